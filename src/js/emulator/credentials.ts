@@ -1,0 +1,37 @@
+import { createHash, generateKeyPair, type KeyObject, randomBytes } from 'node:crypto'
+import { promisify } from 'node:util'
+
+export const ACCOUNT = 'EMULATOR'
+export const USER = 'EMULATOR_USER'
+export const ROLE = 'EMULATOR_ROLE'
+
+export interface Credentials {
+  privateKeyPem: string
+  publicKey: KeyObject
+  /** As `DESCRIBE USER` shows it: `SHA256:` and base64. */
+  fingerprint: string
+  personalAccessToken: string
+}
+
+export function generateRsaKeys(): Promise<{ privateKey: KeyObject; publicKey: KeyObject }> {
+  return promisify(generateKeyPair)('rsa', { modulusLength: 2048 })
+}
+
+async function generateCredentials(): Promise<Credentials> {
+  const { privateKey, publicKey } = await generateRsaKeys()
+  const spki = publicKey.export({ type: 'spki', format: 'der' })
+  return {
+    privateKeyPem: privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
+    publicKey,
+    fingerprint: `SHA256:${createHash('sha256').update(spki).digest('base64')}`,
+    personalAccessToken: `emulator-pat-${randomBytes(24).toString('base64url')}`,
+  }
+}
+
+let shared: Promise<Credentials> | undefined
+
+/** One set per process: RSA keys are slow to make, and a client must outlive a restart of the emulator. */
+export function processCredentials(): Promise<Credentials> {
+  shared ??= generateCredentials()
+  return shared
+}

@@ -1,0 +1,70 @@
+import { validateHeaderName, validateHeaderValue } from 'node:http'
+import { checkDelay } from './delay'
+import type { Reply } from './route'
+import type { Fault, RecordedRequest, RequestKind } from './types'
+
+const TARGETS: Record<RequestKind | 'all', true> = {
+  hostname: true,
+  token: true,
+  'pipe-info': true,
+  append: true,
+  status: true,
+  other: true,
+  all: true,
+}
+
+/** What the fault puts in place of the normal answer, if anything. */
+export function outcomeOf({ reset, hang, status, body }: Fault): Reply | 'reset' | 'hang' | undefined {
+  if (reset) return 'reset'
+  if (hang) return 'hang'
+  if (status !== undefined || body !== undefined) return { status: status ?? 200, body: body ?? '' }
+  return undefined
+}
+
+// A mistyped fault that never strikes would let a test pass without testing anything.
+function checkFault({ status, body, reset, hang, stage = 'before', delayMs = 0, headers = {} }: Fault): void {
+  if (status !== undefined && !(Number.isInteger(status) && status >= 200 && status <= 599)) {
+    throw new RangeError('status must be an integer from 200 to 599.')
+  }
+  if ([status !== undefined || body !== undefined, reset, hang].filter(Boolean).length > 1) {
+    throw new TypeError('A fault takes only one of status (with body), reset and hang.')
+  }
+  if (stage !== 'before' && stage !== 'after') throw new TypeError("stage must be 'before' or 'after'.")
+  checkDelay('delayMs', delayMs)
+  for (const [name, value] of Object.entries(headers)) {
+    validateHeaderName(name)
+    validateHeaderValue(name, value)
+  }
+}
+
+/** The faults that are waiting to strike, in the order they were added. */
+export class Faults {
+  readonly #armed = new Set<{ fault: Fault; targets: string[]; remaining: number }>()
+
+  add(fault: Fault): () => void {
+    checkFault(fault)
+    const { on = 'append', times = 1 } = fault
+    const targets = [on].flat()
+    if (!targets.every((target) => Object.hasOwn(TARGETS, target))) {
+      throw new TypeError(`on must be among: ${Object.keys(TARGETS).join(', ')}.`)
+    }
+    if (times !== Infinity && !(Number.isInteger(times) && times >= 0)) {
+      throw new RangeError('times must be a whole number or Infinity.')
+    }
+    const entry = { fault: { ...fault }, targets, remaining: times }
+    if (times > 0) this.#armed.add(entry)
+    return () => void this.#armed.delete(entry)
+  }
+
+  /** Uses up one strike of the first fault that matches. */
+  take(request: RecordedRequest): Fault | undefined {
+    for (const entry of this.#armed) {
+      const { fault, targets } = entry
+      if (!targets.includes('all') && !targets.includes(request.kind)) continue
+      if (fault.when && !fault.when(request)) continue
+      if (--entry.remaining === 0) this.#armed.delete(entry)
+      return fault
+    }
+    return undefined
+  }
+}

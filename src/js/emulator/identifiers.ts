@@ -1,0 +1,55 @@
+import { badRequest, type Call } from './route'
+
+/** A table or a pipe, with each part as the catalog stores it. */
+export interface ObjectName {
+  database: string
+  schema: string
+  name: string
+}
+
+/** The part of a route's path that names a schema. */
+export const SCHEMA_PATH = 'databases/(?<database>[^/]+)/schemas/(?<schema>[^/]+)'
+
+const QUOTED = /^"((?:[^"]|"")+)"$/
+const DOTTED_PART = /(?:"[^"]*")+|[^."]+/g
+
+/** Unquoted names fold to upper case and quoted names are exact. Gives undefined if the quotes are misplaced. */
+function resolve(identifier: string): string | undefined {
+  if (!identifier.includes('"')) return identifier.toUpperCase()
+  return QUOTED.exec(identifier)?.[1]?.replaceAll('""', '"')
+}
+
+function resolveSegment(segment: string | undefined): string {
+  let identifier: string
+  try {
+    identifier = decodeURIComponent(segment ?? '')
+  } catch {
+    throw badRequest('The path is not valid percent-encoded UTF-8.')
+  }
+  const name = resolve(identifier)
+  if (!name) throw badRequest(`${identifier} is not a SQL identifier. Quotes must enclose the whole name.`)
+  return name
+}
+
+/** Resolves the groups `database`, `schema` and `name` of a route's path. */
+export function objectInPath({ params }: Call): ObjectName {
+  return {
+    database: resolveSegment(params.database),
+    schema: resolveSegment(params.schema),
+    name: resolveSegment(params.name),
+  }
+}
+
+/** Turns `TABLE`, `SCHEMA.TABLE` or `DB.SCHEMA.TABLE` into a test in which a missing part matches anything. */
+export function nameMatcher(dottedName: string): (object: ObjectName) => boolean {
+  const identifiers = String(dottedName).match(DOTTED_PART) ?? []
+  const parts = identifiers.map(resolve).reverse()
+  if (parts.length === 0 || parts.length > 3 || parts.includes(undefined) || identifiers.join('.') !== dottedName) {
+    throw new TypeError(`${dottedName} is not a table name. Use TABLE or DB.SCHEMA.TABLE.`)
+  }
+  const [name, schema, database] = parts
+  return (object) =>
+    object.name === name &&
+    (schema === undefined || object.schema === schema) &&
+    (database === undefined || object.database === database)
+}

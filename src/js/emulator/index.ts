@@ -1,0 +1,61 @@
+import { Catalog } from './catalog'
+import { processCertificates } from './certificates'
+import { ACCOUNT, processCredentials, ROLE, USER } from './credentials'
+import { checkDelay } from './delay'
+import { listen } from './listener'
+import { ScopedTokens } from './scoped-tokens'
+import { Service } from './service'
+import type { Emulator, EmulatorOptions } from './types'
+
+export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RequestKind } from './types'
+
+/**
+ * Starts a local Snowpipe Streaming server on 127.0.0.1, for tests. Any table exists on first use, and rows stay in
+ * memory. The server keeps the process alive until it is closed.
+ *
+ * @example
+ * const emulator = await startEmulator()
+ * const { properties } = emulator
+ * const client = await createTableClient({ dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS', properties })
+ * const channel = await client.getElasticChannel()
+ * await channel.appendRowWithWait({ ID: 1 })
+ * emulator.rows('EVENTS') // [{ ID: 1 }]
+ * await client.close()
+ * await emulator.close()
+ */
+export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
+  const { port = 0, latencyMs = 0, tls = false } = options
+  checkDelay('latencyMs', latencyMs)
+  if (!Number.isInteger(port) || port < 0 || port > 65535) throw new RangeError('port must be from 0 to 65535.')
+
+  const [credentials, certificates] = await Promise.all([processCredentials(), tls ? processCertificates() : undefined])
+  const catalog = new Catalog()
+  const service = new Service({ credentials, catalog, tokens: new ScopedTokens() }, latencyMs)
+  const listener = await listen(port, certificates, service.handle.bind(service))
+
+  function rows(table: string): Record<string, unknown>[]
+  function rows(table: string, options: { raw: true }): string[]
+  function rows(table: string, options?: { raw: true }): unknown[] {
+    return catalog.select<unknown>(table, options?.raw ? String : JSON.parse)
+  }
+
+  return {
+    url: listener.url,
+    properties: {
+      url: listener.url,
+      account: ACCOUNT,
+      user: USER,
+      role: ROLE,
+      private_key: credentials.privateKeyPem,
+      personal_access_token: credentials.personalAccessToken,
+    },
+    caFile: certificates?.caFile,
+    rows,
+    requests: service.requests,
+    fault: (fault) => service.faults.add(fault),
+    close() {
+      service.stop()
+      return listener.close()
+    },
+  }
+}

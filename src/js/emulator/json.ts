@@ -1,0 +1,11 @@
+export type JsonObject = Record<string, unknown>
+
+/** Gives undefined for anything but one JSON object. The parser's error is dropped because it quotes the text. */
+export function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(text)
+    return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as JsonObject) : undefined
+  } catch {
+    return undefined
+  }
+}

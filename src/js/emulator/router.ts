@@ -1,0 +1,43 @@
+import { type Account, type Call, Refusal, type Reply, type Route } from './route'
+import { elasticRoutes } from './routes/elastic'
+import { handshakeRoutes } from './routes/handshake'
+import { pipeInfoRoutes } from './routes/pipe-info'
+import { statusRoutes } from './routes/status'
+import { telemetryRoutes } from './routes/telemetry'
+
+const MAX_BODY_BYTES = 4_194_304
+const ACCEPTS_JSON = /(^|,)\s*(application\/(json|\*)|\*\/\*)\s*(;|,|$)/i
+
+/** The first match wins. */
+const ROUTES = [...handshakeRoutes, ...elasticRoutes, ...statusRoutes, ...pipeInfoRoutes, ...telemetryRoutes]
+
+// It has a code because clients retry a 404 without one.
+const UNKNOWN_ROUTE: Route = {
+  kind: 'other',
+  method: '*',
+  path: /^/,
+  serve({ request }) {
+    throw new Refusal(404, 'NOT_EMULATED', `The emulator does not serve ${request.method} ${request.path}.`)
+  },
+}
+
+export function findRoute(method: string, path: string): { route: Route; params: Call['params'] } {
+  const route = ROUTES.find((route) => route.method === method && route.path.test(path)) ?? UNKNOWN_ROUTE
+  return { route, params: route.path.exec(path)?.groups ?? {} }
+}
+
+/** Applies the rules that hold for every call, and then the route. */
+export function serve(route: Route, call: Call, account: Account): Reply {
+  try {
+    if (call.request.bodyBytes > MAX_BODY_BYTES) {
+      throw new Refusal(413, 'REQUEST_BODY_TOO_LARGE', `The body as sent is over ${MAX_BODY_BYTES} bytes.`)
+    }
+    if (!ACCEPTS_JSON.test(call.request.headers.accept ?? '')) {
+      throw new Refusal(400, '391902', 'Unsupported Accept header. Send "Accept: application/json".')
+    }
+    return route.serve(call, account)
+  } catch (error) {
+    if (error instanceof Refusal) return error.reply
+    throw error
+  }
+}

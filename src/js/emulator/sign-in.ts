@@ -1,0 +1,68 @@
+import { verify } from 'node:crypto'
+import { readAuthorization } from './authorization'
+import { ACCOUNT, type Credentials, USER } from './credentials'
+import { parseJwt } from './jwt'
+import { Refusal } from './route'
+import type { RecordedRequest } from './types'
+
+const MAX_JWT_LIFETIME_SECONDS = 3600
+const CLOCK_SKEW_SECONDS = 60
+
+/** A way to sign in on the account URL, and the form that trades it for a scoped token. */
+export interface SignInMethod {
+  verify(token: string, credentials: Credentials): void
+  grantType: string
+  subjectTokenType?: string
+}
+
+function keyPairJwtDefect(token: string, { publicKey, fingerprint }: Credentials): string | undefined {
+  const jwt = parseJwt(token)
+  if (!jwt) return 'it is not a JWT'
+  if (jwt.header.alg !== 'RS256') return 'alg must be RS256'
+
+  const { sub, iss, iat, exp } = jwt.claims
+  const subject = `${ACCOUNT}.${USER}`
+  if (sub !== subject) return `sub must be ${subject}`
+  if (iss !== `${subject}.${fingerprint}`) return "iss must be sub, a dot and the fingerprint of the user's public key"
+  if (!verify('sha256', jwt.signedPart, publicKey, jwt.signature)) return 'the signature does not match'
+
+  const nowSeconds = Date.now() / 1000
+  if (typeof iat !== 'number' || typeof exp !== 'number') return 'iat and exp must be numbers'
+  if (iat > nowSeconds + CLOCK_SKEW_SECONDS) return 'iat is in the future'
+  if (exp <= nowSeconds) return 'it has expired'
+  if (exp - iat > MAX_JWT_LIFETIME_SECONDS) return 'exp is more than an hour after iat'
+  return undefined
+}
+
+const KEY_PAIR: SignInMethod = {
+  grantType: 'urn:ietf:params:oauth:grant-type:jwt-bearer',
+  verify(token, credentials) {
+    const defect = keyPairJwtDefect(token, credentials)
+    if (defect) throw new Refusal(401, '390144', `JWT token is invalid: ${defect}.`)
+  },
+}
+
+const PERSONAL_ACCESS_TOKEN: SignInMethod = {
+  grantType: 'urn:ietf:params:oauth:grant-type:token-exchange',
+  subjectTokenType: 'programmatic_access_token',
+  verify(token, { personalAccessToken }) {
+    if (token !== personalAccessToken) throw new Refusal(401, '394400', 'Programmatic access token is invalid.')
+  },
+}
+
+const METHOD_BY_TOKEN_TYPE = new Map([
+  ['KEYPAIR_JWT', KEY_PAIR],
+  ['PROGRAMMATIC_ACCESS_TOKEN', PERSONAL_ACCESS_TOKEN],
+])
+
+/** Checks a request on the account URL. The token type is optional, so without it the token's shape decides. */
+export function signIn(request: RecordedRequest, credentials: Credentials): { method: SignInMethod; token: string } {
+  const { token, tokenType } = readAuthorization(request)
+  const method = tokenType ? METHOD_BY_TOKEN_TYPE.get(tokenType) : parseJwt(token) ? KEY_PAIR : PERSONAL_ACCESS_TOKEN
+  if (!method) {
+    const supported = [...METHOD_BY_TOKEN_TYPE.keys()].join(' or ')
+    throw new Refusal(401, '390146', `X-Snowflake-Authorization-Token-Type must be ${supported}.`)
+  }
+  method.verify(token, credentials)
+  return { method, token }
+}

@@ -1,0 +1,95 @@
+/**
+ * The calls that the emulator serves: the two steps of the handshake (`hostname`, `token`), `:pipe-info`, an append
+ * of rows, and `:bulk-channel-status`. Anything else is `other`. More kinds may be added.
+ */
+export type RequestKind = 'hostname' | 'token' | 'pipe-info' | 'append' | 'status' | 'other'
+
+/** Options of {@link startEmulator}. */
+export interface EmulatorOptions {
+  /** The port on 127.0.0.1. Default: any free one. Set it to come back on the address of an emulator that closed. */
+  port?: number
+  /** Delays every answer by this many milliseconds, to stand in for a distant region. Default: 0. */
+  latencyMs?: number
+  /** Serves HTTPS with a certificate that chains to {@link Emulator.caFile}. Default: false. */
+  tls?: boolean
+}
+
+/** A request that arrived whole. Its body is not kept. */
+export interface RecordedRequest {
+  /** Which call this is. */
+  kind: RequestKind
+  /** The HTTP method, in upper case. */
+  method: string
+  /** The path as sent, still percent-encoded, without the query. */
+  path: string
+  /** The decoded query, such as `requestId` and `retryCount`. */
+  query: Record<string, string>
+  /** The headers, with lower-case names. */
+  headers: Record<string, string>
+  /** The size of the body in bytes as sent, so after compression. */
+  bodyBytes: number
+  /** For an append, the rows in its body, whether stored or not. 0 for other calls and for an unreadable body. */
+  rowCount: number
+  /** The HTTP status of the answer, or null while there is none (a delay, a hang, a reset). */
+  status: number | null
+  /** `performance.now()` when the body had arrived, in milliseconds. */
+  receivedAtMs: number
+}
+
+/** What to do to matching requests. Give at most one of `status` (with `body`), `reset` and `hang`. */
+export interface Fault {
+  /** The kinds of request to match. Default: `'append'`. */
+  on?: RequestKind | RequestKind[] | 'all'
+  /** Narrows the match. A request for which it returns false uses up none of `times`. Default: every request. */
+  when?: (request: RecordedRequest) => boolean
+  /** How many requests to strike. Default: 1. May be `Infinity`. */
+  times?: number
+  /** Answers with this HTTP status, from 200 to 599. Default: the normal answer, or 200 if there is a `body`. */
+  status?: number
+  /** The body of that answer. A string goes as it is, an object as JSON. Default: empty. */
+  body?: string | object
+  /** Headers to add to the answer, such as `Retry-After`. Default: none. */
+  headers?: Record<string, string>
+  /** Resets the connection instead of answering. Default: false. */
+  reset?: boolean
+  /** Never answers, and leaves the connection open. Default: false. */
+  hang?: boolean
+  /**
+   * Whether the fault strikes before or after the request took effect. Default: `'before'`.
+   * Use `'after'` for a lost reply: the rows are stored, and the client cannot know.
+   */
+  stage?: 'before' | 'after'
+  /** Waits this many milliseconds at `stage`, then strikes or carries on as normal. Default: 0. */
+  delayMs?: number
+  /** Every scoped token issued so far expires, and then the request is served. Default: false. */
+  expireTokens?: boolean
+}
+
+/** A running emulator. */
+export interface Emulator {
+  /** The account URL, such as `http://127.0.0.1:41234`. */
+  url: string
+  /**
+   * Client properties that sign in with a key pair: `url`, `account`, `user`, `role` and `private_key`. They also hold
+   * a `personal_access_token`; add `authorization_type: 'PAT'` to use it. Credentials last as long as the process.
+   */
+  properties: Record<string, string>
+  /** With `tls`, a PEM file for `SSL_CERT_FILE` or `NODE_EXTRA_CA_CERTS`. It is removed when the process exits. */
+  caFile: string | undefined
+  /**
+   * The stored rows in order of arrival, duplicates included. Each call parses them again. It works after `close`.
+   * @param table `TABLE` (in any schema) or `DB.SCHEMA.TABLE`. Unquoted parts are case-insensitive.
+   */
+  rows(table: string): Record<string, unknown>[]
+  /** With `raw`, each row's JSON text as it arrived, which keeps the digits of large numbers. */
+  rows(table: string, options: { raw: true }): string[]
+  /** Every request so far, oldest first. The array is live; set its `length` to 0 to forget them. */
+  requests: RecordedRequest[]
+  /**
+   * Adds a fault. Faults are tried in the order they were added, and only the first match strikes.
+   * @returns A function that removes the fault.
+   */
+  fault(fault: Fault): () => void
+  /** Stops listening and destroys every connection, hung or not. Calling it again does nothing. */
+  close(): Promise<void>
+}
