@@ -5,14 +5,19 @@ import { parseJwt } from './jwt'
 import { Refusal } from './route'
 import type { RecordedRequest } from './types'
 
-const MAX_JWT_LIFETIME_SECONDS = 3600
-const CLOCK_SKEW_SECONDS = 60
+const MAX_JWT_LIFETIME_MS = 3_600_000
+const CLOCK_SKEW_MS = 60_000
 
 /** A way to sign in on the account URL, and the form that trades it for a scoped token. */
 export interface SignInMethod {
   verify(token: string, credentials: Credentials): void
   grantType: string
   subjectTokenType?: string
+}
+
+/** Snowflake's SDK signs in milliseconds. 1e11 is the year 5138 in seconds and 1973 in milliseconds. */
+function epochMs(claim: number): number {
+  return claim < 1e11 ? claim * 1000 : claim
 }
 
 function keyPairJwtDefect(token: string, { publicKey, fingerprint }: Credentials): string | undefined {
@@ -26,11 +31,10 @@ function keyPairJwtDefect(token: string, { publicKey, fingerprint }: Credentials
   if (iss !== `${subject}.${fingerprint}`) return "iss must be sub, a dot and the fingerprint of the user's public key"
   if (!verify('sha256', jwt.signedPart, publicKey, jwt.signature)) return 'the signature does not match'
 
-  const nowSeconds = Date.now() / 1000
   if (typeof iat !== 'number' || typeof exp !== 'number') return 'iat and exp must be numbers'
-  if (iat > nowSeconds + CLOCK_SKEW_SECONDS) return 'iat is in the future'
-  if (exp <= nowSeconds) return 'it has expired'
-  if (exp - iat > MAX_JWT_LIFETIME_SECONDS) return 'exp is more than an hour after iat'
+  if (epochMs(iat) > Date.now() + CLOCK_SKEW_MS) return 'iat is in the future'
+  if (epochMs(exp) <= Date.now()) return 'it has expired'
+  if (epochMs(exp) - epochMs(iat) > MAX_JWT_LIFETIME_MS) return 'exp is more than an hour after iat'
   return undefined
 }
 
