@@ -1,1 +1,12 @@
+//! The native core of snowfeed. `docs/architecture.md` follows one row through it.
 
+#[cfg(not(test))]
+mod binding;
+pub mod client;
+pub mod error;
+pub mod net;
+pub mod outbox;
+pub mod pipeline;
+pub mod runtime;
+pub mod snowflake;
+pub mod telemetry;

@@ -1,0 +1,111 @@
+//! The only Rust that knows napi. Every export is synchronous and catches panics.
+//! `src/js/native/addon.ts` declares the same calls.
+
+mod teardown;
+
+use std::sync::Arc;
+
+use napi::bindgen_prelude::{Either, Function, Uint8ArraySlice};
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Env, Result};
+use napi_derive::napi;
+
+use crate::client::Client;
+use crate::error::{Error, ErrorCode};
+use crate::outbox::{Event, Outbox};
+use crate::pipeline::driver::{Chunk, Command};
+use crate::pipeline::json_intake;
+use crate::pipeline::render::Renderer;
+
+#[napi]
+pub struct NativeClient(Arc<Client>);
+
+#[napi]
+impl NativeClient {
+    /// `on_events` does not keep the process alive. The facade does that, and only while work is pending.
+    #[napi(constructor, catch_unwind)]
+    pub fn new(env: Env, on_events: Function<(), ()>) -> Result<Self> {
+        let bell = on_events.build_threadsafe_function::<()>().weak::<true>().build()?;
+        let client = Client::new(Outbox::new(move || {
+            bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        }));
+        teardown::stop_with_environment(&env, &client.tasks)?;
+        Ok(Self(client))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn call(&self, call: u32, request: String) {
+        self.0.call(call, request);
+    }
+
+    /// Copies the chunk, so the facade may reuse its buffer at once. Gives `buffered_bytes`.
+    #[napi(catch_unwind)]
+    pub fn push(&self, channel: u32, chunk: &[u8], text_bytes: f64, overhead_bytes: f64) -> f64 {
+        let charge = self.0.tasks.budget.charge((text_bytes + overhead_bytes) as usize);
+        let chunk = Chunk { bytes: chunk.to_vec(), charge, overhead_bytes: overhead_bytes as usize };
+        self.0.tasks.command(channel, Command::Chunk(chunk));
+        self.buffered_bytes()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn end_turn(&self, channel: u32) {
+        self.0.tasks.command(channel, Command::EndOfTurn);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn flush(&self, channel: u32) {
+        self.0.tasks.command(channel, Command::Flush);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn stop(&self, channel: u32, message: String) {
+        self.0.tasks.command(channel, Command::Stop(Error::new(ErrorCode::ClosedClientError, message)));
+    }
+
+    #[napi(catch_unwind)]
+    pub fn buffered_bytes(&self) -> f64 {
+        self.0.tasks.budget.used_bytes() as f64
+    }
+
+    /// One JSON text per event.
+    #[napi(catch_unwind)]
+    pub fn take_events(&self, with_failed_rows: bool) -> Vec<String> {
+        let serialize = |mut event: Event| {
+            if let (true, Event::Report { report, .. }) = (with_failed_rows, &mut event) {
+                report.attach_failed_rows();
+            }
+            serde_json::to_string(&event).expect("events have only string keys")
+        };
+        self.0.tasks.outbox.take().into_iter().map(serialize).collect()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn release(&self) {
+        self.0.tasks.shut_down();
+    }
+}
+
+impl Drop for NativeClient {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// Rewrites the JSON in place. Gives its new length, or what is wrong with it.
+#[napi(catch_unwind)]
+pub fn compact_json(mut json: Uint8ArraySlice) -> Either<u32, String> {
+    // SAFETY: this is the facade's private buffer, and no JavaScript runs during the call.
+    match json_intake::compact(unsafe { json.as_mut() }) {
+        Ok(length) => Either::A(length as u32),
+        Err(problem) => Either::B(problem.to_string()),
+    }
+}
+
+/// The exact size of the chunk's last `rows` rows as text. For appends that come close to a limit.
+#[napi(catch_unwind)]
+pub fn measure_tail(chunk: &[u8], rows: u32) -> Result<f64> {
+    let mut text = Vec::new();
+    Renderer::default().render(chunk, &mut text).map_err(|error| napi::Error::from_reason(error.to_string()))?;
+    let start = memchr::memrchr_iter(b'\n', &text).nth(rows as usize).map_or(0, |newline| newline + 1);
+    Ok((text.len() - start) as f64)
+}

@@ -1,0 +1,49 @@
+import { INLINE_KEY } from './format'
+
+const MAX_KEYS = 2048
+const MAX_KEY_LENGTH = 128
+/** How long a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
+const CHUNKS_PER_FULL_CACHE = 256
+
+/** A key remembers which key followed it, so that rows of a steady shape need no lookup. */
+export class Key {
+  next: Key
+  firstChild: Key
+  /** The chunk in which the id was last defined. */
+  definedIn = -1
+
+  constructor(
+    readonly name: string,
+    readonly id: number,
+    unknown?: Key,
+  ) {
+    this.next = unknown ?? this
+    this.firstChild = unknown ?? this
+  }
+}
+
+export class KeyCache {
+  /** Stands for every key without an id. It is right for any name, so a wrong guess of it costs only bytes. */
+  uncached = new Key('', INLINE_KEY)
+  /** The parent of a row's own keys. */
+  root = new Key('', INLINE_KEY, this.uncached)
+  chunk = 0
+  readonly #byName = new Map<string, Key>()
+
+  find(name: string): Key {
+    let key = this.#byName.get(name)
+    if (key !== undefined) return key
+    if (this.#byName.size >= MAX_KEYS || name.length > MAX_KEY_LENGTH) return this.uncached
+    key = new Key(name, this.#byName.size, this.uncached)
+    this.#byName.set(name, key)
+    return key
+  }
+
+  /** Forgets which ids the reader has seen. */
+  startChunk(): void {
+    if (++this.chunk % CHUNKS_PER_FULL_CACHE !== 0 || this.#byName.size < MAX_KEYS) return
+    this.#byName.clear()
+    this.uncached = new Key('', INLINE_KEY)
+    this.root = new Key('', INLINE_KEY, this.uncached)
+  }
+}

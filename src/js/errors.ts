@@ -1,0 +1,155 @@
+/** What went wrong. The names are those of Snowflake's own SDK, plus a few of ours. Later releases may add more. */
+export type ErrorCode =
+  | 'ConfigError'
+  | 'InvalidArgument'
+  | 'InvalidRequest'
+  | 'SfApiUserError'
+  | 'ChannelAlreadyExists'
+  | 'ElasticChannelReservedName'
+  | 'CannotDropElasticChannel'
+  | 'AuthTokenError'
+  | 'SfApiAuthError'
+  | 'ChannelNotFound'
+  | 'SfApiNotFoundError'
+  | 'ChannelWaitForFlushTimeout'
+  | 'ClientWaitForFlushTimeout'
+  | 'ChannelWaitForCommitTimeout'
+  | 'ClosedChannelError'
+  | 'ClosedElasticChannelError'
+  | 'ClosedClientError'
+  | 'InvalidChannelError'
+  | 'InvalidClientError'
+  | 'ReceiverSaturated'
+  | 'HttpRetriesExhaustedError'
+  | 'SfApiUnexpectedBehaviorError'
+  | 'Fatal'
+
+/**
+ * Where the rows of a failed append are.
+ * - `'not-stored'`: the destination does not have them. Sending them again is safe.
+ * - `'unknown'`: it may have some or all of them. Sending them again may duplicate them.
+ * - `'spooled'`: they are on local disk and will be sent later.
+ */
+export type AppendOutcome = 'not-stored' | 'unknown' | 'spooled'
+
+const STATUS_OF: Record<ErrorCode, keyof typeof STATUS_NAMES> = {
+  ConfigError: 400,
+  InvalidArgument: 400,
+  InvalidRequest: 400,
+  SfApiUserError: 400,
+  ChannelAlreadyExists: 400,
+  ElasticChannelReservedName: 400,
+  CannotDropElasticChannel: 400,
+  AuthTokenError: 401,
+  SfApiAuthError: 401,
+  ChannelNotFound: 404,
+  SfApiNotFoundError: 404,
+  ChannelWaitForFlushTimeout: 408,
+  ClientWaitForFlushTimeout: 408,
+  ChannelWaitForCommitTimeout: 408,
+  ClosedChannelError: 409,
+  ClosedElasticChannelError: 409,
+  ClosedClientError: 409,
+  InvalidChannelError: 409,
+  InvalidClientError: 409,
+  ReceiverSaturated: 429,
+  HttpRetriesExhaustedError: 500,
+  SfApiUnexpectedBehaviorError: 500,
+  Fatal: 500,
+}
+
+const STATUS_NAMES = {
+  400: 'Bad Request',
+  401: 'Unauthorized',
+  404: 'Not Found',
+  408: 'Request Timeout',
+  409: 'Conflict',
+  429: 'Too Many Requests',
+  500: 'Internal Server Error',
+}
+
+const RETRYABLE: readonly string[] = [
+  'ReceiverSaturated',
+  'HttpRetriesExhaustedError',
+  'ChannelWaitForFlushTimeout',
+  'ClientWaitForFlushTimeout',
+  'ChannelWaitForCommitTimeout',
+] satisfies ErrorCode[]
+
+/** Every error that snowfeed throws or rejects with. Its message never holds a key, a token or a row's values. */
+export class StreamingIngestError extends Error {
+  /** Branch on this rather than on the message. */
+  readonly errorCode: ErrorCode | (string & {})
+  /** The HTTP status that stands for `errorCode`, such as 429. The message names the one that a server sent. */
+  readonly httpStatusCode: number
+  /** The name of that status, such as `Too Many Requests`. */
+  readonly httpStatusName: string
+  /** Whether the same call may succeed later with nothing changed. For an append, see `outcome` first. */
+  readonly retryable: boolean
+  /** The service's own code, such as `ERR_TABLE_DOES_NOT_EXIST_NOT_AUTHORIZED`. */
+  declare readonly serverCode?: string
+  /** The service's own text. It may quote a row, so it is not enumerable and stays out of logs. */
+  declare readonly serverMessage?: string
+  /** The id of the request that failed. Snowflake's support can look it up. */
+  declare readonly requestId?: string
+  /** For a failed append: where its rows are. */
+  declare readonly outcome?: AppendOutcome
+
+  constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string) {
+    super(message)
+    this.errorCode = errorCode
+    this.httpStatusCode = httpStatusCode
+    this.httpStatusName = httpStatusName
+    this.retryable = RETRYABLE.includes(errorCode)
+  }
+}
+StreamingIngestError.prototype.name = 'StreamingIngestError'
+
+interface Details {
+  serverCode?: string | null
+  serverMessage?: string | null
+  requestId?: string | null
+  outcome?: AppendOutcome
+  cause?: unknown
+}
+
+/** How Rust passes a failure. */
+export interface ErrorData extends Details {
+  code: ErrorCode
+  message: string
+}
+
+export function failure(code: ErrorCode, message: string, details: Details = {}): StreamingIngestError {
+  const status = STATUS_OF[code]
+  const error = new StreamingIngestError(code, message, status, STATUS_NAMES[status])
+  for (const [name, value] of Object.entries(details)) {
+    const enumerable = name !== 'serverMessage' && name !== 'cause'
+    if (value != null) Object.defineProperty(error, name, { value, enumerable, writable: true, configurable: true })
+  }
+  return error
+}
+
+export function failureFrom({ code, message, ...details }: ErrorData, outcome?: AppendOutcome): StreamingIngestError {
+  return failure(code, message, { ...details, outcome })
+}
+
+/** An append that was turned away during the call. */
+export function refusal(code: ErrorCode, message: string, cause?: unknown): StreamingIngestError {
+  return failure(code, message, { outcome: 'not-stored', cause })
+}
+
+export function withOutcome(error: StreamingIngestError, outcome: AppendOutcome): StreamingIngestError {
+  const { serverCode, serverMessage, requestId, cause } = error
+  return failure(error.errorCode as ErrorCode, error.message, { serverCode, serverMessage, requestId, cause, outcome })
+}
+
+export function isSaturated(error: unknown): boolean {
+  return error instanceof StreamingIngestError && error.errorCode === 'ReceiverSaturated'
+}
+
+/** For messages about a wrong argument, which must not show the argument itself. */
+export function kindOf(value: unknown): string {
+  if (value == null) return String(value)
+  if (Array.isArray(value)) return 'an array'
+  return typeof value === 'object' ? 'an object' : `a ${typeof value}`
+}

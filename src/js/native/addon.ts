@@ -1,0 +1,38 @@
+import { join } from 'node:path'
+import { failure } from '../errors'
+
+/** The calls of `src/binding/mod.rs`. */
+export interface NativeClient {
+  call(id: number, request: string): void
+  push(channel: number, chunk: Uint8Array, textBytes: number, overheadBytes: number): number
+  endTurn(channel: number): void
+  flush(channel: number): void
+  stop(channel: number, message: string): void
+  bufferedBytes(): number
+  takeEvents(withFailedRows: boolean): string[]
+  release(): void
+}
+
+interface Addon {
+  NativeClient: new (onEvents: () => void) => NativeClient
+  compactJson(json: Uint8Array): number | string
+  measureTail(chunk: Uint8Array, rows: number): number
+}
+
+let loaded: Addon | undefined
+
+export function addon(): Addon {
+  loaded ??= load()
+  return loaded
+}
+
+function load(): Addon {
+  const path = join(__dirname, 'snowfeed.node')
+  try {
+    return require(path)
+  } catch (cause) {
+    throw failure('Fatal', `snowfeed cannot load its native addon, ${path}. Build it with \`npm run build\`.`, {
+      cause,
+    })
+  }
+}

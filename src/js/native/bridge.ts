@@ -1,0 +1,108 @@
+import { clearInterval, setInterval } from 'node:timers'
+import { type ErrorData, failure, failureFrom } from '../errors'
+import { type LogRecord, log } from '../log'
+import { addon, type NativeClient } from './addon'
+
+/** What became of the rows from `start` up to `end`. */
+export type Report = { start: number; end: number; requestId: string; retryCount: number } & (
+  | { verdict: 'durable' }
+  | { verdict: 'failed'; error: ErrorData; maybeStored: boolean; rows: string | null }
+)
+
+type Event =
+  | { type: 'answer'; call: number; value: unknown; error: ErrorData | null }
+  | { type: 'report'; channel: number; report: Report }
+  | { type: 'stopped'; channel: number; error: ErrorData }
+  | { type: 'log'; record: Omit<LogRecord, 'time'> }
+
+export interface ChannelListener {
+  onReport(report: Report): void
+  /** The channel's last event. */
+  onStopped(error: ErrorData): void
+}
+
+/** One client's line to Rust: calls go down, and events come back in batches. */
+export class Bridge {
+  readonly native: NativeClient = new (addon().NativeClient)(() => this.drain())
+  /** Turning failed batches back into text costs time, so it waits for a handler that wants them. */
+  wantsFailedRows = false
+  afterEvents = () => {}
+
+  readonly #calls = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>()
+  readonly #channels = new Map<number, ChannelListener>()
+  readonly #holders = new Set<object>()
+  readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref()
+  #lastId = 0
+  #isReleased = false
+
+  constructor(readonly logFields: LogRecord['fields']) {}
+
+  call<T>(request: { call: string } & Record<string, unknown>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#isReleased) throw closedClient()
+      const id = ++this.#lastId
+      this.native.call(id, JSON.stringify(request, wellFormed))
+      this.#calls.set(id, { resolve: resolve as (value: unknown) => void, reject })
+      this.hold(this.#calls, true)
+    })
+  }
+
+  listen(listener: ChannelListener): number {
+    this.#channels.set(++this.#lastId, listener)
+    return this.#lastId
+  }
+
+  /** The process stays alive while any holder has work pending. */
+  hold(holder: object, isPending: boolean): void {
+    if (isPending) this.#holders.add(holder)
+    else this.#holders.delete(holder)
+    if (this.#holders.size > 0) this.#keepAlive.ref()
+    else this.#keepAlive.unref()
+  }
+
+  drain(): void {
+    for (const text of this.native.takeEvents(this.wantsFailedRows)) this.#dispatch(JSON.parse(text))
+    this.afterEvents()
+  }
+
+  #dispatch(event: Event): void {
+    switch (event.type) {
+      case 'report':
+        this.#channels.get(event.channel)?.onReport(event.report)
+        break
+      case 'stopped':
+        this.#channels.get(event.channel)?.onStopped(event.error)
+        this.#channels.delete(event.channel)
+        break
+      case 'log':
+        log(event.record.level, event.record.message, { ...this.logFields, ...event.record.fields })
+        break
+      case 'answer': {
+        const call = this.#calls.get(event.call)
+        this.#calls.delete(event.call)
+        this.hold(this.#calls, this.#calls.size > 0)
+        if (event.error) call?.reject(failureFrom(event.error))
+        else call?.resolve(event.value)
+      }
+    }
+  }
+
+  /** Ends every task in Rust. Channels must have stopped first, so that their rows have been reported. */
+  release(): void {
+    this.#isReleased = true
+    this.native.release()
+    this.drain()
+    for (const call of this.#calls.values()) call.reject(closedClient())
+    this.#calls.clear()
+    clearInterval(this.#keepAlive)
+  }
+}
+
+export function closedClient(): Error {
+  return failure('ClosedClientError', 'The client is closed. Create a new one.')
+}
+
+// Rust's strings cannot hold a lone surrogate.
+function wellFormed(_key: string, value: unknown): unknown {
+  return typeof value === 'string' ? Buffer.from(value).toString() : value
+}

@@ -1,0 +1,124 @@
+import { Writable } from 'node:stream'
+import { setImmediate } from 'node:timers'
+import { failure, isSaturated, type StreamingIngestError } from '../errors'
+import { readWait, Waiters } from '../wait'
+import type { Settled, Tally } from './ledger'
+
+/** A source that is always ready would otherwise hold the event loop until the buffer is full. */
+const ROWS_PER_TURN = 2048
+
+export interface FeedTarget {
+  /** Throws `ReceiverSaturated` if the row should be offered again once there is room. */
+  append(row: unknown, tally: Tally): void
+  waitForCapacity(signal: AbortSignal | undefined): Promise<void>
+  flush(): void
+}
+
+/** Follows a long run of rows with one counter instead of a promise each. */
+class Feed implements Tally {
+  appendedRows = 0
+  error: StreamingIngestError | undefined
+  /** Once the caller has stopped listening, a failure has to be reported some other way. */
+  isAbandoned = false
+  #settledRows = 0
+  readonly #waiters = new Waiters()
+
+  constructor(
+    private readonly target: FeedTarget,
+    private readonly signal?: AbortSignal,
+    private readonly onFailure?: (error: Error) => void,
+  ) {}
+
+  /** Gives a promise only when the caller has to wait. */
+  push(row: unknown): Promise<void> | undefined {
+    try {
+      this.target.append(row, this)
+    } catch (error) {
+      if (!isSaturated(error)) throw error
+      return this.target.waitForCapacity(this.signal).then(() => this.push(row))
+    }
+    if (++this.appendedRows % ROWS_PER_TURN === 0) return new Promise((resolve) => setImmediate(resolve))
+  }
+
+  async finish(): Promise<void> {
+    this.target.flush()
+    await this.#waiters.until(() => this.#settledRows === this.appendedRows)
+    if (this.error) throw this.error
+  }
+
+  settle(error: StreamingIngestError | undefined, settled: Settled): void {
+    if (error && this.isAbandoned) settled.rowsUnheard++
+    else if (error && !this.error) {
+      this.error = error
+      this.onFailure?.(error)
+    }
+    if (++this.#settledRows === this.appendedRows) this.#waiters.check()
+  }
+}
+
+type Source = Iterable<unknown> | AsyncIterable<unknown>
+
+export async function appendAll(target: FeedTarget, rows: Source, options?: { signal?: AbortSignal }): Promise<number> {
+  const { signal } = readWait({ signal: options?.signal })
+  if (typeof rows !== 'object' || rows === null || !(Symbol.asyncIterator in rows || Symbol.iterator in rows)) {
+    throw failure('InvalidArgument', 'appendAll takes an iterable or an async iterable of rows.')
+  }
+  signal?.throwIfAborted()
+  const feed = new Feed(target, signal)
+  // The source may be stuck in a read, so an abort does not wait for it.
+  return new Promise((resolve, reject) => {
+    const abort = () => {
+      feed.isAbandoned = true
+      reject(feed.error ?? signal?.reason)
+    }
+    signal?.addEventListener('abort', abort)
+    pump(feed, rows, signal)
+      .finally(() => feed.finish())
+      .finally(() => signal?.removeEventListener('abort', abort))
+      .then(() => resolve(feed.appendedRows), reject)
+  })
+}
+
+async function pump(feed: Feed, rows: Source, signal: AbortSignal | undefined): Promise<void> {
+  if (Symbol.asyncIterator in rows) {
+    for await (const row of rows) {
+      const pause = feed.push(row)
+      if (pause) await pause
+      if (feed.error || signal?.aborted) return
+    }
+  } else {
+    // `for await` would cost a promise for every row.
+    for (const row of rows) {
+      const pause = feed.push(row)
+      if (pause) await pause
+      if (feed.error || signal?.aborted) return
+    }
+  }
+}
+
+export function createWriteStream(target: FeedTarget): Writable {
+  const destroyed = new AbortController()
+  const feed = new Feed(target, destroyed.signal, (error) => stream.destroy(error))
+  const stream: Writable = new Writable({
+    objectMode: true,
+    write(row, _encoding, done) {
+      let pause: Promise<void> | undefined
+      try {
+        pause = feed.push(row)
+      } catch (error) {
+        return done(error as Error)
+      }
+      if (pause) pause.then(() => done(), done)
+      else done()
+    },
+    final(done) {
+      feed.finish().then(() => done(), done)
+    },
+    destroy(error, done) {
+      feed.isAbandoned = !feed.error
+      destroyed.abort()
+      done(error)
+    },
+  })
+  return stream
+}

@@ -1,0 +1,35 @@
+import { type StreamingIngestError, withOutcome } from '../errors'
+import { type Listener, rejection, type Settled, type Tally } from './ledger'
+
+/** The rows of one `appendRows`, which may travel in several requests. Its promise waits for them all. */
+export class Group implements Tally {
+  #error: StreamingIngestError | undefined
+  #someMayBeStored = false
+  #namedIn: Settled | undefined
+
+  constructor(
+    private pendingRows: number,
+    private readonly resolve: Listener,
+    private readonly token: unknown,
+  ) {}
+
+  settle(error: StreamingIngestError | undefined, settled: Settled): void {
+    this.#error ??= error
+    this.#someMayBeStored ||= error?.outcome !== 'not-stored'
+    const isLast = --this.pendingRows === 0
+
+    // Each failed request names the token, so that a dead-letter handler sees all of the failed rows.
+    const isNews = error ? this.#namedIn !== settled : isLast && !this.#error
+    if (isNews && this.token != null) settled.tokens.push(this.token)
+    if (error) this.#namedIn = settled
+
+    if (typeof this.resolve === 'function') {
+      if (isLast) this.resolve(this.#error && rejection(this.#errorOfWhole(this.#error)))
+    } else if (this.token != null) settled.rowsWithTokenOnly++
+    else settled.rowsUnheard++
+  }
+
+  #errorOfWhole(error: StreamingIngestError): StreamingIngestError {
+    return this.#someMayBeStored && error.outcome === 'not-stored' ? withOutcome(error, 'unknown') : error
+  }
+}

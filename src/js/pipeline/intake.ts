@@ -1,0 +1,150 @@
+import { setImmediate } from 'node:timers'
+import type { BinaryInputFormat } from '../encode/special'
+import { ChunkWriter } from '../encode/writer'
+import { isSaturated, kindOf, refusal } from '../errors'
+import type { Bridge } from '../native/bridge'
+import { type Budget, BYTES_PER_APPEND } from './budget'
+import { Ledger, type Listener } from './ledger'
+
+/** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
+const CHUNK_BYTES = 64 * 1024
+/** How many chunks a loop that never turns may hand over before events are fetched for it. */
+const CHUNKS_PER_DRAIN = 16
+
+/** Writes an append's rows and gives their number. */
+export type Encode<T> = (writer: ChunkWriter, input: T, budget: Budget) => number
+
+export const oneRow: Encode<unknown> = (writer, row) => {
+  writer.writeRow(row)
+  return 1
+}
+
+export const oneJson: Encode<unknown> = (writer, json) => {
+  writer.writeJson(json)
+  return 1
+}
+
+export const manyRows: Encode<readonly unknown[]> = (writer, rows, budget) => {
+  const limit = writer.textBytes + budget.maxBytes
+  for (let index = 0; index < rows.length; index++) {
+    writer.writeRow(rows[index], index)
+    if (writer.textBytes > limit) throw budget.neverFits()
+  }
+  return rows.length
+}
+
+/** Copies the array, so that a getter cannot change its length under the encoder. */
+export function readRows(rows: unknown): unknown[] {
+  if (Array.isArray(rows) && rows.length > 0) return rows.slice()
+  const found = Array.isArray(rows) ? 'an empty one' : kindOf(rows)
+  throw refusal('InvalidArgument', `rows must be an array of at least one row, not ${found}.`)
+}
+
+/** Takes a channel's appends, whole or not at all, and hands them to Rust a chunk at a time. */
+export class Intake {
+  readonly ledger = new Ledger()
+  #writer: ChunkWriter
+  #appendsInChunk = 0
+  #chunksThisTurn = 0
+  #isTurnScheduled = false
+  #isEncoding = false
+  /** Work asked for by a getter or `toJSON` in the middle of a row. It runs once that row is done. */
+  #afterRow: (() => void)[] = []
+
+  constructor(
+    private readonly bridge: Bridge,
+    private readonly budget: Budget,
+    private readonly channel: number,
+    private readonly binaryFormat: BinaryInputFormat,
+  ) {
+    this.#writer = new ChunkWriter(binaryFormat)
+  }
+
+  append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown): void {
+    if (this.#isEncoding) {
+      this.#appendAfterRow(encode, input, listener, token)
+      return
+    }
+    this.#isEncoding = true
+    try {
+      this.#record(this.#encode(this.#writer, encode, input), listener, token)
+    } catch (error) {
+      // A loop that never turns could otherwise fill the budget with rows that nothing sends.
+      if (isSaturated(error)) this.flush()
+      throw error
+    } finally {
+      this.#isEncoding = false
+      if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
+    }
+    if (this.#writer.length >= CHUNK_BYTES) this.#handOverMidTurn()
+  }
+
+  flush(): void {
+    if (this.#isEncoding) {
+      this.#afterRow.push(() => this.flush())
+      return
+    }
+    this.handOver()
+    this.bridge.native.flush(this.channel)
+  }
+
+  #encode<T>(writer: ChunkWriter, encode: Encode<T>, input: T): number {
+    const { length, textBytes } = writer
+    try {
+      const rows = encode(writer, input, this.budget)
+      this.budget.take(writer.textBytes - textBytes + BYTES_PER_APPEND)
+      return rows
+    } catch (error) {
+      if (length === 0) writer.clear()
+      else writer.truncate(length, textBytes)
+      throw error
+    }
+  }
+
+  #appendAfterRow<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown): void {
+    const own = new ChunkWriter(this.binaryFormat)
+    const rows = this.#encode(own, encode, input)
+    this.#afterRow.push(() => {
+      this.handOver()
+      this.#record(rows, listener, token)
+      this.handOver(own)
+    })
+  }
+
+  #record(rows: number, listener: Listener, token: unknown): void {
+    const { listeners, tokens } = this.ledger.open
+    for (let row = 0; row < rows; row++) {
+      listeners.push(listener)
+      tokens.push(token)
+    }
+    this.#appendsInChunk++
+    if (!this.#isTurnScheduled) {
+      this.#isTurnScheduled = true
+      setImmediate(this.#endTurn)
+    }
+  }
+
+  readonly #endTurn = () => {
+    this.#isTurnScheduled = false
+    this.#chunksThisTurn = 0
+    this.handOver()
+    this.bridge.native.endTurn(this.channel)
+  }
+
+  #handOverMidTurn(): void {
+    this.handOver()
+    // A loop of awaits runs microtasks but never reaches the bell, and its ledger would grow without limit.
+    if (++this.#chunksThisTurn % CHUNKS_PER_DRAIN === 0) Promise.resolve().then(() => this.bridge.drain())
+  }
+
+  handOver(writer = this.#writer): void {
+    if (writer.length === 0) return
+    const overhead = this.#appendsInChunk * BYTES_PER_APPEND
+    const nativeBytes = this.bridge.native.push(this.channel, writer.chunk, writer.textBytes, overhead)
+    this.budget.handedOver(writer.textBytes + overhead, nativeBytes)
+    this.ledger.turnPage()
+    this.bridge.hold(this, true)
+    this.#appendsInChunk = 0
+    writer.clear()
+  }
+}

@@ -1,0 +1,102 @@
+import type { BinaryInputFormat } from '../encode/special'
+import { type Bridge, closedClient } from '../native/bridge'
+import { allThenThrow, type CloseOptions, readClose } from '../pipeline/close'
+import type { Lane } from '../pipeline/lane'
+import { readWait, type Wait, type WaitOptions } from '../wait'
+import { type Pipe, StreamingIngestElasticChannel } from './elastic-channel'
+
+/** A signed-in connection to one pipe. Create it once and keep it: an idle client makes no requests. */
+export class StreamingIngestClient {
+  /** Names the client in logs. */
+  readonly clientName: string
+  /** As given. */
+  readonly dbName: string
+  /** As given. */
+  readonly schemaName: string
+  /** As given, or the table's default pipe, `<table>-STREAMING`. */
+  readonly pipeName: string
+  /** How a `Buffer` is written, from the `binary_input_format` property. */
+  readonly binaryInputFormat: BinaryInputFormat
+
+  readonly #bridge: Bridge
+  readonly #elasticLane: Lane
+  readonly #elastic: StreamingIngestElasticChannel
+  #closing: Promise<void> | undefined
+
+  /** @internal */
+  constructor(clientName: string, pipe: Pipe, elasticLane: Lane) {
+    this.clientName = clientName
+    this.dbName = pipe.dbName
+    this.schemaName = pipe.schemaName
+    this.pipeName = pipe.pipeName
+    this.binaryInputFormat = pipe.binaryInputFormat
+    this.#bridge = elasticLane.bridge
+    this.#elasticLane = elasticLane
+    this.#elastic = new StreamingIngestElasticChannel(elasticLane, pipe)
+  }
+
+  /** True from the moment `close` is called. */
+  get isClosed(): boolean {
+    return this.#closing !== undefined
+  }
+
+  /** The same instance each time. Give `Row` to have column names checked. */
+  async getElasticChannel<Row extends object = object>(): Promise<StreamingIngestElasticChannel<Row>> {
+    this.#checkOpen()
+    return this.#elastic
+  }
+
+  /** Sends what every channel has gathered, without waiting. */
+  initiateFlush(): void {
+    this.#checkOpen()
+    for (const lane of this.#lanes()) lane.flush()
+  }
+
+  /**
+   * Starts a flush and waits until every row appended before the call has an outcome. Rejects with
+   * `ClientWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
+   */
+  async waitForFlush(wait?: Wait): Promise<void> {
+    this.#checkOpen()
+    await this.#flush(readWait(wait))
+  }
+
+  /**
+   * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees the client. Even when it
+   * rejects, the client is closed and every append has settled. Later calls wait for the first, and then resolve.
+   */
+  async close(options?: CloseOptions): Promise<void> {
+    if (this.#closing) return this.#closing.catch(() => {})
+    this.#closing = this.#shutDown(readClose(options))
+    await this.#closing
+  }
+
+  /** `await using` closes with the defaults. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  #checkOpen(): void {
+    if (this.isClosed) throw closedClient()
+  }
+
+  #lanes(): Lane[] {
+    return [this.#elasticLane]
+  }
+
+  #flush(wait: WaitOptions): Promise<void> {
+    return allThenThrow(this.#lanes().map((lane) => lane.waitForFlush(wait, 'ClientWaitForFlushTimeout')))
+  }
+
+  async #shutDown(wait: WaitOptions | undefined): Promise<void> {
+    this.#elasticLane.refuseAppends(
+      'ClosedElasticChannelError',
+      'The channel closed with its client. Create a new one.',
+    )
+    try {
+      await allThenThrow(this.#lanes().map((lane) => lane.close(wait, 'ClientWaitForFlushTimeout')))
+    } finally {
+      this.#bridge.release()
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import { clearTimeout, setTimeout } from 'node:timers'
+import { failure } from './errors'
+
+/** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
+export interface WaitOptions {
+  /** Milliseconds. By default there is no limit. */
+  timeoutMs?: number
+  /** An abort rejects the wait with the signal's reason. */
+  signal?: AbortSignal
+}
+
+/** `WaitOptions`, or a bare timeout in milliseconds. */
+export type Wait = WaitOptions | number
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1
+
+export function readWait(wait: Wait | null | undefined): WaitOptions {
+  const options = typeof wait === 'object' || wait === undefined ? (wait ?? {}) : { timeoutMs: wait }
+  const timeoutMs = options.timeoutMs ?? undefined
+  const signal = options.signal ?? undefined
+  if (timeoutMs !== undefined && !(typeof timeoutMs === 'number' && timeoutMs >= 0)) {
+    throw failure('InvalidArgument', 'timeoutMs must be a number of milliseconds, zero or more.')
+  }
+  if (signal !== undefined && typeof signal.addEventListener !== 'function') {
+    throw failure('InvalidArgument', 'signal must be an AbortSignal.')
+  }
+  return { timeoutMs, signal }
+}
+
+/** Waits for conditions that can only change when their owner calls `check`. */
+export class Waiters {
+  readonly #checks = new Set<() => void>()
+
+  get size(): number {
+    return this.#checks.size
+  }
+
+  /** Rejects with whatever `isDone` throws. Leaves no timer or listener behind. */
+  until(isDone: () => boolean, { timeoutMs, signal }: WaitOptions = {}, timedOut?: () => Error): Promise<void> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted()
+      if (isDone()) return resolve()
+
+      const end = (settle: () => void) => {
+        this.#checks.delete(check)
+        clearTimeout(timer)
+        signal?.removeEventListener('abort', abort)
+        settle()
+      }
+      const check = () => {
+        try {
+          if (isDone()) end(resolve)
+        } catch (error) {
+          end(() => reject(error))
+        }
+      }
+      const abort = () => end(() => reject(signal?.reason))
+      const expire = () => end(() => reject(timedOut?.()))
+      const timer = timeoutMs !== undefined && timeoutMs <= LONGEST_TIMER_MS ? setTimeout(expire, timeoutMs) : undefined
+      signal?.addEventListener('abort', abort)
+      this.#checks.add(check)
+    })
+  }
+
+  check(): void {
+    for (const check of this.#checks) check()
+  }
+}

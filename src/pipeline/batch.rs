@@ -1,0 +1,104 @@
+//! A batch is the unit of sending: compressed rows, and the history of attempts to deliver them.
+
+use std::ops::Range;
+
+use uuid::Uuid;
+
+use super::budget::Charge;
+use super::compress::{Body, Compression};
+use super::rows::Rows;
+use crate::error::{Error, ErrorCode};
+
+#[derive(Debug)]
+pub struct Batch {
+    pub range: Range<u64>,
+    pub body: Body,
+    pub charge: Charge,
+    pub id: AttemptId,
+    /// An attempt ended without a clear refusal, so the destination may hold these rows.
+    pub maybe_stored: bool,
+}
+
+/// A retry keeps the request id and raises the count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AttemptId {
+    pub request_id: Uuid,
+    pub retry_count: u32,
+}
+
+impl AttemptId {
+    pub fn first() -> Self {
+        Self { request_id: Uuid::new_v4(), retry_count: 0 }
+    }
+}
+
+impl Batch {
+    pub fn row_count(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    pub fn is_divisible(&self) -> bool {
+        self.row_count() > 1
+    }
+
+    pub fn too_large(&self, max_body_bytes: usize) -> Error {
+        let message = format!(
+            "An append takes {} bytes on the wire, and a request may hold {max_body_bytes}. Make it smaller.",
+            self.body.bytes.len()
+        );
+        Error::new(ErrorCode::InvalidRequest, message)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Packing {
+    pub compression: Compression,
+    pub max_body_bytes: usize,
+}
+
+/// CPU work that a machine hands to its driver.
+#[derive(Debug)]
+pub enum Job {
+    Compress(Rows),
+    Split(Batch),
+}
+
+impl Job {
+    /// Gives batches in row order. One is over `max_body_bytes` only if it cannot be divided.
+    pub fn run(self, packing: Packing) -> Vec<Batch> {
+        let mut batches = Vec::new();
+        match self {
+            Self::Compress(rows) => pack(rows, packing, &mut batches),
+            Self::Split(whole) => {
+                let rows = Rows { text: whole.body.text(), range: whole.range, charge: whole.charge };
+                pack_halves(rows, packing, &mut batches);
+                if whole.maybe_stored {
+                    // The parts may duplicate the whole, and only the retry count tells the caller so.
+                    for part in &mut batches {
+                        part.maybe_stored = true;
+                        part.id.retry_count = whole.id.retry_count + 1;
+                    }
+                }
+            }
+        }
+        batches
+    }
+}
+
+fn pack(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {
+    let body = Body::compress(&rows.text, packing.compression);
+    if body.bytes.len() > packing.max_body_bytes
+        && let Some(second) = rows.halve()
+    {
+        pack(rows, packing, batches);
+        return pack(second, packing, batches);
+    }
+    batches.push(Batch { range: rows.range, body, charge: rows.charge, id: AttemptId::first(), maybe_stored: false });
+}
+
+fn pack_halves(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {
+    let second = rows.halve();
+    for half in [Some(rows), second].into_iter().flatten() {
+        pack(half, packing, batches);
+    }
+}

@@ -1,0 +1,142 @@
+//! What a failed attempt means, and when to try again. Every destination and every call shares this policy.
+
+use std::time::{Duration, Instant};
+
+use super::batch::AttemptId;
+use crate::error::{Error, ErrorCode};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reaction {
+    /// Send the same bytes again.
+    Retry,
+    /// The same, and send fewer, larger requests for a while.
+    SlowDown,
+    /// The token was refused. The next attempt has a fresh one.
+    Reauthenticate,
+    /// The service is moving. The next attempt asks where to.
+    Failover,
+    /// Nothing was taken, and smaller parts may be.
+    Split,
+    /// The destination will not take these rows.
+    Refused,
+    /// The destination takes no rows until someone fixes credentials, grants or names.
+    Blocked,
+}
+
+/// A failed attempt, as its destination classified it.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub reaction: Reaction,
+    pub error: Error,
+    pub maybe_stored: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl Fault {
+    pub fn new(reaction: Reaction, error: Error) -> Self {
+        Self { reaction, error, maybe_stored: false, retry_after: None }
+    }
+
+    pub fn blocked(error: Error) -> Self {
+        Self::new(Reaction::Blocked, error)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RetryLimits {
+    pub attempt: Duration,
+    pub total: Duration,
+}
+
+/// One operation's failures so far.
+#[derive(Clone, Debug, Default)]
+pub struct Retry {
+    failures: u32,
+    /// Summed from attempts and pauses, not read off a clock, so that a frozen process does not use it up.
+    spent: Duration,
+    token_was_refused: bool,
+}
+
+impl Retry {
+    pub fn having_spent(spent: Duration) -> Self {
+        Self { spent, ..Self::default() }
+    }
+
+    pub fn spent(&self) -> Duration {
+        self.spent
+    }
+
+    /// The pause before the next attempt, or the error that ends the operation.
+    pub fn after(
+        &mut self,
+        fault: &Fault,
+        took: Duration,
+        limits: RetryLimits,
+        rng: &mut fastrand::Rng,
+    ) -> Result<Duration, Error> {
+        let token_refused = fault.reaction == Reaction::Reauthenticate;
+        let refused_before = std::mem::replace(&mut self.token_was_refused, token_refused);
+        match fault.reaction {
+            Reaction::Reauthenticate if !refused_before => return Ok(Duration::ZERO),
+            Reaction::Retry | Reaction::SlowDown | Reaction::Failover => {}
+            _ => return Err(fault.error.clone()),
+        }
+
+        self.spent += took.min(limits.attempt);
+        let left = limits.total.saturating_sub(self.spent);
+        let asked = fault.retry_after.unwrap_or_default();
+        if left.is_zero() || asked > left {
+            return Err(exhausted(fault.error.clone(), self.spent));
+        }
+        let pause = self.backoff(rng).min(left).max(asked);
+        self.spent += pause;
+        self.announce(fault, pause);
+        Ok(pause)
+    }
+
+    fn backoff(&mut self, rng: &mut fastrand::Rng) -> Duration {
+        let ceiling = (FIRST_BACKOFF * 2u32.pow(self.failures.min(16))).min(MAX_BACKOFF);
+        self.failures += 1;
+        ceiling.mul_f64(0.5 + rng.f64() / 2.0)
+    }
+
+    /// A blip is routine. A lasting fault is a warning, repeated ever more rarely.
+    fn announce(&self, fault: &Fault, pause: Duration) {
+        let (failures, pause_ms) = (self.failures, pause.as_millis() as u64);
+        if failures >= 4 && failures.is_power_of_two() {
+            tracing::warn!(failures, pauseMs = pause_ms, "Still retrying. {}", fault.error);
+        } else {
+            tracing::info!(failures, pauseMs = pause_ms, "Retrying. {}", fault.error);
+        }
+    }
+}
+
+pub fn exhausted(last: Error, spent: Duration) -> Error {
+    let message = format!("Gave up after {:.1} s of retries. {last}", spent.as_secs_f64());
+    last.recast(ErrorCode::HttpRetriesExhaustedError, message)
+}
+
+/// Drives `Retry` for a call that carries no rows. `limits.total` also cuts the last attempt short.
+pub async fn with_retries<T, F>(limits: RetryLimits, mut attempt: impl FnMut(AttemptId) -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Fault>>,
+{
+    let (mut retry, mut id, mut rng) = (Retry::default(), AttemptId::first(), fastrand::Rng::new());
+    let mut last = Error::new(ErrorCode::HttpRetriesExhaustedError, "No answer came. Check the URL and the network.");
+    loop {
+        let started = Instant::now();
+        let Ok(result) = tokio::time::timeout(limits.total.saturating_sub(retry.spent), attempt(id)).await else {
+            return Err(exhausted(last, limits.total));
+        };
+        let fault = match result {
+            Ok(value) => return Ok(value),
+            Err(fault) => fault,
+        };
+        tokio::time::sleep(retry.after(&fault, started.elapsed(), limits, &mut rng)?).await;
+        last = fault.error;
+        id.retry_count += 1;
+    }
+}

@@ -1,0 +1,37 @@
+//! A run of consecutive rows as NDJSON text.
+
+use std::ops::Range;
+
+use super::budget::Charge;
+
+#[derive(Debug)]
+pub struct Rows {
+    /// A channel numbers its rows from zero. Outcomes are reported by these numbers.
+    pub range: Range<u64>,
+    /// One line per row, each ending in a newline.
+    pub text: Vec<u8>,
+    pub charge: Charge,
+}
+
+impl Rows {
+    pub fn append(&mut self, next: Rows) {
+        assert_eq!(self.range.end, next.range.start, "only neighbouring rows can be joined");
+        self.range.end = next.range.end;
+        self.text.extend_from_slice(&next.text);
+        self.charge.absorb(next.charge);
+    }
+
+    /// Cuts off the second half of the rows. `None` if they cannot be divided.
+    pub fn halve(&mut self) -> Option<Rows> {
+        let count = self.range.end - self.range.start;
+        let kept = count / 2;
+        let cut = memchr::memchr_iter(b'\n', &self.text).nth(kept.checked_sub(1)? as usize)? + 1;
+        let overhead = self.charge.bytes().saturating_sub(self.text.len()) as u64;
+        let text = self.text.split_off(cut);
+        self.text.shrink_to_fit();
+        let charge = self.charge.split_off(text.len() + (overhead * (count - kept) / count) as usize);
+        let range = self.range.start + kept..self.range.end;
+        self.range.end = range.start;
+        Some(Rows { range, text, charge })
+    }
+}

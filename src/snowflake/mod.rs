@@ -1,0 +1,10 @@
+//! Snowpipe Streaming's REST API: the profile, sign-in, the calls, and what their errors mean.
+
+pub mod address;
+pub mod api;
+pub mod credentials;
+pub mod errors;
+mod key;
+pub mod profile;
+pub mod session;
+pub mod status;

@@ -1,0 +1,3 @@
+//! What the client tells its operators.
+
+pub mod log;
