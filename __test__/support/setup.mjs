@@ -1,0 +1,138 @@
+import assert from 'node:assert/strict'
+import { randomBytes } from 'node:crypto'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
+import { createTableClient, setLogger } from 'snowfeed'
+import { startEmulator } from 'snowfeed/emulator'
+
+export const TARGET = { dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS' }
+export const MIB = 2 ** 20
+
+// The developer's own settings must not steer a test, and expected warnings must not fill its output.
+for (const name of Object.keys(process.env)) {
+  if (/^(SS_.*|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS)$/i.test(name)) delete process.env[name]
+}
+setLogger(() => {})
+
+/** An emulator that ends with the test. */
+export async function emulate(t, options) {
+  const emulator = await startEmulator(options)
+  t.after(() => emulator.close())
+  return emulator
+}
+
+/** A table client that ends with the test. */
+export async function connect(t, properties, options) {
+  const client = await createTableClient({ ...TARGET, properties, ...options })
+  t.after(() => client.close({ waitForFlush: false }).catch(() => {}))
+  return client
+}
+
+/** An emulator, a client of it and that client's Elastic channel. */
+export async function start(t, { properties, ...options } = {}) {
+  const emulator = await emulate(t)
+  const client = await connect(t, { ...emulator.properties, ...properties }, options)
+  const requests = (kind) => emulator.requests.filter((request) => request.kind === kind)
+  return {
+    emulator,
+    client,
+    channel: await client.getElasticChannel(),
+    requests,
+    appends: () => requests('append'),
+    lines: () => emulator.rows(TARGET.tableName, { raw: true }),
+    /** The `id` of every stored row, ascending. */
+    ids: () =>
+      emulator
+        .rows(TARGET.tableName)
+        .map((row) => row.id)
+        .sort((a, b) => a - b),
+  }
+}
+
+/** Answers every append with 503 until the returned function is called. */
+export const outage = (emulator) => emulator.fault({ status: 503, times: Infinity })
+
+/** Collects what the channel's two handlers are given. */
+export function listen(channel) {
+  const heard = { successes: [], errors: [] }
+  channel.setSuccessHandler((detail) => heard.successes.push(detail))
+  channel.setErrorHandler((detail) => heard.errors.push(detail))
+  return heard
+}
+
+export function captureLogs(t) {
+  const records = []
+  setLogger((record) => records.push(record))
+  t.after(() => setLogger(() => {}))
+  return records
+}
+
+export function setEnv(t, variables) {
+  Object.assign(process.env, variables)
+  t.after(() => {
+    for (const name of Object.keys(variables)) delete process.env[name]
+  })
+}
+
+export function temporaryDirectory(t) {
+  const directory = mkdtempSync(join(tmpdir(), 'snowfeed-'))
+  t.after(() => rmSync(directory, { recursive: true, force: true }))
+  return directory
+}
+
+export async function until(condition) {
+  const deadline = performance.now() + 30_000
+  while (!(await condition())) {
+    assert.ok(performance.now() < deadline, `Never became true: ${condition}`)
+    await delay(2)
+  }
+}
+
+/** What the promise rejects with. */
+export const rejection = (promise) =>
+  promise.then(
+    () => assert.fail('Expected a rejection'),
+    (error) => error,
+  )
+
+/** What the function throws, synchronously. */
+export function thrown(action) {
+  try {
+    action()
+  } catch (error) {
+    return error
+  }
+  assert.fail('Expected a synchronous throw')
+}
+
+/** Follows a promise: `state` is 'pending', 'resolved' or 'rejected'. */
+export function watch(promise) {
+  const watched = { state: 'pending' }
+  promise.then(
+    () => Object.assign(watched, { state: 'resolved' }),
+    (error) => Object.assign(watched, { state: 'rejected', error }),
+  )
+  return watched
+}
+
+export const range = (length) => Array.from({ length }, (_, index) => index)
+export const numbered = (count) => range(count).map((id) => ({ id }))
+export const padded = (id, bytes = 1000) => ({ id, pad: 'x'.repeat(bytes) })
+
+/** Text that compresses to no less than `bytes`. */
+export const incompressible = (bytes) => randomBytes(bytes).toString('base64')
+
+/** Appends rows numbered from 0 until one is refused, and returns how many were accepted. */
+export function fill(channel) {
+  for (let id = 0; id < 100_000; id++) {
+    try {
+      channel.appendRow(padded(id))
+    } catch (error) {
+      assert.equal(error.errorCode, 'ReceiverSaturated')
+      return id
+    }
+  }
+  assert.fail('No append was refused')
+}
