@@ -38,6 +38,8 @@ export interface LogRecord {
 	time: Date;
 	message: string;
 	fields: Record<string, string | number | boolean>;
+	/** Snowflake's own text, where there is one. It may quote a row, so it is not enumerable and is never printed. */
+	readonly serverMessage?: string;
 }
 /**
  * Sends this thread's log records to `sink` instead of stderr. `null` restores stderr.

@@ -82,15 +82,13 @@ describe('refusals', () => {
     assert.deepEqual(ids(), [0, 1])
   })
 
-  test('an append larger than the budget is accepted only into an empty buffer', async (t) => {
-    const { emulator, channel, ids } = await start(t, { maxBufferedBytes: MIB })
-    const end = outage(emulator)
-    const first = channel.appendRowWithWait({ id: 0 })
-    assert.throws(() => channel.appendRow(padded(9, 2 * MIB)), { errorCode: 'ReceiverSaturated' })
-    end()
-    await first
-    await channel.appendRowWithWait(padded(1, 2 * MIB))
-    assert.deepEqual(ids(), [0, 1])
+  test('an append that could never fit the budget is not refused as retryable', async (t) => {
+    const { channel, ids } = await start(t, { maxBufferedBytes: MIB })
+    const neverFits = { errorCode: 'InvalidArgument', retryable: false, message: /maxBufferedBytes/ }
+    assert.throws(() => channel.appendRow(padded(9, 2 * MIB)), neverFits)
+    assert.throws(() => channel.appendRows(range(2000).map((id) => padded(id))), neverFits)
+    await channel.appendRowWithWait({ id: 0 })
+    assert.deepEqual(ids(), [0])
   })
 
   test('failed rows give their share of the budget back', async (t) => {

@@ -119,4 +119,6 @@ test('each rise in rowsErrorCount is logged once, without the text that may quot
   await until(() => logs.length >= 2)
   assert.equal(logs.length, 2)
   assert.doesNotMatch(inspect(logs, { depth: null }), /alice/)
+  assert.match(logs[0].message, /Cannot cast … to NUMBER/)
+  assert.equal(logs[0].serverMessage, last_error_message)
 })

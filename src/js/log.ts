@@ -6,6 +6,8 @@ export interface LogRecord {
   time: Date
   message: string
   fields: Record<string, string | number | boolean>
+  /** Snowflake's own text, where there is one. It may quote a row, so it is not enumerable and is never printed. */
+  readonly serverMessage?: string
 }
 
 const RANKS: Record<string, number> = { off: 0, error: 1, warn: 2, warning: 2, info: 3, debug: 4, trace: 4 }
@@ -25,7 +27,9 @@ export function setLogger(sink: ((record: LogRecord) => void) | null): void {
 export function log(level: LogRecord['level'], message: string, fields: LogRecord['fields'] = {}): void {
   const threshold = RANKS[process.env.SS_LOG_LEVEL?.trim().toLowerCase() ?? ''] ?? 2
   if ((RANKS[level] ?? 4) > threshold) return
-  const record = { level, time: new Date(), message, fields }
+  const { serverMessage, ...printable } = fields
+  const record = { level, time: new Date(), message, fields: printable }
+  if (serverMessage !== undefined) Object.defineProperty(record, 'serverMessage', { value: serverMessage })
   const sink = logger ?? writeToStderr
   // A broken logger must neither lose the record nor break the pipeline.
   callGuarded(sink, record, () => writeToStderr(record))

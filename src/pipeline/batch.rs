@@ -30,6 +30,11 @@ impl AttemptId {
     pub fn first() -> Self {
         Self { request_id: Uuid::new_v4(), retry_count: 0 }
     }
+
+    /// For a request made on this one's behalf: distinct from it, and as stable across retries.
+    pub fn derived(self, step: u8) -> Self {
+        Self { request_id: Uuid::from_u128(self.request_id.as_u128() ^ u128::from(step)), ..self }
+    }
 }
 
 impl Batch {

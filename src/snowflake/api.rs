@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::address::Target;
 use super::errors::{Call, classify};
+use super::rejections::RejectionWatch;
 use super::session::Session;
-use super::status::{ChannelStatus, ELASTIC, RejectionWatch};
+use super::status::{ChannelStatus, ELASTIC};
 use crate::error::{Error, ErrorCode};
 use crate::pipeline::batch::AttemptId;
 use crate::pipeline::compress::Body;

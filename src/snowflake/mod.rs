@@ -6,5 +6,6 @@ pub mod credentials;
 pub mod errors;
 mod key;
 pub mod profile;
+mod rejections;
 pub mod session;
 pub mod status;

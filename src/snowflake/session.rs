@@ -130,19 +130,16 @@ impl Session {
         };
         let bearer = credentials.bearer().map_err(Fault::blocked)?;
         let advice = credentials.advice();
-        let request = |method, path| {
-            let id = AttemptId { retry_count: id.retry_count, ..AttemptId::first() };
-            self.request(method, &self.account_url, path, &bearer, id)
-        };
+        let request = |step, method, path| self.request(method, &self.account_url, path, &bearer, id.derived(step));
 
         let host = match known_host {
             Some(host) => host,
             None => {
-                let name = self.ask(request(Method::GET, "/v2/streaming/hostname"), &["hostname"], &advice).await?;
+                let name = self.ask(request(1, Method::GET, "/v2/streaming/hostname"), &["hostname"], &advice).await?;
                 IngestHost::new(&self.account_url, &name).map_err(Fault::blocked)?
             }
         };
-        let exchange = request(Method::POST, "/oauth/token")
+        let exchange = request(2, Method::POST, "/oauth/token")
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             .body(credentials.exchange_form(&host.name));
         let token = self.ask(exchange, &["token", "access_token"], &advice).await?;

@@ -1,6 +1,4 @@
-//! A channel's status as the service reports it, and the watch on its count of rejected rows.
-
-use std::collections::HashMap;
+//! A channel's status as the service reports it.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -60,36 +58,4 @@ impl ChannelStatus {
         let any_case = || statuses.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, wire)| wire);
         statuses.get(name).or_else(any_case).filter(|wire| wire.is_object()).map(Self::from_wire)
     }
-}
-
-/// Snowflake can reject a row after acknowledging it. A status is the only place where a client sees that.
-#[derive(Default)]
-pub struct RejectionWatch(HashMap<String, u64>);
-
-impl RejectionWatch {
-    pub fn observe(&mut self, channel: &str, status: &ChannelStatus) {
-        let Some(count) = status.rows_error_count.map(|count| count as u64) else { return };
-        let before = self.0.insert(channel.to_uppercase(), count).unwrap_or(0);
-        if count > before {
-            tracing::warn!(
-                channel,
-                rowsErrorCount = count,
-                "Snowflake rejected {} rows after accepting them. Read the table's error table. Its last error: {}",
-                count - before,
-                mask_values(status.last_error_message.as_deref().unwrap_or("not given")),
-            );
-        }
-    }
-}
-
-/// The service quotes the value that it could not cast, so quoted text, JSON and numbers stay out of the log.
-fn mask_values(message: &str) -> String {
-    let first = message.find(['"', '\'', '{', '[']);
-    let last = message.rfind(['"', '\'', '}', ']']).filter(|last| Some(*last) > first);
-    let unquoted = match first {
-        Some(first) => format!("{}…{}", &message[..first], last.map_or("", |last| &message[last + 1..])),
-        None => message.to_owned(),
-    };
-    let is_value = |word: &str| word.trim_start_matches(['-', '(']).starts_with(|c: char| c.is_ascii_digit());
-    unquoted.split_whitespace().map(|word| if is_value(word) { "…" } else { word }).collect::<Vec<_>>().join(" ")
 }

@@ -64,9 +64,9 @@ export async function appendAll(target: FeedTarget, rows: Source, options?: { si
     throw failure('InvalidArgument', 'appendAll takes an iterable or an async iterable of rows.')
   }
   signal?.throwIfAborted()
-  const feed = new Feed(target, signal)
-  // The source may be stuck in a read, so an abort does not wait for it.
+  // The source may be stuck in a read, so neither an abort nor a failure waits for it.
   return new Promise((resolve, reject) => {
+    const feed: Feed = new Feed(target, signal, () => queueMicrotask(() => feed.finish().catch(reject)))
     const abort = () => {
       feed.isAbandoned = true
       reject(feed.error ?? signal?.reason)

@@ -5,6 +5,7 @@ import { type Listener, rejection, type Settled, type Tally } from './ledger'
 export class Group implements Tally {
   #error: StreamingIngestError | undefined
   #someMayBeStored = false
+  #retryCount = 0
   #namedIn: Settled | undefined
 
   constructor(
@@ -20,7 +21,11 @@ export class Group implements Tally {
 
     // Each failed request names the token, so that a dead-letter handler sees all of the failed rows.
     const isNews = error ? this.#namedIn !== settled : isLast && !this.#error
-    if (isNews && this.token != null) settled.tokens.push(this.token)
+    this.#retryCount = Math.max(this.#retryCount, settled.retryCount)
+    if (isNews && this.token != null) {
+      settled.tokens.push(this.token)
+      settled.retryCount = this.#retryCount
+    }
     if (error) this.#namedIn = settled
 
     if (typeof this.resolve === 'function') {

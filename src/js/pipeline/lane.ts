@@ -114,8 +114,8 @@ export class Lane implements ChannelListener {
   onReport(report: Report): void {
     const { start, end, requestId, retryCount } = report
     if (report.verdict === 'durable') {
-      const { tokens } = this.intake.ledger.settle(start, end, undefined, this.onSuccess !== undefined)
-      this.#callHandler(this.onSuccess, { appendTokens: tokens, requestId, retryCount })
+      const settled = this.intake.ledger.settle(report, undefined, this.onSuccess !== undefined)
+      this.#callHandler(this.onSuccess, { appendTokens: settled.tokens, requestId, retryCount: settled.retryCount })
     } else {
       const error = failureFrom(report.error, report.maybeStored ? 'unknown' : 'not-stored')
       this.#fail(start, end, { error, requestId, retryCount, rows: report.rows?.split('\n').slice(0, -1) ?? [] })
@@ -140,7 +140,7 @@ export class Lane implements ChannelListener {
 
   #fail(start: number, end: number, detail: Omit<ErrorDetail, 'appendTokens'>): void {
     const { error } = detail
-    const settled = this.intake.ledger.settle(start, end, error, true)
+    const settled = this.intake.ledger.settle({ start, end, retryCount: detail.retryCount }, error, true)
     const rows = settled.rowsUnheard + (this.onError ? 0 : settled.rowsWithTokenOnly)
     if (rows > 0) {
       const fields = { ...this.bridge.logFields, rows, errorCode: error.errorCode, outcome: String(error.outcome) }

@@ -14,9 +14,18 @@ export interface Tally {
 /** What one report means for the channel's handlers. */
 export interface Settled {
   tokens: unknown[]
+  /** The request's own, or that of an earlier request of an append that it completes, whichever is higher. */
+  retryCount: number
   /** Failed rows that no promise reports. */
   rowsWithTokenOnly: number
   rowsUnheard: number
+}
+
+/** The rows of one request. */
+export interface Span {
+  start: number
+  end: number
+  retryCount: number
 }
 
 /** The rows of one chunk. */
@@ -53,8 +62,8 @@ export class Ledger {
   }
 
   /** Settles the rows from `start` up to `end` that are still pending. */
-  settle(start: number, end: number, error: StreamingIngestError | undefined, wantsTokens: boolean): Settled {
-    const settled: Settled = { tokens: [], rowsWithTokenOnly: 0, rowsUnheard: 0 }
+  settle({ start, end, retryCount }: Span, error: StreamingIngestError | undefined, wantsTokens: boolean): Settled {
+    const settled: Settled = { tokens: [], retryCount, rowsWithTokenOnly: 0, rowsUnheard: 0 }
     const result = error && rejection(error)
     for (let at = 0; at < this.#pages.length; at++) {
       const page = this.#pages[at] as Page
