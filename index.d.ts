@@ -169,6 +169,81 @@ export declare class StreamingIngestElasticChannel<Row extends object = object> 
 	/** Asks Snowflake. The counts cover every producer on the pipe, and trail acknowledgements by seconds. */
 	getChannelStatus(): Promise<ChannelStatus>;
 }
+/** How to close a Named channel. Waiting for pending rows includes waiting for their commit. */
+export interface ChannelCloseOptions extends CloseOptions {
+	/** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing failed. */
+	drop?: boolean;
+}
+/**
+ * Streams rows into Snowflake in order, exactly once.
+ *
+ * It keeps rows until their offset is committed, and after a failover it reopens and replays by itself. If another
+ * writer took the channel, or Snowflake's offset does not match exactly one point in what was sent, it fails with
+ * `InvalidChannelError`: open it again and resume from the offset in the status.
+ */
+export declare class StreamingIngestChannel<Row extends object = object> {
+	#private;
+	/** As given to `openChannel`. */
+	readonly channelName: string;
+	/** As given to the client. */
+	readonly dbName: string;
+	/** As given to the client. */
+	readonly schemaName: string;
+	/** As on the client. */
+	readonly pipeName: string;
+	/** How a `Buffer` is written, from the `binary_input_format` property. */
+	readonly binaryInputFormat: BinaryInputFormat;
+	/** Whether appends are refused for good: the channel or its client was closed, or the channel failed. */
+	get isClosed(): boolean;
+	/**
+	 * Appends one row. A refusal throws synchronously; otherwise the promise is already resolved, which says only
+	 * that the row is buffered. `offsetToken` is the row's place in your source. Without one, a row cannot be replayed.
+	 */
+	appendRow(row: Row, offsetToken?: string | null): Promise<void>;
+	/** Like `appendRow`, for rows that travel in one request and commit together: at most 15 MiB, and 4 MB compressed. */
+	appendRows(rows: readonly Row[], startOffsetToken?: string | null, endOffsetToken?: string | null): Promise<void>;
+	/**
+	 * Appends one row, and resolves when its offset is committed, which takes seconds: keep many of these outstanding.
+	 * The token must differ from the last committed one and from every uncommitted one.
+	 */
+	appendRowWithWait(row: Row, offsetToken: string): Promise<void>;
+	/** Sends what has gathered as soon as the channel's pace allows. */
+	initiateFlush(): void;
+	/** Waits until Snowflake has accepted every row appended before the call. Accepted is not yet committed. */
+	waitForFlush(wait?: Wait): Promise<void>;
+	/**
+	 * Waits until `isCommitted` accepts the committed offset. Offsets commit a batch at a time, so test for "at
+	 * least", not for equality. A timeout rejects with `ChannelWaitForCommitTimeout`.
+	 */
+	waitForCommit(isCommitted: (offsetToken: string | null) => boolean, wait?: Wait): Promise<void>;
+	/**
+	 * Resolves once an eighth of the client's buffer is free, and enough for the last refused append.
+	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+	 */
+	waitForCapacity(wait?: Wait): Promise<void>;
+	/** Asks Snowflake. `null` if nothing has been committed. */
+	getLatestCommittedOffsetToken(): Promise<string | null>;
+	/** Asks Snowflake. It works on a failed channel too. */
+	getChannelStatus(): Promise<ChannelStatus>;
+	/**
+	 * Refuses further appends and waits for the last offset to commit. Even when it rejects, the channel is closed.
+	 * Later calls wait for the first, and then resolve.
+	 */
+	close(options?: ChannelCloseOptions): Promise<void>;
+}
+/** For `openChannel`. */
+export interface OpenChannelOptions {
+	/** Case-insensitive, and the same across restarts. Only one writer may use a name at a time. */
+	name: string;
+	/** Overwrites the committed offset. Leave it out to resume. */
+	offsetToken?: string | null;
+}
+/** What `openChannel` gives. */
+export interface OpenChannelResult<Row extends object = object> {
+	channel: StreamingIngestChannel<Row>;
+	/** Resume your source after `status.latestCommittedOffsetToken`. */
+	status: ChannelStatus;
+}
 /** A signed-in connection to one pipe. Create it once and keep it: an idle client makes no requests. */
 export declare class StreamingIngestClient {
 	#private;
@@ -186,10 +261,22 @@ export declare class StreamingIngestClient {
 	get isClosed(): boolean;
 	/** The same instance each time. Give `Row` to have column names checked. */
 	getElasticChannel<Row extends object = object>(): Promise<StreamingIngestElasticChannel<Row>>;
+	/**
+	 * Opens a Named channel, creating it if need be, and takes it from any other writer, this client included.
+	 * It waits up to two minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+	 */
+	openChannel<Row extends object = object>(options: OpenChannelOptions): Promise<OpenChannelResult<Row>>;
+	/** Makes Snowflake forget a Named channel and its offset. If it is open on this client, its pending rows fail. */
+	dropChannel(name: string): Promise<void>;
+	/** Asks Snowflake, in one request. The keys are the names as given. An unknown channel is absent. */
+	getChannelStatuses(names: readonly string[]): Promise<Record<string, ChannelStatus>>;
+	/** Asks Snowflake, in one request. A channel that is unknown, or has committed nothing, gives `null`. */
+	getLatestCommittedOffsetTokens(names: readonly string[]): Promise<Record<string, string | null>>;
 	/** Sends what every channel has gathered, without waiting. */
 	initiateFlush(): void;
 	/**
-	 * Starts a flush and waits until every row appended before the call has an outcome. Rejects with
+	 * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel
+	 * is its commit. Rejects with
 	 * `ClientWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
 	 */
 	waitForFlush(wait?: Wait): Promise<void>;
@@ -212,7 +299,8 @@ export interface TuningOptions {
 	lingerMs?: number;
 	/**
 	 * The most that the client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
-	 * A row counts at its uncompressed size until the service accepts it, and each append adds 256 bytes.
+	 * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
+	 * a Named commit, and each append adds up to 256 bytes.
 	 * Raise it to ride out longer outages, and lower it in a small container.
 	 */
 	maxBufferedBytes?: number;

@@ -1,9 +1,9 @@
 //! Failures as data. The facade turns them into `StreamingIngestError`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorCode {
     ConfigError,
     InvalidRequest,
@@ -12,14 +12,16 @@ pub enum ErrorCode {
     SfApiAuthError,
     ChannelNotFound,
     SfApiNotFoundError,
+    ClosedChannelError,
     ClosedClientError,
+    InvalidChannelError,
     HttpRetriesExhaustedError,
     SfApiUnexpectedBehaviorError,
     Fatal,
 }
 
 /// `message` never holds a secret or a row value. Text from a server may, so it stays in `server_message`.
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[serde(rename_all = "camelCase")]
 pub struct Error {

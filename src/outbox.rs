@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::pipeline::machine::Report;
+use crate::pipeline::machine::{Progress, Report};
 use crate::telemetry::log::Record;
 
 #[derive(Serialize)]
@@ -19,6 +19,10 @@ pub enum Event {
     Report {
         channel: u32,
         report: Report,
+    },
+    Progress {
+        channel: u32,
+        progress: Progress,
     },
     /// A channel's last event. Rows that no report covered have an unknown outcome.
     Stopped {

@@ -11,7 +11,7 @@ use napi::{Env, Result};
 use napi_derive::napi;
 
 use crate::client::Client;
-use crate::error::{Error, ErrorCode};
+use crate::error::Error;
 use crate::outbox::{Event, Outbox};
 use crate::pipeline::driver::{Chunk, Command};
 use crate::pipeline::json_intake;
@@ -58,8 +58,8 @@ impl NativeClient {
     }
 
     #[napi(catch_unwind)]
-    pub fn stop(&self, channel: u32, message: String) {
-        self.0.tasks.command(channel, Command::Stop(Error::new(ErrorCode::ClosedClientError, message)));
+    pub fn stop(&self, channel: u32, error: String) {
+        self.0.tasks.command(channel, Command::Stop(serde_json::from_str(&error).unwrap_or_else(Error::bug)));
     }
 
     #[napi(catch_unwind)]

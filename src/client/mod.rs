@@ -22,6 +22,9 @@ enum Call {
     Connect { options: Box<Options> },
     StartElastic { channel: u32 },
     ElasticStatus,
+    OpenNamed { channel: u32, name: String, offset_token: Option<String> },
+    DropNamed { name: String },
+    Statuses { names: Vec<String> },
 }
 
 pub struct Client {
@@ -56,6 +59,11 @@ impl Client {
                 Ok(Value::Null)
             }
             Call::ElasticStatus => connection()?.elastic_status().await,
+            Call::OpenNamed { channel, name, offset_token } => {
+                connection()?.open_named(&self.tasks, channel, name, offset_token.as_deref()).await
+            }
+            Call::DropNamed { name } => connection()?.drop_named(name).await,
+            Call::Statuses { names } => connection()?.statuses(&names).await,
         }
     }
 }

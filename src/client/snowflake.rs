@@ -1,26 +1,38 @@
 //! Joins Snowflake's calls to the pipeline.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use serde_json::{Value, json};
 
 use super::Tasks;
 use super::options::{Options, Tuning};
 use crate::error::Error;
 use crate::net::http::Http;
-use crate::pipeline::retry::{RetryLimits, with_retries};
+use crate::pipeline::batch::AttemptId;
+use crate::pipeline::machine::Settings;
+use crate::pipeline::retry::{Fault, Reaction, RetryLimits, with_deadline, with_retries};
 use crate::pipeline::unordered::{Attempt, Outcome, Unordered};
 use crate::snowflake::address::account_url;
 use crate::snowflake::api::{Api, MAX_BODY_BYTES, Route};
 use crate::snowflake::credentials::Credentials;
+use crate::snowflake::errors::Endpoint;
+use crate::snowflake::named::calls::NamedCalls;
+use crate::snowflake::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
+use crate::snowflake::named::pacer;
+use crate::snowflake::named::poller::Poller;
 use crate::snowflake::session::Session;
 
 /// Outlasts a routing blip. A caller who asks for a status should not wait out a whole outage.
 const STATUS_PATIENCE: Duration = Duration::from_secs(60);
+/// As long as Snowflake's own SDK waits.
+const PATIENCE_WITH_UNCOMMITTED: Duration = Duration::from_secs(120);
 
 pub struct Connection {
     api: Arc<Api>,
+    poller: Arc<Poller>,
     tuning: Tuning,
     binary_input_format: &'static str,
 }
@@ -36,8 +48,9 @@ impl Connection {
         let http = Http::new(&network, with_application(user_agent, application)?, tuning.request_timeout)?;
         let session = Session::new(http, url, source, Credentials::from_profile(&profile)?);
 
-        with_retries(tuning.retrying_for(tuning.connect_timeout), |id| session.grant(id)).await?;
-        Ok(Self { api: Arc::new(Api::new(session, target)), tuning, binary_input_format })
+        with_deadline(tuning.retrying_for(tuning.connect_timeout), |id| session.grant(id)).await?;
+        let api = Arc::new(Api::new(session, target));
+        Ok(Self { poller: Poller::new(api.clone()), api, tuning, binary_input_format })
     }
 
     pub fn description(&self) -> Value {
@@ -51,14 +64,66 @@ impl Connection {
             let destination = destination.clone();
             async move {
                 let (api, path, route) = &*destination;
-                Outcome { id, result: api.append(path, id, body, route).await.map(drop) }
+                Outcome { id, result: api.append(Endpoint::Pipe, path, id, body, route).await.map(drop) }
             }
         };
         tasks.start_channel(channel, Unordered::new(settings, fastrand::Rng::new()), settings.packing, send);
     }
 
+    /// Gives the channel's status.
+    pub async fn open_named(
+        &self,
+        tasks: &Arc<Tasks>,
+        channel: u32,
+        name: String,
+        offset: Option<&str>,
+    ) -> Result<Value, Error> {
+        let mut calls = NamedCalls::new(self.api.clone(), self.poller.clone(), name);
+        let open = |id, is_patient| {
+            self.api.creating_pipe({
+                let calls = &calls;
+                move || calls.open(id, is_patient, offset)
+            })
+        };
+        let (opened, status) = self.while_channel_is_busy(open).await?;
+        calls.reported_name = status.channel_name.clone().unwrap_or(calls.reported_name);
+
+        let settings = Settings { fill_bytes: pacer::FILL_BYTES, ..self.tuning.settings(MAX_BODY_BYTES) };
+        let (machine, calls) = (Named::new(settings, opened, Instant::now(), fastrand::Rng::new()), Arc::new(calls));
+        tasks.start_channel(channel, machine, settings.packing, move |request| calls.clone().serve(request));
+        Ok(json!(status))
+    }
+
+    pub async fn drop_named(&self, name: String) -> Result<Value, Error> {
+        let calls = NamedCalls::new(self.api.clone(), self.poller.clone(), name);
+        self.while_channel_is_busy(|id, is_patient| calls.drop_channel(id, is_patient)).await.map(|()| Value::Null)
+    }
+
+    /// Retries an open or a drop. `call` is told whether to leave an earlier writer's uncommitted rows alone.
+    async fn while_channel_is_busy<T, F>(&self, call: impl Fn(AttemptId, bool) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        let (started, unhealthy) = (Instant::now(), &AtomicU32::new(0));
+        let patience = PATIENCE_WITH_UNCOMMITTED.min(self.tuning.retry_timeout / 2);
+        let attempt = |id| {
+            call(id, started.elapsed() <= patience).map_err(|fault| match fault.reaction {
+                Reaction::Reopen if unhealthy.fetch_add(1, Ordering::Relaxed) >= MAX_REOPENS_WITHOUT_PROGRESS => {
+                    Fault::blocked(fault.error)
+                }
+                _ => fault,
+            })
+        };
+        with_retries(self.tuning.retrying_for(self.tuning.retry_timeout), attempt).await
+    }
+
+    pub async fn statuses(&self, names: &[String]) -> Result<Value, Error> {
+        let attempt = |id| self.api.creating_pipe(move || self.api.statuses(names, id));
+        Ok(json!(with_retries(self.status_limits(), attempt).await?))
+    }
+
     fn status_limits(&self) -> RetryLimits {
-        self.tuning.retrying_for(STATUS_PATIENCE.min(self.tuning.retry_timeout.max(self.tuning.request_timeout)))
+        self.tuning.retrying_for(STATUS_PATIENCE.min(self.tuning.retry_timeout))
     }
 
     pub async fn elastic_status(&self) -> Result<Value, Error> {

@@ -58,9 +58,8 @@ impl Tasks {
     ) {
         let (sender, commands) = unbounded_channel();
         self.channels.lock().insert(channel, sender);
-        let (outbox, tasks) = (self.outbox.clone(), self.clone());
-        let report = move |report| outbox.send(Event::Report { channel, report });
-        self.spawn(drive(machine, packing, commands, call, report), move |result| {
+        let tasks = self.clone();
+        self.spawn(drive(machine, packing, commands, call, channel, self.outbox.clone()), move |result| {
             tasks.channels.lock().remove(&channel);
             Event::Stopped { channel, error: result.unwrap_or_else(|panic| panic) }
         });

@@ -12,7 +12,8 @@ export interface TuningOptions {
   lingerMs?: number
   /**
    * The most that the client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
-   * A row counts at its uncompressed size until the service accepts it, and each append adds 256 bytes.
+   * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
+   * a Named commit, and each append adds up to 256 bytes.
    * Raise it to ride out longer outages, and lower it in a small container.
    */
   maxBufferedBytes?: number

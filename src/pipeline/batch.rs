@@ -6,17 +6,19 @@ use uuid::Uuid;
 
 use super::budget::Charge;
 use super::compress::{Body, Compression};
-use super::rows::Rows;
+use super::rows::{Append, Offsets, Rows};
 use crate::error::{Error, ErrorCode};
 
 #[derive(Debug)]
 pub struct Batch {
     pub range: Range<u64>,
     pub body: Body,
+    pub appends: Vec<Append>,
     pub charge: Charge,
     pub id: AttemptId,
     /// An attempt ended without a clear refusal, so the destination may hold these rows.
     pub maybe_stored: bool,
+    awaits_commit: bool,
 }
 
 /// A retry keeps the request id and raises the count.
@@ -38,12 +40,30 @@ impl AttemptId {
 }
 
 impl Batch {
-    pub fn row_count(&self) -> u64 {
-        self.range.end - self.range.start
+    pub fn is_divisible(&self) -> bool {
+        self.range.end - self.range.start > 1 && self.appends.len() != 1
     }
 
-    pub fn is_divisible(&self) -> bool {
-        self.row_count() > 1
+    /// The first and the last offset that its appends gave.
+    pub fn offsets(&self) -> Offsets {
+        let start = self.appends.iter().find_map(|append| append.offsets.start.clone());
+        Offsets { start, end: self.end_offset().map(Into::into) }
+    }
+
+    pub fn end_offset(&self) -> Option<&str> {
+        self.appends.iter().rev().find_map(|append| append.offsets.end.as_deref())
+    }
+
+    /// From now on the batch is charged at its compressed size.
+    pub fn await_commit(&mut self) {
+        if !std::mem::replace(&mut self.awaits_commit, true) {
+            self.charge.resize(self.charge.bytes().saturating_sub(self.body.text_len) + self.body.bytes.len());
+        }
+    }
+
+    /// For a batch that the destination is known not to hold.
+    pub fn start_over(&mut self) {
+        (self.id, self.maybe_stored) = (AttemptId::first(), false);
     }
 
     pub fn too_large(&self, max_body_bytes: usize) -> Error {
@@ -75,7 +95,11 @@ impl Job {
         match self {
             Self::Compress(rows) => pack(rows, packing, &mut batches),
             Self::Split(whole) => {
-                let rows = Rows { text: whole.body.text(), range: whole.range, charge: whole.charge };
+                let Batch { range, body, appends, mut charge, .. } = whole;
+                if whole.awaits_commit {
+                    charge.resize(charge.bytes() - body.bytes.len() + body.text_len);
+                }
+                let rows = Rows { text: body.text(), range, appends, charge };
                 pack_halves(rows, packing, &mut batches);
                 if whole.maybe_stored {
                     // The parts may duplicate the whole, and only the retry count tells the caller so.
@@ -98,7 +122,16 @@ fn pack(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {
         pack(rows, packing, batches);
         return pack(second, packing, batches);
     }
-    batches.push(Batch { range: rows.range, body, charge: rows.charge, id: AttemptId::first(), maybe_stored: false });
+    let Rows { range, appends, charge, .. } = rows;
+    batches.push(Batch {
+        range,
+        body,
+        appends,
+        charge,
+        id: AttemptId::first(),
+        maybe_stored: false,
+        awaits_commit: false,
+    });
 }
 
 fn pack_halves(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {

@@ -34,15 +34,15 @@ impl Batcher {
         self.open.as_ref().map(|(_, since)| *since)
     }
 
+    pub fn open_bytes(&self) -> usize {
+        self.open.as_ref().map_or(0, |(rows, _)| rows.text.len())
+    }
+
     pub fn cut(&mut self) {
         self.ready.extend(self.open.take().map(|(rows, _)| rows));
     }
 
     pub fn next_ready(&mut self) -> Option<Rows> {
         self.ready.pop_front()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.open.is_none() && self.ready.is_empty()
     }
 }

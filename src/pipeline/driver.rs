@@ -1,5 +1,6 @@
 //! Runs one channel's machine: feeds it chunks, time and replies, and carries out what it asks for.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::StreamExt;
@@ -8,10 +9,11 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::batch::Packing;
 use super::budget::Charge;
-use super::machine::{Action, Input, Machine, Report};
+use super::machine::{Action, Input, Machine};
 use super::render::Renderer;
 use super::rows::Rows;
 use crate::error::Error;
+use crate::outbox::{Event, Outbox};
 use crate::runtime;
 
 /// The queue of commands needs no limit of its own, because every chunk in it is charged to the budget.
@@ -36,7 +38,8 @@ pub async fn drive<M: Machine, F: Future<Output = M::Reply>>(
     packing: Packing,
     mut commands: UnboundedReceiver<Command>,
     call: impl Fn(M::Request) -> F,
-    report: impl Fn(Report),
+    channel: u32,
+    outbox: Arc<Outbox>,
 ) -> Error {
     let mut intake = Intake::default();
     let mut jobs = FuturesOrdered::new();
@@ -47,7 +50,8 @@ pub async fn drive<M: Machine, F: Future<Output = M::Reply>>(
             match action {
                 Action::Pack(job) => jobs.push_back(runtime::compute(move || job.run(packing))),
                 Action::Request(request) => requests.push(call(request)),
-                Action::Report(outcome) => report(outcome),
+                Action::Report(report) => outbox.send(Event::Report { channel, report }),
+                Action::Progress(progress) => outbox.send(Event::Progress { channel, progress }),
                 Action::Finish(error) => return error,
             }
         }
@@ -93,10 +97,10 @@ impl Intake {
 
     fn render(&mut self, Chunk { bytes, mut charge, overhead_bytes }: Chunk) -> Result<Rows, Error> {
         let mut text = Vec::with_capacity((charge.bytes() - overhead_bytes) * 9 / 8);
-        let row_count = self.renderer.render(&bytes, &mut text).map_err(Error::bug)?;
+        let (row_count, appends) = self.renderer.render(&bytes, &mut text).map_err(Error::bug)?;
         charge.resize(text.len() + overhead_bytes);
         let range = self.next_row..self.next_row + row_count;
         self.next_row = range.end;
-        Ok(Rows { range, text, charge })
+        Ok(Rows { range, text, appends, charge })
     }
 }

@@ -39,6 +39,7 @@ pub enum Action<Request> {
     Pack(Job),
     Request(Request),
     Report(Report),
+    Progress(Progress),
     /// Every row has been reported. Requests still in flight are abandoned.
     Finish(Error),
 }
@@ -50,6 +51,15 @@ pub struct Settings {
     pub linger: Duration,
     pub max_in_flight: usize,
     pub retry: RetryLimits,
+}
+
+/// Where an ordered channel stands. Accepted is not yet durable.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    pub accepted_before: u64,
+    pub committed_offset: Option<String>,
+    pub last_poll_error: Option<String>,
 }
 
 /// What became of a run of rows.

@@ -3,6 +3,10 @@
 //! `src/js/encode/format.ts` describes the chunk. It never leaves the process, so it has no version.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use super::json_text::{write_number, write_string};
+use super::rows::{Append, Offsets};
 
 const NULL: u8 = 0;
 const FALSE: u8 = 1;
@@ -15,6 +19,8 @@ const RAW: u8 = 7;
 const ARRAY: u8 = 8;
 const OBJECT: u8 = 9;
 const ARRAY_END: u8 = 10;
+const END_OF_APPEND: u8 = 11;
+const SAME_OFFSET: u8 = 12;
 
 const OBJECT_END: u16 = 0xFFFF;
 const INLINE_KEY: u16 = 0xFFFE;
@@ -35,18 +41,24 @@ pub struct Renderer {
 }
 
 impl Renderer {
-    /// Appends one line per row to `out` and counts them.
-    pub fn render(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<u64, Malformed> {
+    /// Appends one line per row to `out`. Gives their number and, for a Named channel, the calls that they came in.
+    pub fn render(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(u64, Vec<Append>), Malformed> {
         self.keys.clear();
         self.key_text.clear();
         let mut input = Reader(chunk);
-        let mut rows = 0;
+        let (mut rows, mut rows_in_appends, mut appends) = (0, 0, Vec::new());
         while let Ok([tag]) = input.fixed() {
-            self.value(tag, &mut input, out, 0)?;
-            out.push(b'\n');
-            rows += 1;
+            if tag == END_OF_APPEND {
+                let start = offset(&mut input, &None)?;
+                let offsets = Offsets { end: offset(&mut input, &start)?, start };
+                appends.push(Append { row_count: rows - std::mem::replace(&mut rows_in_appends, rows), offsets });
+            } else {
+                self.value(tag, &mut input, out, 0)?;
+                out.push(b'\n');
+                rows += 1;
+            }
         }
-        Ok(rows)
+        Ok((rows, appends))
     }
 
     #[inline(always)]
@@ -56,8 +68,8 @@ impl Renderer {
             FALSE => out.extend_from_slice(b"false"),
             TRUE => out.extend_from_slice(b"true"),
             INT32 => out.extend_from_slice(itoa::Buffer::new().format(i32::from_le_bytes(input.fixed()?)).as_bytes()),
-            DOUBLE => super::json_text::write_number(f64::from_le_bytes(input.fixed()?), out),
-            SHORT_STRING | STRING => string(tag, input, out)?,
+            DOUBLE => write_number(f64::from_le_bytes(input.fixed()?), out),
+            SHORT_STRING | STRING => write_string(input.string(tag)?, out),
             RAW => {
                 let text = input.long_bytes()?;
                 if memchr::memchr(b'\n', text).is_some() {
@@ -127,20 +139,17 @@ fn close(out: &mut Vec<u8>, bracket: u8) {
 
 fn key(input: &mut Reader, out: &mut Vec<u8>) -> Result<(), Malformed> {
     let [tag] = input.fixed()?;
-    string(tag, input, out)?;
+    write_string(input.string(tag)?, out);
     out.push(b':');
     Ok(())
 }
 
-#[inline(always)]
-fn string(tag: u8, input: &mut Reader, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    let text = match tag {
-        SHORT_STRING => input.fixed().and_then(|[length]| input.bytes(length.into()))?,
-        STRING => input.long_bytes()?,
-        _ => return Err(Malformed),
-    };
-    super::json_text::write_string(text, out);
-    Ok(())
+fn offset(input: &mut Reader, same: &Option<Arc<str>>) -> Result<Option<Arc<str>>, Malformed> {
+    match input.fixed()? {
+        [NULL] => Ok(None),
+        [SAME_OFFSET] => Ok(same.clone()),
+        [tag] => Ok(Some(String::from_utf8_lossy(input.string(tag)?).into())),
+    }
 }
 
 struct Reader<'a>(&'a [u8]);
@@ -154,6 +163,15 @@ impl<'a> Reader<'a> {
 
     fn bytes(&mut self, length: usize) -> Result<&'a [u8], Malformed> {
         self.0.split_off(..length).ok_or(Malformed)
+    }
+
+    #[inline(always)]
+    fn string(&mut self, tag: u8) -> Result<&'a [u8], Malformed> {
+        match tag {
+            SHORT_STRING => self.fixed().and_then(|[length]| self.bytes(length.into())),
+            STRING => self.long_bytes(),
+            _ => Err(Malformed),
+        }
     }
 
     fn long_bytes(&mut self) -> Result<&'a [u8], Malformed> {

@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
+use parking_lot::Mutex;
+
 use super::batch::AttemptId;
 use crate::error::{Error, ErrorCode};
 
@@ -18,6 +21,8 @@ pub enum Reaction {
     Reauthenticate,
     /// The service is moving. The next attempt asks where to.
     Failover,
+    /// A Named channel is in a state that opening it again fixes.
+    Reopen,
     /// Nothing was taken, and smaller parts may be.
     Split,
     /// The destination will not take these rows.
@@ -31,13 +36,18 @@ pub enum Reaction {
 pub struct Fault {
     pub reaction: Reaction,
     pub error: Error,
+    pub status: Option<u16>,
     pub maybe_stored: bool,
     pub retry_after: Option<Duration>,
 }
 
 impl Fault {
     pub fn new(reaction: Reaction, error: Error) -> Self {
-        Self { reaction, error, maybe_stored: false, retry_after: None }
+        Self { reaction, error, status: None, maybe_stored: false, retry_after: None }
+    }
+
+    pub fn reopening(self) -> Self {
+        Self { reaction: Reaction::Reopen, ..self }
     }
 
     pub fn blocked(error: Error) -> Self {
@@ -81,7 +91,7 @@ impl Retry {
         let refused_before = std::mem::replace(&mut self.token_was_refused, token_refused);
         match fault.reaction {
             Reaction::Reauthenticate if !refused_before => return Ok(Duration::ZERO),
-            Reaction::Retry | Reaction::SlowDown | Reaction::Failover => {}
+            Reaction::Retry | Reaction::SlowDown | Reaction::Failover | Reaction::Reopen => {}
             _ => return Err(fault.error.clone()),
         }
 
@@ -114,29 +124,35 @@ impl Retry {
     }
 }
 
-pub fn exhausted(last: Error, spent: Duration) -> Error {
+fn exhausted(last: Error, spent: Duration) -> Error {
     let message = format!("Gave up after {:.1} s of retries. {last}", spent.as_secs_f64());
     last.recast(ErrorCode::HttpRetriesExhaustedError, message)
 }
 
-/// Drives `Retry` for a call that carries no rows. `limits.total` also cuts the last attempt short.
+/// Drives `Retry` for a call that carries no rows.
 pub async fn with_retries<T, F>(limits: RetryLimits, mut attempt: impl FnMut(AttemptId) -> F) -> Result<T, Error>
 where
     F: Future<Output = Result<T, Fault>>,
 {
     let (mut retry, mut id, mut rng) = (Retry::default(), AttemptId::first(), fastrand::Rng::new());
-    let mut last = Error::new(ErrorCode::HttpRetriesExhaustedError, "No answer came. Check the URL and the network.");
     loop {
         let started = Instant::now();
-        let Ok(result) = tokio::time::timeout(limits.total.saturating_sub(retry.spent), attempt(id)).await else {
-            return Err(exhausted(last, limits.total));
-        };
-        let fault = match result {
+        match attempt(id).await {
             Ok(value) => return Ok(value),
-            Err(fault) => fault,
-        };
-        tokio::time::sleep(retry.after(&fault, started.elapsed(), limits, &mut rng)?).await;
-        last = fault.error;
+            Err(fault) => tokio::time::sleep(retry.after(&fault, started.elapsed(), limits, &mut rng)?).await,
+        }
         id.retry_count += 1;
     }
+}
+
+/// Like `with_retries`, but `limits.total` also cuts an attempt short.
+pub async fn with_deadline<T, F>(limits: RetryLimits, attempt: impl Fn(AttemptId) -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Fault>>,
+{
+    let last =
+        Mutex::new(Error::new(ErrorCode::HttpRetriesExhaustedError, "No answer came. Check the URL and the network."));
+    let noting = |id| attempt(id).inspect_err(|fault| *last.lock() = fault.error.clone());
+    let result = tokio::time::timeout(limits.total, with_retries(limits, noting)).await;
+    result.unwrap_or_else(|_| Err(exhausted(last.lock().clone(), limits.total)))
 }

@@ -1,6 +1,7 @@
 //! A run of consecutive rows as NDJSON text.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::budget::Charge;
 
@@ -10,7 +11,22 @@ pub struct Rows {
     pub range: Range<u64>,
     /// One line per row, each ending in a newline.
     pub text: Vec<u8>,
+    /// If there are any, they cover every row, and the rows may be divided only between them.
+    pub appends: Vec<Append>,
     pub charge: Charge,
+}
+
+/// One call on a Named channel.
+#[derive(Clone, Debug)]
+pub struct Append {
+    pub row_count: u64,
+    pub offsets: Offsets,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Offsets {
+    pub start: Option<Arc<str>>,
+    pub end: Option<Arc<str>>,
 }
 
 impl Rows {
@@ -18,13 +34,18 @@ impl Rows {
         assert_eq!(self.range.end, next.range.start, "only neighbouring rows can be joined");
         self.range.end = next.range.end;
         self.text.extend_from_slice(&next.text);
+        self.appends.extend(next.appends);
         self.charge.absorb(next.charge);
     }
 
     /// Cuts off the second half of the rows. `None` if they cannot be divided.
     pub fn halve(&mut self) -> Option<Rows> {
         let count = self.range.end - self.range.start;
-        let kept = count / 2;
+        let kept_appends = self.appends.len() / 2;
+        let kept = match &self.appends[..] {
+            [] => count / 2,
+            appends => appends[..kept_appends].iter().map(|append| append.row_count).sum(),
+        };
         let cut = memchr::memchr_iter(b'\n', &self.text).nth(kept.checked_sub(1)? as usize)? + 1;
         let overhead = self.charge.bytes().saturating_sub(self.text.len()) as u64;
         let text = self.text.split_off(cut);
@@ -32,6 +53,6 @@ impl Rows {
         let charge = self.charge.split_off(text.len() + (overhead * (count - kept) / count) as usize);
         let range = self.range.start + kept..self.range.end;
         self.range.end = range.start;
-        Some(Rows { range, text, charge })
+        Some(Rows { range, text, appends: self.appends.split_off(kept_appends), charge })
     }
 }

@@ -1,12 +1,15 @@
 //! The calls on the ingest host. Each is one attempt, and its caller decides about the next.
 
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::address::Target;
-use super::errors::{Call, classify};
+use super::errors::{Call, Endpoint, classify};
 use super::rejections::RejectionWatch;
 use super::session::Session;
 use super::status::{ChannelStatus, ELASTIC};
@@ -18,12 +21,15 @@ use crate::pipeline::retry::Fault;
 /// The service's limit is 4,194,304.
 pub const MAX_BODY_BYTES: usize = 4_000_000;
 const ROUTE_HEADER: &str = "x-snowflake-session";
+const TOO_MANY_NAMES: &str = "ERR_GET_CHANNEL_STATUS_BATCH_TOO_MANY_CHANNELS";
 const DNS_HINT: &str = "On a private network, the ingest host needs a DNS record of its own.";
 
 pub struct Api {
     pub session: Session,
     pub target: Target,
-    rejections: Mutex<RejectionWatch>,
+    pub(super) rejections: Mutex<RejectionWatch>,
+    /// The service's cap on a status call is unpublished, so it is learnt from refusals.
+    max_status_names: AtomicUsize,
 }
 
 /// The routing hint from a channel's last append, echoed on its next.
@@ -37,10 +43,17 @@ struct Success {
 
 impl Api {
     pub fn new(session: Session, target: Target) -> Self {
-        Self { session, target, rejections: Mutex::default() }
+        Self { session, target, rejections: Mutex::default(), max_status_names: AtomicUsize::new(usize::MAX) }
     }
 
-    pub async fn append(&self, path: &str, id: AttemptId, body: Body, route: &Route) -> Result<Value, Fault> {
+    pub async fn append(
+        &self,
+        endpoint: Endpoint,
+        path: &str,
+        id: AttemptId,
+        body: Body,
+        route: &Route,
+    ) -> Result<Value, Fault> {
         let hint = route.0.lock().clone();
         let with_rows = |mut request: RequestBuilder| {
             if let Some(encoding) = body.compression.content_encoding() {
@@ -53,50 +66,85 @@ impl Api {
             }
             request.header(CONTENT_TYPE, "application/x-ndjson").body(body.bytes)
         };
-        let success = self.call(Method::POST, path, id, with_rows).await?;
+        let success = self.call(endpoint, Method::POST, path, id, with_rows).await?;
         if success.route.is_some() {
             *route.0.lock() = success.route;
         }
         Ok(success.json)
     }
 
-    /// In the order of `names`. An unknown channel is `None`.
-    pub async fn statuses(&self, names: &[String], id: AttemptId) -> Result<Vec<Option<ChannelStatus>>, Fault> {
+    /// By the names given. An unknown channel is absent.
+    pub async fn statuses(&self, mut names: &[String], id: AttemptId) -> Result<HashMap<String, ChannelStatus>, Fault> {
         let path = self.target.pipe_path(":bulk-channel-status");
-        let reply = self.call_json(Method::POST, &path, id, json!({ "channel_names": names })).await?;
+        let (mut found, mut id) = (HashMap::new(), id);
+        while !names.is_empty() {
+            let (some, rest) = names.split_at(names.len().min(self.max_status_names.load(Ordering::Relaxed)));
+            match self.call_json(Endpoint::Pipe, Method::POST, &path, id, json!({ "channel_names": some })).await {
+                Ok(reply) => {
+                    found.extend(
+                        some.iter().filter_map(|name| Some((name.clone(), ChannelStatus::find(&reply, name)?))),
+                    );
+                    names = rest;
+                }
+                Err(fault) if some.len() > 1 && fault.error.server_code.as_deref() == Some(TOO_MANY_NAMES) => {
+                    self.max_status_names.store(some.len().div_ceil(2), Ordering::Relaxed);
+                }
+                Err(fault) => return Err(fault),
+            }
+            id = AttemptId::first();
+        }
         let mut rejections = self.rejections.lock();
-        let find = |name: &String| ChannelStatus::find(&reply, name).inspect(|status| rejections.observe(name, status));
-        Ok(names.iter().map(find).collect())
+        found.iter().for_each(|(name, status)| rejections.observe(name, status));
+        Ok(found)
     }
 
     pub async fn elastic_status(&self, id: AttemptId) -> Result<ChannelStatus, Fault> {
         let names = [ELASTIC.to_owned()];
-        match self.statuses(&names, id).await.map(|mut found| found.pop().flatten()) {
+        match self.statuses(&names, id).await.map(|mut found| found.remove(ELASTIC)) {
             Ok(Some(status)) => return Ok(status),
-            Err(fault) if fault.error.code != ErrorCode::SfApiNotFoundError => return Err(fault),
+            Err(fault) if !is_not_found(&fault) => return Err(fault),
             _ => self.create_default_pipe().await?,
         }
-        self.statuses(&names, AttemptId::first()).await?.pop().flatten().ok_or_else(|| {
+        self.statuses(&names, AttemptId::first()).await?.remove(ELASTIC).ok_or_else(|| {
             let message = "Snowflake has no status for the Elastic channel yet. Append a row and ask again.";
             Fault::blocked(Error::new(ErrorCode::ChannelNotFound, message))
         })
     }
 
-    /// The reply holds storage credentials, so it is dropped unread.
-    async fn create_default_pipe(&self) -> Result<(), Fault> {
-        self.call_json(Method::POST, &self.target.pipe_path(":pipe-info"), AttemptId::first(), json!({}))
-            .await
-            .map(drop)
+    /// Until the default pipe exists, calls on it get 404. This creates it and tries once more.
+    pub async fn creating_pipe<T, F>(&self, call: impl Fn() -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        match call().await {
+            Err(fault) if is_not_found(&fault) => self.create_default_pipe().await?,
+            result => return result,
+        }
+        call().await
     }
 
-    async fn call_json(&self, method: Method, path: &str, id: AttemptId, body: Value) -> Result<Value, Fault> {
+    /// The reply holds storage credentials, so it is dropped unread.
+    async fn create_default_pipe(&self) -> Result<(), Fault> {
+        let path = self.target.pipe_path(":pipe-info");
+        self.call_json(Endpoint::Pipe, Method::POST, &path, AttemptId::first(), json!({})).await.map(drop)
+    }
+
+    pub(super) async fn call_json(
+        &self,
+        endpoint: Endpoint,
+        method: Method,
+        path: &str,
+        id: AttemptId,
+        body: Value,
+    ) -> Result<Value, Fault> {
         let with_json =
             |request: RequestBuilder| request.header(CONTENT_TYPE, "application/json").body(body.to_string());
-        Ok(self.call(method, path, id, with_json).await?.json)
+        Ok(self.call(endpoint, method, path, id, with_json).await?.json)
     }
 
     async fn call(
         &self,
+        endpoint: Endpoint,
         method: Method,
         path: &str,
         id: AttemptId,
@@ -106,6 +154,9 @@ impl Api {
             let grant = self.session.grant(id).await?;
             let request = complete(self.session.request(method, &grant.host.url, path, &grant.bearer, id));
             let mut answer = self.session.http.exchange(request, DNS_HINT).await?;
+            if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
+                return Ok(Success { json: Value::Null, route: None });
+            }
             // A proxy's page can be a 200 too.
             if answer.status == 200
                 && let Ok(json @ Value::Object(_)) = serde_json::from_slice(&answer.body)
@@ -113,7 +164,7 @@ impl Api {
             {
                 return Ok(Success { json, route: answer.headers.remove(ROUTE_HEADER) });
             }
-            let fault = classify(&answer, Call::Ingest(&self.target), &grant.sign_in_advice);
+            let fault = classify(&answer, Call::Ingest(endpoint, &self.target), &grant.sign_in_advice);
             self.session.learn(&grant, fault.reaction);
             Err(fault)
         };
@@ -127,4 +178,8 @@ impl Api {
 fn is_confirmation(reply: &Value) -> bool {
     let status_code = &reply["status_code"];
     (status_code.is_null() || status_code == 0 || status_code == "0") && reply["success"] != false
+}
+
+fn is_not_found(fault: &Fault) -> bool {
+    fault.status == Some(404)
 }

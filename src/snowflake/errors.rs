@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::address::Target;
+use super::status::ChannelStatus;
 use crate::error::{Error, ErrorCode};
 use crate::net::http::Answer;
 use crate::pipeline::retry::{Fault, Reaction};
@@ -13,7 +14,16 @@ const MAX_SERVER_MESSAGE_CHARS: usize = 2000;
 #[derive(Clone, Copy)]
 pub enum Call<'a> {
     Handshake,
-    Ingest(&'a Target),
+    Ingest(Endpoint, &'a Target),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Endpoint {
+    /// Elastic appends and statuses.
+    Pipe,
+    /// Opening a Named channel, and appending to it.
+    Named,
+    Drop,
 }
 
 /// `sign_in_advice` describes the credentials in use.
@@ -27,14 +37,23 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (429, ..) => (SlowDown, HttpRetriesExhaustedError, say("It is throttling. Send less, or wait longer.")),
         (408 | 499 | 500.., ..) => (Retry, HttpRetriesExhaustedError, say("It is unavailable. Try again later.")),
         (410, ..) => (Failover, HttpRetriesExhaustedError, say("The pipe is failing over. Try again later.")),
-        (401, _, Ingest(_)) => (Reauthenticate, SfApiAuthError, format!("It refused a fresh token. {sign_in_advice}")),
+        (401, _, Ingest(..)) => (Reauthenticate, SfApiAuthError, format!("It refused a fresh token. {sign_in_advice}")),
         (401 | 403, ..) => (Blocked, SfApiAuthError, format!("It refused the credentials. {sign_in_advice}")),
+        (400..=499, Some(code), Ingest(Endpoint::Drop, _)) if code.starts_with("ERR_CHANNEL_DOES_NOT_EXIST") => {
+            (Refused, ChannelNotFound, say("It knows no such channel. Check the name."))
+        }
+        (_, Some(code), Ingest(Endpoint::Named | Endpoint::Drop, _))
+            if let Some((reaction, advice)) = channel_state(code) =>
+        {
+            (reaction, InvalidChannelError, say(advice))
+        }
+        (409, _, Ingest(Endpoint::Named | Endpoint::Drop, _)) => (Reopen, InvalidChannelError, say(REOPEN_ADVICE)),
         (404, _, Handshake) => {
             (Blocked, SfApiNotFoundError, say("It knows no such account. Check the account identifier in the url."))
         }
-        (404, None, Ingest(_)) => (Retry, HttpRetriesExhaustedError, say("The ingest host has no route to the pipe.")),
-        (404, Some(code), Ingest(target)) => (Blocked, SfApiNotFoundError, missing_object(code, target)),
-        (413, _, Ingest(_)) => {
+        (404, None, Ingest(..)) => (Retry, HttpRetriesExhaustedError, say("The ingest host has no route to the pipe.")),
+        (404, Some(code), Ingest(_, target)) => (Blocked, SfApiNotFoundError, missing_object(code, target)),
+        (413, _, Ingest(..)) => {
             (Split, InvalidRequest, say("The append is too large for one request. Make it smaller."))
         }
         (400..=499, _, Handshake) => (Blocked, SfApiUserError, format!("It refused the sign-in. {sign_in_advice}")),
@@ -55,7 +74,50 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
     };
     // Only a clear refusal proves that nothing was stored.
     let maybe_stored = !(300..=498).contains(&status) || status == 408;
-    Fault { reaction, error, maybe_stored, retry_after: answer.retry_after() }
+    Fault { reaction, error, status: Some(status), maybe_stored, retry_after: answer.retry_after() }
+}
+
+const REOPEN_ADVICE: &str = "The channel has to be reopened.";
+
+/// Codes about a Named channel, which come both as errors and as its status.
+fn channel_state(code: &str) -> Option<(Reaction, &'static str)> {
+    Some(match code {
+        "ERR_OPEN_CHANNEL_IN_PROGRESS" | "ERR_CHANNEL_HAS_UNCOMMITTED_DATA" => {
+            (Reaction::Retry, "The channel is busy with an open or with uncommitted rows.")
+        }
+        "ERR_CHANNEL_MUST_BE_REOPENED"
+        | "ERR_CHANNEL_MUST_BE_REOPENED_DUE_TO_ROW_SEQ_GAP"
+        | "ERR_CHANNEL_HAS_INVALID_ROW_SEQUENCER"
+        | "STALE_PIPE_CACHE" => (Reaction::Reopen, REOPEN_ADVICE),
+        // Two writers that both reopen would evict each other for ever.
+        "STALE_CONTINUATION_TOKEN_SEQUENCER" | "ERR_CHANNEL_HAS_INVALID_CLIENT_SEQUENCER" => {
+            (Reaction::Refused, "Another writer opened the channel. Give each writer a channel name of its own.")
+        }
+        "ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED" => {
+            (Reaction::Refused, "The channel was dropped, or the role may no longer use it.")
+        }
+        _ if code == "ERR_PIPE_IN_INVALID_STATE" || code.starts_with("ERR_CHANNEL_SCHEMA_EVOLUTION_") => {
+            (Reaction::Refused, "The pipe cannot take these rows. The error's serverMessage says why.")
+        }
+        _ => return None,
+    })
+}
+
+pub fn check_health(status: &ChannelStatus) -> Result<(), Fault> {
+    let Some(code) = status.status_code.as_deref().filter(|code| !matches!(*code, "SUCCESS" | "ACTIVE")) else {
+        return Ok(());
+    };
+    let (reaction, advice) = channel_state(code).unwrap_or((Reaction::Refused, "The error's serverMessage says why."));
+    let is_missing = code.contains("DOES_NOT_EXIST") && !code.starts_with("ERR_CHANNEL");
+    let error = Error {
+        server_code: Some(code.into()),
+        server_message: status.last_error_message.as_deref().map(Into::into),
+        ..Error::new(
+            if is_missing { ErrorCode::SfApiNotFoundError } else { ErrorCode::InvalidChannelError },
+            format!("The channel's status is {code}. {advice}"),
+        )
+    };
+    Err(Fault::new(if is_missing { Reaction::Blocked } else { reaction }, error))
 }
 
 fn missing_object(code: &str, Target { db_name, schema_name, pipe_name, table_name }: &Target) -> String {

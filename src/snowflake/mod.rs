@@ -5,6 +5,7 @@ pub mod api;
 pub mod credentials;
 pub mod errors;
 mod key;
+pub mod named;
 pub mod profile;
 mod rejections;
 pub mod session;

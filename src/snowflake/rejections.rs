@@ -18,6 +18,12 @@ const PLAIN_WORDS: &str = "a allowed an and are array as at bad be bigint binary
 pub struct RejectionWatch(HashMap<String, u64>);
 
 impl RejectionWatch {
+    /// The count outlives reopens, and what earlier writers caused is not this client's news.
+    pub fn start_from(&mut self, channel: &str, status: &ChannelStatus) {
+        self.0.entry(channel.to_uppercase()).or_insert(status.rows_error_count.unwrap_or(0.0) as u64);
+        self.observe(channel, status);
+    }
+
     pub fn observe(&mut self, channel: &str, status: &ChannelStatus) {
         let Some(count) = status.rows_error_count.map(|count| count as u64) else { return };
         let before = self.0.insert(channel.to_uppercase(), count).unwrap_or(0);

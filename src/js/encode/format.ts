@@ -19,6 +19,10 @@ export const ARRAY = 8
 /** Pairs of a two-byte key and a value, then OBJECT_END. A key is one of the marks below, or an id defined earlier. */
 export const OBJECT = 9
 export const ARRAY_END = 10
+/** Between rows, on a Named channel: the start and end offsets follow, each a string or NULL. */
+export const END_OF_APPEND = 11
+/** As an end offset: the same as the start. */
+export const SAME_OFFSET = 12
 
 export const OBJECT_END = 0xffff
 /** The key follows as a string, and gets no id. */

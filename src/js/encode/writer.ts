@@ -84,6 +84,20 @@ export class ChunkWriter {
     this.length = this.header(format.RAW, this.length, length)
   }
 
+  endAppend(start: string | undefined, end: string | undefined): void {
+    const offset = (token: string | undefined, at: number) =>
+      this.value(token ?? null, this.reserve(at, SLOT_BYTES), 0, this.keys.root)
+    let at = this.tag(format.END_OF_APPEND, this.length)
+    at = offset(start, at)
+    this.length = end === start ? this.tag(format.SAME_OFFSET, at) : offset(end, at)
+  }
+
+  private tag(tag: number, at: number): number {
+    this.reserve(at, SLOT_BYTES)
+    this.bytes[at] = tag
+    return at + 1
+  }
+
   /** Whether the last `rows` rows, begun when `textBytes` was `before`, pass 15 MiB. Only large rows are measured. */
   exceedsRowLimit(before: number, rows: number): boolean {
     if ((this.textBytes - before) * MAX_SIZE_RATIO <= format.MAX_ROW_BYTES) return false
@@ -162,9 +176,7 @@ export class ChunkWriter {
     } catch (thrown) {
       throw BadValue.within(thrown, array, index)
     }
-    this.reserve(at, SLOT_BYTES)
-    this.bytes[at] = format.ARRAY_END
-    return at + 1
+    return this.tag(format.ARRAY_END, at)
   }
 
   /** Gives what `value` can write, or undefined for what JSON leaves out. */

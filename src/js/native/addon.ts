@@ -7,7 +7,7 @@ export interface NativeClient {
   push(channel: number, chunk: Uint8Array, textBytes: number, overheadBytes: number): number
   endTurn(channel: number): void
   flush(channel: number): void
-  stop(channel: number, message: string): void
+  stop(channel: number, error: string): void
   bufferedBytes(): number
   takeEvents(withFailedRows: boolean): string[]
   release(): void

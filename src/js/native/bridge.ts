@@ -9,14 +9,23 @@ export type Report = { start: number; end: number; requestId: string; retryCount
   | { verdict: 'failed'; error: ErrorData; maybeStored: boolean; rows: string | null }
 )
 
+/** Where a Named channel stands. */
+export interface Progress {
+  acceptedBefore: number
+  committedOffset: string | null
+  lastPollError: string | null
+}
+
 type Event =
   | { type: 'answer'; call: number; value: unknown; error: ErrorData | null }
   | { type: 'report'; channel: number; report: Report }
+  | { type: 'progress'; channel: number; progress: Progress }
   | { type: 'stopped'; channel: number; error: ErrorData }
   | { type: 'log'; record: Omit<LogRecord, 'time'> }
 
 export interface ChannelListener {
   onReport(report: Report): void
+  onProgress?(progress: Progress): void
   /** The channel's last event. */
   onStopped(error: ErrorData): void
 }
@@ -52,6 +61,10 @@ export class Bridge {
     return this.#lastId
   }
 
+  unlisten(channel: number): void {
+    this.#channels.delete(channel)
+  }
+
   /** The process stays alive while any holder has work pending. */
   hold(holder: object, isPending: boolean): void {
     if (isPending) this.#holders.add(holder)
@@ -70,9 +83,12 @@ export class Bridge {
       case 'report':
         this.#channels.get(event.channel)?.onReport(event.report)
         break
+      case 'progress':
+        this.#channels.get(event.channel)?.onProgress?.(event.progress)
+        break
       case 'stopped':
         this.#channels.get(event.channel)?.onStopped(event.error)
-        this.#channels.delete(event.channel)
+        this.unlisten(event.channel)
         break
       case 'log':
         log(event.record.level, event.record.message, { ...this.logFields, ...event.record.fields })

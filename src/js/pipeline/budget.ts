@@ -2,8 +2,10 @@ import { refusal } from '../errors'
 import type { Bridge } from '../native/bridge'
 import { Waiters } from '../wait'
 
-/** What a promise, its resolver and a token's slot take on V8's heap. */
-export const BYTES_PER_APPEND = 256
+/** What an append costs besides its rows: its place in the ledger, its token, and any promise with its resolver. */
+export function appendOverhead(hasPromise: boolean): number {
+  return hasPromise ? 256 : 128
+}
 
 /** A client's memory limit. Rust counts what it holds and frees it by itself; this adds what it has not seen yet. */
 export class Budget {

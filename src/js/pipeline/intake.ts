@@ -3,7 +3,7 @@ import type { BinaryInputFormat } from '../encode/special'
 import { ChunkWriter } from '../encode/writer'
 import { isSaturated, kindOf, refusal } from '../errors'
 import type { Bridge } from '../native/bridge'
-import { type Budget, BYTES_PER_APPEND } from './budget'
+import { appendOverhead, type Budget } from './budget'
 import { Ledger, type Listener } from './ledger'
 
 /** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
@@ -44,7 +44,7 @@ export function readRows(rows: unknown): unknown[] {
 export class Intake {
   readonly ledger = new Ledger()
   #writer: ChunkWriter
-  #appendsInChunk = 0
+  #overheadBytes = 0
   #chunksThisTurn = 0
   #isTurnScheduled = false
   #isEncoding = false
@@ -67,7 +67,7 @@ export class Intake {
     }
     this.#isEncoding = true
     try {
-      this.#record(this.#encode(this.#writer, encode, input), listener, token)
+      this.#record(this.#encode(this.#writer, encode, input, listener), listener, token)
     } catch (error) {
       // A loop that never turns could otherwise fill the budget with rows that nothing sends.
       if (isSaturated(error)) this.flush()
@@ -88,11 +88,11 @@ export class Intake {
     this.bridge.native.flush(this.channel)
   }
 
-  #encode<T>(writer: ChunkWriter, encode: Encode<T>, input: T): number {
+  #encode<T>(writer: ChunkWriter, encode: Encode<T>, input: T, listener: Listener): number {
     const { length, textBytes } = writer
     try {
       const rows = encode(writer, input, this.budget)
-      this.budget.take(writer.textBytes - textBytes + BYTES_PER_APPEND)
+      this.budget.take(writer.textBytes - textBytes + appendOverhead(typeof listener === 'function'))
       return rows
     } catch (error) {
       if (length === 0) writer.clear()
@@ -103,7 +103,7 @@ export class Intake {
 
   #appendAfterRow<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown): void {
     const own = new ChunkWriter(this.binaryFormat)
-    const rows = this.#encode(own, encode, input)
+    const rows = this.#encode(own, encode, input, listener)
     this.#afterRow.push(() => {
       this.handOver()
       this.#record(rows, listener, token)
@@ -117,7 +117,7 @@ export class Intake {
       listeners.push(listener)
       tokens.push(token)
     }
-    this.#appendsInChunk++
+    this.#overheadBytes += appendOverhead(typeof listener === 'function')
     if (!this.#isTurnScheduled) {
       this.#isTurnScheduled = true
       setImmediate(this.#endTurn)
@@ -139,12 +139,12 @@ export class Intake {
 
   handOver(writer = this.#writer): void {
     if (writer.length === 0) return
-    const overhead = this.#appendsInChunk * BYTES_PER_APPEND
+    const overhead = this.#overheadBytes
     const nativeBytes = this.bridge.native.push(this.channel, writer.chunk, writer.textBytes, overhead)
     this.budget.handedOver(writer.textBytes + overhead, nativeBytes)
     this.ledger.turnPage()
     this.bridge.hold(this, true)
-    this.#appendsInChunk = 0
+    this.#overheadBytes = 0
     writer.clear()
   }
 }

@@ -1,6 +1,6 @@
 import type { BinaryInputFormat } from '../encode/special'
 import { type ErrorCode, type ErrorData, failure, failureFrom, type StreamingIngestError } from '../errors'
-import { callGuarded, log } from '../log'
+import { callGuarded, type LogRecord, log } from '../log'
 import type { Bridge, ChannelListener, Report } from '../native/bridge'
 import { Waiters, type WaitOptions } from '../wait'
 import type { Budget } from './budget'
@@ -34,27 +34,30 @@ export class Lane implements ChannelListener {
 
   protected readonly intake: Intake
   protected readonly waiters = new Waiters()
+  readonly #logFields: LogRecord['fields']
   #isStopped = false
   /** The first failure that nobody has heard of, until a flush rejects with it. */
-  #unreported: StreamingIngestError | undefined
+  protected unreported: StreamingIngestError | undefined
   /** Every flush under way hears of a failure, not only the first to end. */
   readonly #flushes = new Set<{ error?: StreamingIngestError }>()
 
   constructor(
     readonly bridge: Bridge,
-    private readonly budget: Budget,
+    readonly budget: Budget,
     binaryFormat: BinaryInputFormat,
+    logFields: LogRecord['fields'] = {},
   ) {
+    this.#logFields = { ...bridge.logFields, ...logFields }
     this.id = bridge.listen(this)
     this.intake = new Intake(bridge, budget, this.id, binaryFormat)
   }
 
-  checkOpen(): void {
-    if (this.closedBy) throw failureFrom(this.closedBy)
+  checkOpen(outcome?: 'not-stored'): void {
+    if (this.closedBy !== undefined) throw failureFrom(this.closedBy, outcome)
   }
 
   append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown): void {
-    if (this.closedBy !== undefined) throw failureFrom(this.closedBy, 'not-stored')
+    this.checkOpen('not-stored')
     this.intake.append(encode, input, listener, token)
   }
 
@@ -67,11 +70,8 @@ export class Lane implements ChannelListener {
     const { ledger } = this.intake
     this.flush()
     const end = ledger.open.end
-    const seen = { error: this.#unreported }
-    const timedOut = () => {
-      const pending = `${ledger.pendingRows} rows are not yet acknowledged`
-      return failure(timeoutCode, `After ${wait.timeoutMs} ms, ${pending}. Check the log for retries, or wait longer.`)
-    }
+    const seen = { error: this.unreported }
+    const timedOut = () => this.timedOut(wait, timeoutCode)
     this.#flushes.add(seen)
     try {
       await this.waiters.until(() => ledger.settledBefore >= end, wait, timedOut)
@@ -79,8 +79,13 @@ export class Lane implements ChannelListener {
       this.#flushes.delete(seen)
     }
     if (!seen.error) return
-    if (seen.error === this.#unreported) this.#unreported = undefined
+    if (seen.error === this.unreported) this.unreported = undefined
     throw seen.error
+  }
+
+  protected timedOut(wait: WaitOptions, code: ErrorCode): StreamingIngestError {
+    const pending = `${this.intake.ledger.pendingRows} rows are not yet acknowledged`
+    return failure(code, `After ${wait.timeoutMs} ms, ${pending}. Check the log for retries, or wait longer.`)
   }
 
   waitForCapacity(wait: WaitOptions): Promise<void> {
@@ -92,23 +97,40 @@ export class Lane implements ChannelListener {
     return this.budget.waiters.until(hasRoom, wait, timedOut)
   }
 
-  refuseAppends(code: ErrorCode, message: string): void {
-    this.closedBy ??= { code, message }
-    this.budget.waiters.check()
-  }
-
-  /** Waits for pending rows if asked to, fails what is left, and throws any failure that nobody has heard of. */
-  async close(wait: WaitOptions | undefined, timeoutCode: ErrorCode): Promise<void> {
+  /**
+   * Refuses appends with `reason`, waits for pending rows if asked to, fails what is left with `pendingCode`, and
+   * throws any earlier failure that nobody has heard of.
+   */
+  async close(
+    reason: ErrorData,
+    pendingCode: ErrorCode,
+    wait: WaitOptions | undefined,
+    timeoutCode: ErrorCode,
+  ): Promise<void> {
+    this.#refuseAppends(reason)
     // A getter may close in the middle of a row. That row comes first.
     await undefined
     const failed = wait && (await this.waitForFlush(wait, timeoutCode).catch((error: Error) => error))
-    const error = this.#unreported ?? failed
+    const error = this.unreported ?? failed
+    await this.stop({ code: pendingCode, message: 'It was closed before these rows were durable. See `outcome`.' })
+    this.unreported = undefined
+    if (error) throw error
+  }
+
+  /** Fails the pending rows with `reason`. */
+  async stop(reason: ErrorData): Promise<void> {
+    this.#refuseAppends(reason)
+    if (this.#isStopped) return
     this.intake.handOver()
-    this.bridge.native.stop(this.id, 'The client closed before these rows were acknowledged. See `outcome`.')
+    this.bridge.native.stop(this.id, JSON.stringify(reason))
     this.bridge.hold(this, true)
     await this.waiters.until(() => this.#isStopped)
     this.bridge.hold(this, false)
-    if (error) throw error
+  }
+
+  #refuseAppends(reason: ErrorData): void {
+    this.closedBy ??= reason
+    this.budget.waiters.check()
   }
 
   onReport(report: Report): void {
@@ -143,9 +165,9 @@ export class Lane implements ChannelListener {
     const settled = this.intake.ledger.settle({ start, end, retryCount: detail.retryCount }, error, true)
     const rows = settled.rowsUnheard + (this.onError ? 0 : settled.rowsWithTokenOnly)
     if (rows > 0) {
-      const fields = { ...this.bridge.logFields, rows, errorCode: error.errorCode, outcome: String(error.outcome) }
+      const fields = { ...this.#logFields, rows, errorCode: error.errorCode, outcome: String(error.outcome) }
       log('error', `${rows} rows failed, with no promise or error handler to report it. ${error.message}`, fields)
-      this.#unreported ??= error
+      this.unreported ??= error
       for (const flush of this.#flushes) flush.error ??= error
     }
     this.#callHandler(this.onError, { appendTokens: settled.tokens, ...detail })
@@ -156,7 +178,7 @@ export class Lane implements ChannelListener {
     callGuarded(handler, detail, (thrown) => {
       const kind = 'error' in detail ? 'error' : 'success'
       const reason = (thrown as Error | undefined)?.message ?? 'something that is not an Error'
-      log('error', `The ${kind} handler threw: ${reason}`, this.bridge.logFields)
+      log('error', `The ${kind} handler threw: ${reason}`, this.#logFields)
     })
   }
 }

@@ -4,6 +4,8 @@ import { allThenThrow, type CloseOptions, readClose } from '../pipeline/close'
 import type { Lane } from '../pipeline/lane'
 import { readWait, type Wait, type WaitOptions } from '../wait'
 import { type Pipe, StreamingIngestElasticChannel } from './elastic-channel'
+import { NamedChannels, type OpenChannelOptions, type OpenChannelResult } from './named-channels'
+import type { ChannelStatus } from './status'
 
 /** A signed-in connection to one pipe. Create it once and keep it: an idle client makes no requests. */
 export class StreamingIngestClient {
@@ -21,6 +23,7 @@ export class StreamingIngestClient {
   readonly #bridge: Bridge
   readonly #elasticLane: Lane
   readonly #elastic: StreamingIngestElasticChannel
+  readonly #named: NamedChannels
   #closing: Promise<void> | undefined
 
   /** @internal */
@@ -33,6 +36,7 @@ export class StreamingIngestClient {
     this.#bridge = elasticLane.bridge
     this.#elasticLane = elasticLane
     this.#elastic = new StreamingIngestElasticChannel(elasticLane, pipe)
+    this.#named = new NamedChannels(elasticLane.bridge, elasticLane.budget, pipe)
   }
 
   /** True from the moment `close` is called. */
@@ -46,6 +50,35 @@ export class StreamingIngestClient {
     return this.#elastic
   }
 
+  /**
+   * Opens a Named channel, creating it if need be, and takes it from any other writer, this client included.
+   * It waits up to two minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+   */
+  async openChannel<Row extends object = object>(options: OpenChannelOptions): Promise<OpenChannelResult<Row>> {
+    this.#checkOpen()
+    return this.#named.open(options)
+  }
+
+  /** Makes Snowflake forget a Named channel and its offset. If it is open on this client, its pending rows fail. */
+  async dropChannel(name: string): Promise<void> {
+    this.#checkOpen()
+    await this.#named.drop(name)
+  }
+
+  /** Asks Snowflake, in one request. The keys are the names as given. An unknown channel is absent. */
+  async getChannelStatuses(names: readonly string[]): Promise<Record<string, ChannelStatus>> {
+    this.#checkOpen()
+    const statuses = await this.#named.statuses(names)
+    return Object.fromEntries(statuses.filter((entry): entry is [string, ChannelStatus] => entry[1] !== undefined))
+  }
+
+  /** Asks Snowflake, in one request. A channel that is unknown, or has committed nothing, gives `null`. */
+  async getLatestCommittedOffsetTokens(names: readonly string[]): Promise<Record<string, string | null>> {
+    this.#checkOpen()
+    const statuses = await this.#named.statuses(names)
+    return Object.fromEntries(statuses.map(([name, status]) => [name, status?.latestCommittedOffsetToken ?? null]))
+  }
+
   /** Sends what every channel has gathered, without waiting. */
   initiateFlush(): void {
     this.#checkOpen()
@@ -53,7 +86,8 @@ export class StreamingIngestClient {
   }
 
   /**
-   * Starts a flush and waits until every row appended before the call has an outcome. Rejects with
+   * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel
+   * is its commit. Rejects with
    * `ClientWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
    */
   async waitForFlush(wait?: Wait): Promise<void> {
@@ -81,7 +115,7 @@ export class StreamingIngestClient {
   }
 
   #lanes(): Lane[] {
-    return [this.#elasticLane]
+    return [this.#elasticLane, ...this.#named.lanes()]
   }
 
   #flush(wait: WaitOptions): Promise<void> {
@@ -89,12 +123,14 @@ export class StreamingIngestClient {
   }
 
   async #shutDown(wait: WaitOptions | undefined): Promise<void> {
-    this.#elasticLane.refuseAppends(
-      'ClosedElasticChannelError',
-      'The channel closed with its client. Create a new one.',
-    )
+    this.#named.isClosed = true
+    const close = (lane: Lane) => {
+      const code = lane === this.#elasticLane ? 'ClosedElasticChannelError' : 'ClosedChannelError'
+      const reason = { code, message: 'The channel closed with its client. Create a new one.' } as const
+      return lane.close(reason, 'ClosedClientError', wait, 'ClientWaitForFlushTimeout')
+    }
     try {
-      await allThenThrow(this.#lanes().map((lane) => lane.close(wait, 'ClientWaitForFlushTimeout')))
+      await allThenThrow(this.#lanes().map(close))
     } finally {
       this.#bridge.release()
     }

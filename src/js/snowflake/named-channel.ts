@@ -1,0 +1,157 @@
+import type { BinaryInputFormat } from '../encode/special'
+import { failure, kindOf, refusal } from '../errors'
+import { type CloseOptions, readClose } from '../pipeline/close'
+import { readRows } from '../pipeline/intake'
+import { newPromise, takeResolve } from '../pipeline/ledger'
+import { readWait, type Wait } from '../wait'
+import type { Pipe } from './elastic-channel'
+import type { NamedLane } from './named-lane'
+import type { ChannelStatus } from './status'
+
+/** How to close a Named channel. Waiting for pending rows includes waiting for their commit. */
+export interface ChannelCloseOptions extends CloseOptions {
+  /** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing failed. */
+  drop?: boolean
+}
+
+/** What a channel needs from its client. */
+export interface ChannelOwner {
+  status(): Promise<ChannelStatus>
+  drop(): Promise<void>
+  forget(): void
+}
+
+/**
+ * Streams rows into Snowflake in order, exactly once.
+ *
+ * It keeps rows until their offset is committed, and after a failover it reopens and replays by itself. If another
+ * writer took the channel, or Snowflake's offset does not match exactly one point in what was sent, it fails with
+ * `InvalidChannelError`: open it again and resume from the offset in the status.
+ */
+export class StreamingIngestChannel<Row extends object = object> {
+  /** As given to `openChannel`. */
+  readonly channelName: string
+  /** As given to the client. */
+  readonly dbName: string
+  /** As given to the client. */
+  readonly schemaName: string
+  /** As on the client. */
+  readonly pipeName: string
+  /** How a `Buffer` is written, from the `binary_input_format` property. */
+  readonly binaryInputFormat: BinaryInputFormat
+
+  readonly #lane: NamedLane
+  readonly #owner: ChannelOwner
+  #closing: Promise<void> | undefined
+
+  /** @internal */
+  constructor(channelName: string, pipe: Pipe, lane: NamedLane, owner: ChannelOwner) {
+    this.channelName = channelName
+    this.dbName = pipe.dbName
+    this.schemaName = pipe.schemaName
+    this.pipeName = pipe.pipeName
+    this.binaryInputFormat = pipe.binaryInputFormat
+    this.#lane = lane
+    this.#owner = owner
+  }
+
+  /** Whether appends are refused for good: the channel or its client was closed, or the channel failed. */
+  get isClosed(): boolean {
+    return this.#lane.closedBy !== undefined
+  }
+
+  /**
+   * Appends one row. A refusal throws synchronously; otherwise the promise is already resolved, which says only
+   * that the row is buffered. `offsetToken` is the row's place in your source. Without one, a row cannot be replayed.
+   */
+  appendRow(row: Row, offsetToken?: string | null): Promise<void> {
+    const offset = readOffset('offsetToken', offsetToken)
+    this.#lane.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, undefined)
+    return Promise.resolve()
+  }
+
+  /** Like `appendRow`, for rows that travel in one request and commit together: at most 15 MiB, and 4 MB compressed. */
+  appendRows(rows: readonly Row[], startOffsetToken?: string | null, endOffsetToken?: string | null): Promise<void> {
+    const start = readOffset('startOffsetToken', startOffsetToken)
+    const end = readOffset('endOffsetToken', endOffsetToken)
+    this.#lane.appendWithOffsets({ rows: readRows(rows), isSingle: false, start, end }, undefined)
+    return Promise.resolve()
+  }
+
+  /**
+   * Appends one row, and resolves when its offset is committed, which takes seconds: keep many of these outstanding.
+   * The token must differ from the last committed one and from every uncommitted one.
+   */
+  appendRowWithWait(row: Row, offsetToken: string): Promise<void> {
+    const offset = readOffset('offsetToken', offsetToken)
+    if (offset === undefined) throw refusal('InvalidArgument', 'appendRowWithWait needs an offsetToken to wait for.')
+    const promise = newPromise()
+    this.#lane.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, takeResolve())
+    return promise
+  }
+
+  /** Sends what has gathered as soon as the channel's pace allows. */
+  initiateFlush(): void {
+    this.#lane.checkOpen()
+    this.#lane.flush()
+  }
+
+  /** Waits until Snowflake has accepted every row appended before the call. Accepted is not yet committed. */
+  async waitForFlush(wait?: Wait): Promise<void> {
+    this.#lane.checkOpen()
+    await this.#lane.waitForAcceptance(readWait(wait))
+  }
+
+  /**
+   * Waits until `isCommitted` accepts the committed offset. Offsets commit a batch at a time, so test for "at
+   * least", not for equality. A timeout rejects with `ChannelWaitForCommitTimeout`.
+   */
+  async waitForCommit(isCommitted: (offsetToken: string | null) => boolean, wait?: Wait): Promise<void> {
+    this.#lane.checkOpen()
+    if (typeof isCommitted !== 'function') {
+      throw failure('InvalidArgument', `waitForCommit takes a function of the offset, not ${kindOf(isCommitted)}.`)
+    }
+    await this.#lane.waitForCommit(isCommitted, readWait(wait))
+  }
+
+  /**
+   * Resolves once an eighth of the client's buffer is free, and enough for the last refused append.
+   * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+   */
+  async waitForCapacity(wait?: Wait): Promise<void> {
+    await this.#lane.waitForCapacity(readWait(wait))
+  }
+
+  /** Asks Snowflake. `null` if nothing has been committed. */
+  async getLatestCommittedOffsetToken(): Promise<string | null> {
+    return (await this.getChannelStatus()).latestCommittedOffsetToken
+  }
+
+  /** Asks Snowflake. It works on a failed channel too. */
+  async getChannelStatus(): Promise<ChannelStatus> {
+    if (this.#lane.closedBy?.code !== 'InvalidChannelError') this.#lane.checkOpen()
+    return this.#owner.status()
+  }
+
+  /**
+   * Refuses further appends and waits for the last offset to commit. Even when it rejects, the channel is closed.
+   * Later calls wait for the first, and then resolve.
+   */
+  async close(options?: ChannelCloseOptions): Promise<void> {
+    if (this.#closing) return this.#closing.catch(() => {})
+    const wait = readClose(options)
+    // A channel that failed may belong to another writer by now.
+    const drop = options?.drop === true && !this.isClosed
+    const reason = { code: 'ClosedChannelError', message: 'The channel is closed. Open it again.' } as const
+    this.#closing = this.#lane
+      .close(reason, reason.code, wait, 'ChannelWaitForFlushTimeout')
+      .finally(() => this.#owner.forget())
+      .then(() => (drop ? this.#owner.drop() : undefined))
+    await this.#closing
+  }
+}
+
+export function readOffset(name: string, token: unknown): string | undefined {
+  if (token == null || (typeof token === 'string' && token !== '')) return token ?? undefined
+  throw refusal('InvalidArgument', `${name} must be a non-empty string, not ${token === '' ? "''" : kindOf(token)}.`)
+}
