@@ -1,22 +1,10 @@
 import { nameMatcher, type ObjectName } from './identifiers'
+import type { NamedChannel } from './named-channel'
 import { forEachRow } from './ndjson'
 import { decode, type EncodedBody } from './payload'
+import { Pipe } from './pipe'
 
 const DEFAULT_PIPE_SUFFIX = '-STREAMING'
-
-export const ELASTIC = 'ELASTIC'
-
-export interface Channel {
-  name: string
-  createdOnMs: number
-  rowsInserted: number
-}
-
-export interface Pipe {
-  id: ObjectName
-  table: ObjectName
-  elastic: Channel
-}
 
 export function defaultPipeOf(table: ObjectName): ObjectName {
   return { ...table, name: table.name + DEFAULT_PIPE_SUFFIX }
@@ -44,15 +32,14 @@ export class Catalog {
     let pipe = this.#pipes.get(keyOf(id))
     if (!pipe) {
       const table = isDefaultPipe(id) ? { ...id, name: id.name.slice(0, -DEFAULT_PIPE_SUFFIX.length) } : id
-      pipe = { id, table, elastic: { name: ELASTIC, createdOnMs: Date.now(), rowsInserted: 0 } }
+      pipe = new Pipe(id, ({ body }) => this.#batches.push({ table, body }))
       this.#pipes.set(keyOf(id), pipe)
     }
     return pipe
   }
 
-  /** The body must already have passed `checkRows`. */
-  insert(table: ObjectName, body: EncodedBody): void {
-    this.#batches.push({ table, body })
+  namedChannels(): NamedChannel[] {
+    return [...this.#pipes.values()].flatMap((pipe) => [...pipe.named.values()])
   }
 
   select<Row>(dottedName: string, fromJson: (json: string) => Row): Row[] {

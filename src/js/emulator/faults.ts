@@ -1,5 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http'
-import { checkDelay } from './delay'
+import { HEALTHY } from './channel'
+import { checkCommitDelay, checkDelay } from './delay'
 import type { Reply } from './route'
 import type { Fault, RecordedRequest, RequestKind } from './types'
 
@@ -7,7 +8,9 @@ const TARGETS: Record<RequestKind | 'all', true> = {
   hostname: true,
   token: true,
   'pipe-info': true,
+  open: true,
   append: true,
+  drop: true,
   status: true,
   other: true,
   all: true,
@@ -22,7 +25,9 @@ export function outcomeOf({ reset, hang, status, body }: Fault): Reply | 'reset'
 }
 
 // A mistyped fault that never strikes would let a test pass without testing anything.
-function checkFault({ status, body, reset, hang, stage = 'before', delayMs = 0, headers = {} }: Fault): void {
+function checkFault(fault: Fault): void {
+  const { status, body, reset, hang, stage = 'before', delayMs = 0, headers = {} } = fault
+  const { commitDelayMs = 0, failoverMs = 0, invalidate } = fault
   if (status !== undefined && !(Number.isInteger(status) && status >= 200 && status <= 599)) {
     throw new RangeError('status must be an integer from 200 to 599.')
   }
@@ -31,6 +36,11 @@ function checkFault({ status, body, reset, hang, stage = 'before', delayMs = 0, 
   }
   if (stage !== 'before' && stage !== 'after') throw new TypeError("stage must be 'before' or 'after'.")
   checkDelay('delayMs', delayMs)
+  checkDelay('failoverMs', failoverMs)
+  checkCommitDelay(commitDelayMs)
+  if (invalidate !== undefined && (typeof invalidate !== 'string' || invalidate === '' || invalidate === HEALTHY)) {
+    throw new TypeError("invalidate must be an error code, such as 'ERR_CHANNEL_MUST_BE_REOPENED'.")
+  }
   for (const [name, value] of Object.entries(headers)) {
     validateHeaderName(name)
     validateHeaderValue(name, value)

@@ -19,13 +19,16 @@ function resolve(identifier: string): string | undefined {
   return QUOTED.exec(identifier)?.[1]?.replaceAll('""', '"')
 }
 
-function resolveSegment(segment: string | undefined): string {
-  let identifier: string
+export function decodeSegment(segment: string | undefined): string {
   try {
-    identifier = decodeURIComponent(segment ?? '')
+    return decodeURIComponent(segment ?? '')
   } catch {
     throw badRequest('The path is not valid percent-encoded UTF-8.')
   }
+}
+
+function resolveSegment(segment: string | undefined): string {
+  const identifier = decodeSegment(segment)
   const name = resolve(identifier)
   if (!name) throw badRequest(`${identifier} is not a SQL identifier. Quotes must enclose the whole name.`)
   return name

@@ -1,7 +1,8 @@
 import { Catalog } from './catalog'
 import { processCertificates } from './certificates'
 import { ACCOUNT, processCredentials, ROLE, USER } from './credentials'
-import { checkDelay } from './delay'
+import { checkCommitDelay, checkDelay } from './delay'
+import { Hosts } from './hosts'
 import { listen } from './listener'
 import { ScopedTokens } from './scoped-tokens'
 import { Service } from './service'
@@ -24,14 +25,18 @@ export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RequestKind } f
  * await emulator.close()
  */
 export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
-  const { port = 0, latencyMs = 0, tls = false } = options
+  const { port = 0, latencyMs = 0, tls = false, commitDelayMs = 20, rejectRow } = options
   checkDelay('latencyMs', latencyMs)
+  checkCommitDelay(commitDelayMs)
+  if (rejectRow !== undefined && typeof rejectRow !== 'function') throw new TypeError('rejectRow must be a function.')
   if (!Number.isInteger(port) || port < 0 || port > 65535) throw new RangeError('port must be from 0 to 65535.')
 
   const [credentials, certificates] = await Promise.all([processCredentials(), tls ? processCertificates() : undefined])
   const catalog = new Catalog()
-  const service = new Service({ credentials, catalog, tokens: new ScopedTokens() }, latencyMs)
-  const listener = await listen(port, certificates, service.handle.bind(service))
+  const hosts = new Hosts((port, handle) => listen(port, certificates, handle))
+  const tokens = new ScopedTokens()
+  const service = new Service({ credentials, catalog, tokens, hosts, commitDelayMs, rejectRow }, latencyMs)
+  const url = await service.listen(port)
 
   function rows(table: string): Record<string, unknown>[]
   function rows(table: string, options: { raw: true }): string[]
@@ -40,9 +45,9 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   }
 
   return {
-    url: listener.url,
+    url,
     properties: {
-      url: listener.url,
+      url,
       account: ACCOUNT,
       user: USER,
       role: ROLE,
@@ -53,9 +58,6 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     rows,
     requests: service.requests,
     fault: (fault) => service.faults.add(fault),
-    close() {
-      service.stop()
-      return listener.close()
-    },
+    close: () => service.close(),
   }
 }

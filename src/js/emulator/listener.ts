@@ -15,7 +15,7 @@ export interface Listener {
   close(): Promise<void>
 }
 
-type Handler = (incoming: IncomingMessage, response: ServerResponse, connection: Connection) => Promise<void>
+export type Handler = (incoming: IncomingMessage, response: ServerResponse, connection: Connection) => Promise<void>
 
 export async function listen(
   port: number,

@@ -1,14 +1,19 @@
 import type { Catalog } from './catalog'
 import type { Credentials } from './credentials'
+import type { Hosts } from './hosts'
+import type { NamedChannel } from './named-channel'
 import type { Payload } from './payload'
 import type { ScopedTokens } from './scoped-tokens'
-import type { RecordedRequest, RequestKind } from './types'
+import type { EmulatorOptions, Fault, RecordedRequest, RequestKind } from './types'
 
 /** The state of one emulator, which its routes share. */
 export interface Account {
   credentials: Credentials
   tokens: ScopedTokens
   catalog: Catalog
+  hosts: Hosts
+  commitDelayMs: number
+  rejectRow: EmulatorOptions['rejectRow']
 }
 
 export interface Call {
@@ -30,7 +35,9 @@ export interface Route {
   method: string
   path: RegExp
   /** Checks the caller's credentials, takes effect and answers, or throws a `Refusal`. */
-  serve(call: Call, account: Account): Reply
+  serve(call: Call, account: Account, fault: Fault): Reply
+  /** The channels that a fault on this call strikes. May throw a `Refusal`. */
+  namedChannels?(call: Call, account: Account): NamedChannel[]
 }
 
 /** An error answer. Its message never quotes a credential or a row. */

@@ -1,15 +1,25 @@
+import type { NamedChannel } from './named-channel'
 import { type Account, type Call, Refusal, type Reply, type Route } from './route'
 import { elasticRoutes } from './routes/elastic'
 import { handshakeRoutes } from './routes/handshake'
+import { namedRoutes } from './routes/named'
 import { pipeInfoRoutes } from './routes/pipe-info'
 import { statusRoutes } from './routes/status'
 import { telemetryRoutes } from './routes/telemetry'
+import type { Fault } from './types'
 
 const MAX_BODY_BYTES = 4_194_304
 const ACCEPTS_JSON = /(^|,)\s*(application\/(json|\*)|\*\/\*)\s*(;|,|$)/i
 
 /** The first match wins. */
-const ROUTES = [...handshakeRoutes, ...elasticRoutes, ...statusRoutes, ...pipeInfoRoutes, ...telemetryRoutes]
+const ROUTES = [
+  ...handshakeRoutes,
+  ...elasticRoutes,
+  ...namedRoutes,
+  ...statusRoutes,
+  ...pipeInfoRoutes,
+  ...telemetryRoutes,
+]
 
 // It has a code because clients retry a 404 without one.
 const UNKNOWN_ROUTE: Route = {
@@ -26,8 +36,18 @@ export function findRoute(method: string, path: string): { route: Route; params:
   return { route, params: route.path.exec(path)?.groups ?? {} }
 }
 
+/** The Named channels that a call is about. A malformed call is about none. */
+export function namedChannelsOf(route: Route, call: Call, account: Account): NamedChannel[] {
+  try {
+    return route.namedChannels?.(call, account) ?? []
+  } catch (error) {
+    if (error instanceof Refusal) return []
+    throw error
+  }
+}
+
 /** Applies the rules that hold for every call, and then the route. */
-export function serve(route: Route, call: Call, account: Account): Reply {
+export function serve(route: Route, call: Call, account: Account, fault: Fault): Reply {
   try {
     if (call.request.bodyBytes > MAX_BODY_BYTES) {
       throw new Refusal(413, 'REQUEST_BODY_TOO_LARGE', `The body as sent is over ${MAX_BODY_BYTES} bytes.`)
@@ -35,7 +55,7 @@ export function serve(route: Route, call: Call, account: Account): Reply {
     if (!ACCEPTS_JSON.test(call.request.headers.accept ?? '')) {
       throw new Refusal(400, '391902', 'Unsupported Accept header. Send "Accept: application/json".')
     }
-    return route.serve(call, account)
+    return route.serve(call, account, fault)
   } catch (error) {
     if (error instanceof Refusal) return error.reply
     throw error

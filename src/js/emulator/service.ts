@@ -3,9 +3,12 @@ import { delay } from './delay'
 import { Faults, outcomeOf } from './faults'
 import type { Connection } from './listener'
 import { receive } from './receive'
-import type { Account, Reply } from './route'
-import { serve } from './router'
-import type { Fault, RecordedRequest } from './types'
+import type { Account, Call, Reply, Route } from './route'
+import { namedChannelsOf, serve } from './router'
+import type { Fault, RecordedRequest, RequestKind } from './types'
+
+const INGEST_KINDS: RequestKind[] = ['pipe-info', 'open', 'append', 'drop', 'status']
+const GONE: Reply = { status: 410, body: 'Gone' }
 
 function send(response: ServerResponse, { status, body, headers }: Reply, extraHeaders: Fault['headers']): void {
   const isText = typeof body === 'string'
@@ -28,12 +31,24 @@ export class Service {
     this.#latencyMs = latencyMs
   }
 
-  /** From now on no delayed request takes effect. */
-  stop(): void {
-    this.#stopped = true
+  /** Serves on one more port, which becomes the ingest host. Gives its URL. */
+  listen(port: number): Promise<string> {
+    return this.#account.hosts.add(port, (takesIngest) => this.#handle.bind(this, takesIngest))
   }
 
-  async handle(incoming: IncomingMessage, response: ServerResponse, connection: Connection): Promise<void> {
+  /** From now on no delayed request or commit takes effect. */
+  close(): Promise<void> {
+    this.#stopped = true
+    for (const channel of this.#account.catalog.namedChannels()) channel.loseUncommitted()
+    return this.#account.hosts.close()
+  }
+
+  async #handle(
+    takesIngest: () => boolean,
+    incoming: IncomingMessage,
+    response: ServerResponse,
+    connection: Connection,
+  ): Promise<void> {
     const received = await receive(incoming)
     if (!received) return
     const { route, call } = received
@@ -45,17 +60,37 @@ export class Service {
 
     if (stage === 'before') await delay(delayMs)
     if (this.#stopped) return
+    let moving = stage === 'before' ? this.#damage(fault, route, call) : undefined
     let outcome = outcomeOf(fault)
     if (outcome === undefined || stage === 'after') {
-      const reply = serve(route, call, this.#account)
+      const isGone = INGEST_KINDS.includes(route.kind) && !takesIngest()
+      const reply = isGone ? GONE : serve(route, call, this.#account, fault)
       outcome ??= reply
     }
-    if (stage === 'after') await delay(delayMs)
+    if (stage === 'after') {
+      // Before any wait, in which the rows could commit.
+      moving = this.#damage(fault, route, call)
+      await delay(delayMs)
+    }
+    await moving
 
     await delay(this.#latencyMs)
     if (this.#stopped || outcome === 'hang') return
     if (outcome === 'reset') return connection.reset()
     call.request.status = outcome.status
     send(response, outcome, fault.headers)
+  }
+
+  /** Does the fault's harm to channels at once. After a failover, the promise waits for the new host to listen. */
+  #damage({ loseUncommitted, invalidate, failoverMs }: Fault, route: Route, call: Call): Promise<string> | undefined {
+    const struck = loseUncommitted || invalidate ? namedChannelsOf(route, call, this.#account) : []
+    for (const channel of struck) {
+      if (invalidate) channel.invalidate(invalidate)
+      else channel.loseUncommitted()
+    }
+    if (failoverMs === undefined) return undefined
+    for (const channel of this.#account.catalog.namedChannels()) channel.invalidate('ERR_CHANNEL_MUST_BE_REOPENED')
+    this.#account.hosts.suspendIngest(failoverMs)
+    return this.listen(0)
   }
 }

@@ -1,8 +1,9 @@
 /**
- * The calls that the emulator serves: the two steps of the handshake (`hostname`, `token`), `:pipe-info`, an append
- * of rows, and `:bulk-channel-status`. Anything else is `other`. More kinds may be added.
+ * The calls that the emulator serves: the two steps of the handshake (`hostname`, `token`), `:pipe-info`, the `open`
+ * and `drop` of a Named channel, an append of rows to either kind of channel, and `:bulk-channel-status`. Anything
+ * else is `other`. More kinds may be added.
  */
-export type RequestKind = 'hostname' | 'token' | 'pipe-info' | 'append' | 'status' | 'other'
+export type RequestKind = 'hostname' | 'token' | 'pipe-info' | 'open' | 'append' | 'drop' | 'status' | 'other'
 
 /** Options of {@link startEmulator}. */
 export interface EmulatorOptions {
@@ -12,6 +13,16 @@ export interface EmulatorOptions {
   latencyMs?: number
   /** Serves HTTPS with a certificate that chains to {@link Emulator.caFile}. Default: false. */
   tls?: boolean
+  /**
+   * How many milliseconds after a Named append its rows and its offset commit. Default: 20. The service takes
+   * seconds, so raise it to test what happens in between. With `Infinity`, nothing commits.
+   */
+  commitDelayMs?: number
+  /**
+   * Stands in for a table's types: return an error message to reject the row. The append still succeeds, and the
+   * error shows only in the channel's status. Default: every row is taken.
+   */
+  rejectRow?: (row: Record<string, unknown>) => string | undefined
 }
 
 /** A request that arrived whole. Its body is not kept. */
@@ -63,6 +74,27 @@ export interface Fault {
   delayMs?: number
   /** Every scoped token issued so far expires, and then the request is served. Default: false. */
   expireTokens?: boolean
+  /**
+   * This Named append commits this many milliseconds later than usual, and later appends queue behind it. `Infinity`
+   * holds it until a reopen or a failover discards it. Default: 0.
+   */
+  commitDelayMs?: number
+  /**
+   * The Named channels in the request lose their uncommitted rows, and commit nothing more until they are reopened.
+   * They still look healthy and answer 200. Default: false.
+   */
+  loseUncommitted?: boolean
+  /**
+   * Like `loseUncommitted`, but this code, such as `'ERR_CHANNEL_MUST_BE_REOPENED'`, is the channels' status and
+   * their 409 answer to appends until they are reopened. Default: none.
+   */
+  invalidate?: string
+  /**
+   * Starts a failover of this many milliseconds, during which the ingest host answers 410. Every Named channel loses
+   * its uncommitted rows and must be reopened. The ingest host moves to a new port, and the old one answers 410 for
+   * good. Default: no failover.
+   */
+  failoverMs?: number
 }
 
 /** A running emulator. */
@@ -77,7 +109,7 @@ export interface Emulator {
   /** With `tls`, a PEM file for `SSL_CERT_FILE` or `NODE_EXTRA_CA_CERTS`. It is removed when the process exits. */
   caFile: string | undefined
   /**
-   * The stored rows in order of arrival, duplicates included. Each call parses them again. It works after `close`.
+   * The committed rows in order of commit, duplicates included. Each call parses them again. It works after `close`.
    * @param table `TABLE` (in any schema) or `DB.SCHEMA.TABLE`. Unquoted parts are case-insensitive.
    */
   rows(table: string): Record<string, unknown>[]

@@ -1,19 +1,16 @@
 import { badRequest, type Route, requireContentType } from '../route'
 import { signIn } from '../sign-in'
 
-// No port: clients take it from the account URL, and Snowflake's SDK fails if the reply has one.
-const INGEST_HOST = '127.0.0.1'
-
-// Wider than INGEST_HOST, so that a fault on the hostname call can move a client to another emulator.
+// Wider than the ingest host, so that a fault on the hostname call can move a client to another emulator.
 const SCOPE = /^(127\.0\.0\.1|localhost)(:\d+)?( session:role:.+)?$/
 
 const hostname: Route = {
   kind: 'hostname',
   method: 'GET',
   path: /^\/v2\/streaming\/hostname$/,
-  serve({ request }, { credentials }) {
+  serve({ request }, { credentials, hosts }) {
     signIn(request, credentials)
-    return { status: 200, body: INGEST_HOST }
+    return { status: 200, body: hosts.ingestHost }
   },
 }
 

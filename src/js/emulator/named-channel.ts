@@ -1,0 +1,85 @@
+import type { Batch } from './batch'
+import { Channel, HEALTHY } from './channel'
+import { MAX_TIMER_MS } from './delay'
+import { RateLimit } from './rate-limit'
+import { badRequest, Refusal } from './route'
+
+const CONTINUATION_TOKEN = /^(\d+)_(\d+)$/
+
+/** A channel that takes batches in sequence from its latest opener, and commits them later, in that order. */
+export class NamedChannel extends Channel {
+  readonly rateLimit = new RateLimit()
+  #clientSequencer = 0
+  #rowSequencer = 0
+  #uncommitted: { batch: Batch; offsetToken: string | null; dueAtMs: number }[] = []
+  #committing = true
+  #timer: NodeJS.Timeout | undefined
+
+  get hasUncommittedRows(): boolean {
+    return this.#uncommitted.length > 0
+  }
+
+  /** Fences every earlier opener, and gives the first continuation token. */
+  open(clientSequencer: number, offsetToken: string | undefined): string {
+    this.loseUncommitted()
+    this.#committing = true
+    this.statusCode = HEALTHY
+    this.offsetToken = offsetToken ?? this.offsetToken
+    this.#clientSequencer = clientSequencer
+    this.#rowSequencer = 0
+    return `${clientSequencer}_0`
+  }
+
+  /** Gives the next continuation token. */
+  append(continuationToken: string, batch: Batch, offsetToken: string | null, commitDelayMs: number): string {
+    const row = this.#rowSequencerOf(continuationToken)
+    if (row > this.#rowSequencer && this.statusCode === HEALTHY) {
+      this.invalidate('ERR_CHANNEL_MUST_BE_REOPENED_DUE_TO_ROW_SEQ_GAP')
+    }
+    if (this.statusCode !== HEALTHY) {
+      throw new Refusal(409, this.statusCode, `Channel ${this.name} takes no rows until it is opened again.`)
+    }
+    // A used token gets the answer it got before, whatever its body holds now.
+    if (row === this.#rowSequencer) {
+      this.#rowSequencer++
+      if (this.#committing) this.#uncommitted.push({ batch, offsetToken, dueAtMs: performance.now() + commitDelayMs })
+      this.#commitWhatIsDue()
+    }
+    return `${this.#clientSequencer}_${row + 1}`
+  }
+
+  /** Nothing commits from now until the next open, so no offset passes over the lost rows. */
+  loseUncommitted(): void {
+    clearTimeout(this.#timer)
+    this.#uncommitted = []
+    this.#committing = false
+  }
+
+  invalidate(statusCode: string): void {
+    this.loseUncommitted()
+    this.statusCode = statusCode
+  }
+
+  #rowSequencerOf(continuationToken: string): number {
+    const match = CONTINUATION_TOKEN.exec(continuationToken)
+    if (!match) throw badRequest('continuationToken must come from the last open or append.')
+    if (Number(match[1]) !== this.#clientSequencer) {
+      const message = `Channel ${this.name} was opened again after this continuation token was issued.`
+      throw new Refusal(400, 'STALE_CONTINUATION_TOKEN_SEQUENCER', message)
+    }
+    return Number(match[2])
+  }
+
+  #commitWhatIsDue(): void {
+    clearTimeout(this.#timer)
+    for (let next = this.#uncommitted[0]; next; next = this.#uncommitted[0]) {
+      const waitMs = next.dueAtMs - performance.now()
+      if (waitMs > 0) {
+        this.#timer = setTimeout(() => this.#commitWhatIsDue(), Math.min(waitMs, MAX_TIMER_MS)).unref()
+        return
+      }
+      this.#uncommitted.shift()
+      this.commit(next.batch, next.offsetToken)
+    }
+  }
+}

@@ -1,0 +1,23 @@
+import { Refusal } from './route'
+
+const WINDOW_MS = 1000
+const MAX_REQUESTS = 10
+const MAX_BYTES = 20_000_000
+
+/** A Named channel's limits, over a sliding second. A request refused here does not count. */
+export class RateLimit {
+  #admitted: { atMs: number; bytes: number }[] = []
+
+  admit(atMs: number, bytes: number): void {
+    const recent = this.#admitted.filter((earlier) => atMs - earlier.atMs < WINDOW_MS)
+    if (recent.length >= MAX_REQUESTS) throw tooFast(`${MAX_REQUESTS} requests`)
+    if (recent.reduce((sum, earlier) => sum + earlier.bytes, bytes) > MAX_BYTES) {
+      throw tooFast(`${MAX_BYTES} uncompressed bytes`)
+    }
+    this.#admitted = [...recent, { atMs, bytes }]
+  }
+}
+
+function tooFast(limit: string): Refusal {
+  return new Refusal(429, 'RATE_LIMIT_EXCEEDED', `A channel takes at most ${limit} a second.`)
+}
