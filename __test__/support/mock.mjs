@@ -13,7 +13,9 @@ export function scopedToken(id = 0, lifetimeSeconds = 3600) {
   return `${base64url({ alg: 'ES256' })}.${base64url({ jti: id, iat: now, exp: now + lifetimeSeconds })}.c2lnbmVk`
 }
 
-function kindOf(path) {
+function kindOf(method, path) {
+  if (method === 'PUT') return 'open'
+  if (method === 'DELETE') return 'drop'
   if (path === '/v2/streaming/hostname') return 'hostname'
   if (path === '/oauth/token') return 'token'
   if (path.endsWith('/rows')) return 'append'
@@ -36,7 +38,7 @@ export async function startMock(t, script = {}, tls = undefined) {
   async function serve(incoming, response) {
     const url = new URL(incoming.url, 'http://127.0.0.1')
     const request = {
-      kind: kindOf(url.pathname),
+      kind: kindOf(incoming.method, url.pathname),
       method: incoming.method,
       path: incoming.url.split('?')[0],
       query: Object.fromEntries(url.searchParams),
