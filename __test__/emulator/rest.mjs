@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs'
 import http from 'node:http'
 import https from 'node:https'
 import { text } from 'node:stream/consumers'
-import { setImmediate } from 'node:timers/promises'
+import { setTimeout as delay } from 'node:timers/promises'
 import { startEmulator } from 'snowfeed/emulator'
 
 export const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer'
@@ -16,6 +16,8 @@ const SCHEMA = 'databases/DB/schemas/PUBLIC'
 export const tablePath = (table) => `/v2/streaming/data/${SCHEMA}/tables/${encodeURIComponent(table)}/rows`
 export const elasticPath = (pipe) =>
   `/v2/streaming/data/${SCHEMA}/pipes/${encodeURIComponent(pipe)}/channels/ELASTIC/rows`
+const channelPath = (name) => `${SCHEMA}/pipes/EVENTS-STREAMING/channels/${encodeURIComponent(name)}`
+export const namedPath = (name, query) => `/v2/streaming/data/${channelPath(name)}/rows?${new URLSearchParams(query)}`
 export const ndjson = (...rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('')
 
 export async function start(t, options) {
@@ -26,9 +28,9 @@ export async function start(t, options) {
 
 export async function until(condition) {
   const deadline = performance.now() + 10_000
-  while (!condition()) {
+  while (!(await condition())) {
     assert.ok(performance.now() < deadline, `timed out waiting for ${condition}`)
-    await setImmediate()
+    await delay(1)
   }
 }
 
@@ -79,15 +81,27 @@ export async function connect(emulator) {
   const token = await exchange(emulator, keyPair, { grant_type: JWT_BEARER, scope: hostname.text })
   assert.equal(token.status, 200)
   const scoped = bearer(token.text, 'OAUTH')
+  const ingestHost = hostname.text.includes(':')
+    ? { ...emulator, url: emulator.url.replace(/[^/]+$/, hostname.text) }
+    : emulator
+  const callChannel = (method, name, options = {}) => {
+    const body = JSON.stringify(options)
+    // Node frames no body on a DELETE unless it is told the length.
+    const headers = { ...scoped, 'content-type': 'application/json', 'content-length': Buffer.byteLength(body) }
+    return send(ingestHost, method, `/v2/streaming/${channelPath(name)}`, { headers, body })
+  }
   const callPipe = (pipe, verb, body, headers) =>
-    send(emulator, 'POST', `/v2/streaming/${SCHEMA}/pipes/${encodeURIComponent(pipe)}:${verb}`, {
+    send(ingestHost, 'POST', `/v2/streaming/${SCHEMA}/pipes/${encodeURIComponent(pipe)}:${verb}`, {
       headers: { ...scoped, 'content-type': 'application/json', ...headers },
       body: JSON.stringify(body),
     })
   return {
     token: token.text,
+    hostname: hostname.text,
+    open: (name, options) => callChannel('PUT', name, options),
+    drop: (name, options) => callChannel('DELETE', name, options),
     append: (body, { path = tablePath('EVENTS'), headers } = {}) =>
-      send(emulator, 'POST', path, {
+      send(ingestHost, 'POST', path, {
         headers: { ...scoped, 'content-type': 'application/x-ndjson', ...headers },
         body,
       }),

@@ -3,6 +3,7 @@ import { test } from 'node:test'
 import { requirePythonSdk, runIsolated, runPythonSdk } from './support.mjs'
 
 const stream = (job) => runIsolated(new URL('stream-elastic.mjs', import.meta.url), job)
+const streamNamed = (job) => runIsolated(new URL('stream-named.mjs', import.meta.url), job)
 const ofKind = (requests, kind) => requests.filter((request) => request.kind === kind)
 const refusals = (requests) => requests.filter(({ status }) => status >= 400).map(({ path, status }) => [path, status])
 
@@ -54,6 +55,32 @@ test("Snowflake's Python SDK retries through injected faults, and a lost reply d
     ],
   )
   assert.equal(new Set(appends.map(({ query }) => query.requestId)).size, 1)
+})
+
+test("Snowflake's Python SDK opens, commits, resumes and drops a Named channel", async (t) => {
+  if (!requirePythonSdk(t)) return
+  const batches = [readings(0, 100), readings(100, 50)]
+  const { seen, rows, requests } = await streamNamed({ batches })
+
+  assert.deepEqual(rows, batches.flat())
+  assert.deepEqual(seen, { offsetsAtOpen: [null, '99', null], rowsInserted: 150 })
+  assert.deepEqual(refusals(requests), [])
+  assert.equal(ofKind(requests, 'drop').length, 1)
+})
+
+test("Snowflake's Python SDK resends a Named append with the same token, and it lands once", async (t) => {
+  if (!requirePythonSdk(t)) return
+  const batch = readings(0, 10)
+  const { rows, requests } = await streamNamed({ batches: [batch], faults: [{ status: 500, stage: 'after' }] })
+
+  assert.deepEqual(rows, batch)
+  assert.deepEqual(
+    ofKind(requests, 'append').map(({ status, query }) => [status, query.continuationToken]),
+    [
+      [500, '0_0'],
+      [200, '0_0'],
+    ],
+  )
 })
 
 test('the SDK is not started outside the namespace', async () => {
