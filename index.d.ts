@@ -171,7 +171,8 @@ export declare class StreamingIngestElasticChannel<Row extends object = object> 
 }
 /** How to close a Named channel. Waiting for pending rows includes waiting for their commit. */
 export interface ChannelCloseOptions extends CloseOptions {
-	/** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing failed. */
+	/** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing failed.
+	 * The drop is retried for `retryTimeoutMs`. */
 	drop?: boolean;
 }
 /**
@@ -262,7 +263,8 @@ export declare class StreamingIngestClient {
 	/** The same instance each time. Give `Row` to have column names checked. */
 	getElasticChannel<Row extends object = object>(): Promise<StreamingIngestElasticChannel<Row>>;
 	/**
-	 * Opens a Named channel, creating it if need be, and takes it from any other writer, this client included.
+	 * Opens a Named channel, creating it if need be, and takes it from any other writer.
+	 * A name that is open on this client rejects with `ChannelAlreadyExists`, unless that channel has failed.
 	 * It waits up to two minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
 	 */
 	openChannel<Row extends object = object>(options: OpenChannelOptions): Promise<OpenChannelResult<Row>>;

@@ -64,12 +64,11 @@ describe("a client's Named channels", SIDE_BY_SIDE, () => {
     assert.deepEqual([requests('open').length, requests('drop').length], [1, 0])
   })
 
-  test('a second open of a name supersedes the first', async (t) => {
+  test('a name cannot be opened again until its channel has closed', async (t) => {
     const { client, channel, ids, requests } = await startNamed(t)
-    await commit(channel, 0)
-    const second = await open(client)
-    await assertInvalid((async () => commit(channel, 9))())
-    await channel.close().catch(() => {})
+    await assert.rejects(open(client), { errorCode: 'ChannelAlreadyExists', httpStatusCode: 400 })
+    const committed = commit(channel, 0)
+    const [, , second] = await Promise.all([committed, channel.close(), open(client)])
     await commit(second, 1)
     assert.deepEqual([ids(), requests('open').length], [[0, 1], 2])
   })

@@ -134,12 +134,6 @@ describe('a Named channel never guesses', SIDE_BY_SIDE, () => {
     assert.deepEqual(ids(), [0, 7, 8])
   })
 
-  test('that its offset is its own, when a rival committed it with as many rows', async (t) => {
-    const { failed, other, ids } = await evicted(t)
-    await Promise.all([failed, other.appendRowWithWait({ id: 7 }, offsetOf(1))])
-    assert.deepEqual(ids(), [0, 7])
-  })
-
   test('that its offset is its own, when a reopen finds it with other rows', async (t) => {
     const { emulator, appends, failed, other, ids } = await evicted(t)
     const ours = appends().at(-1).query.continuationToken

@@ -47,6 +47,7 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         {
             (reaction, InvalidChannelError, say(advice))
         }
+        (_, Some("STALE_PIPE_CACHE"), Ingest(..)) => (Reopen, SfApiUserError, say("Its view of the pipe is stale.")),
         (409, _, Ingest(Endpoint::Named | Endpoint::Drop, _)) => (Reopen, InvalidChannelError, say(REOPEN_ADVICE)),
         (404, _, Handshake) => {
             (Blocked, SfApiNotFoundError, say("It knows no such account. Check the account identifier in the url."))

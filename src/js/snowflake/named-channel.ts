@@ -10,15 +10,16 @@ import type { ChannelStatus } from './status'
 
 /** How to close a Named channel. Waiting for pending rows includes waiting for their commit. */
 export interface ChannelCloseOptions extends CloseOptions {
-  /** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing failed. */
+  /** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing failed.
+   * The drop is retried for `retryTimeoutMs`. */
   drop?: boolean
 }
 
 /** What a channel needs from its client. */
 export interface ChannelOwner {
   status(): Promise<ChannelStatus>
-  drop(): Promise<void>
-  forget(): void
+  /** Takes the name's turn at once, so that a later open comes after the close and any drop. */
+  release(closed: Promise<void>, drop: boolean): Promise<void>
 }
 
 /**
@@ -143,10 +144,7 @@ export class StreamingIngestChannel<Row extends object = object> {
     // A channel that failed may belong to another writer by now.
     const drop = options?.drop === true && !this.isClosed
     const reason = { code: 'ClosedChannelError', message: 'The channel is closed. Open it again.' } as const
-    this.#closing = this.#lane
-      .close(reason, reason.code, wait, 'ChannelWaitForFlushTimeout')
-      .finally(() => this.#owner.forget())
-      .then(() => (drop ? this.#owner.drop() : undefined))
+    this.#closing = this.#owner.release(this.#lane.close(reason, reason.code, wait, 'ChannelWaitForFlushTimeout'), drop)
     await this.#closing
   }
 }

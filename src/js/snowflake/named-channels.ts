@@ -1,6 +1,7 @@
-import { type ErrorCode, type ErrorData, failure, kindOf } from '../errors'
+import { type ErrorCode, failure, kindOf } from '../errors'
 import { type Bridge, closedClient } from '../native/bridge'
 import type { Budget } from '../pipeline/budget'
+import { allThenThrow } from '../pipeline/close'
 import type { Pipe } from './elastic-channel'
 import { readOffset, StreamingIngestChannel } from './named-channel'
 import { NamedLane } from './named-lane'
@@ -44,8 +45,11 @@ export class NamedChannels {
     const name = readChannelName(options?.name, 'ElasticChannelReservedName')
     const offsetToken = readOffset('offsetToken', options.offsetToken)
     const key = name.toUpperCase()
-    const message = 'The channel was opened again on this client. Use the new one.'
-    return this.#replacing(key, { code: 'InvalidChannelError', message }, async () => {
+    return this.#inTurn(key, async () => {
+      if (this.isClosed) throw closedClient()
+      if (this.#open.has(key) && !this.#open.get(key)?.lane.closedBy) {
+        throw failure('ChannelAlreadyExists', `The channel ${name} is open on this client. Use it, or close it first.`)
+      }
       const lane = new NamedLane(this.bridge, this.budget, this.pipe.binaryInputFormat, { channel: name })
       const status = await this.bridge
         .call<StatusData>({ call: 'openNamed', channel: lane.id, name, offsetToken })
@@ -58,8 +62,13 @@ export class NamedChannels {
       this.#open.set(key, { lane, reportedName: status.channelName ?? name })
       const channel = new StreamingIngestChannel(name, this.pipe, lane, {
         status: () => this.#status(status.channelName ?? name),
-        drop: () => this.drop(name),
-        forget: () => this.#open.get(key)?.lane === lane && this.#open.delete(key),
+        release: (closed, drop) => {
+          const forgotten = closed.finally(() => this.#open.get(key)?.lane === lane && this.#open.delete(key))
+          return allThenThrow([
+            forgotten,
+            this.#inTurn(key, () => forgotten.then(() => (drop ? this.#dropNow(name) : undefined))),
+          ])
+        },
       })
       return { channel, status }
     })
@@ -68,9 +77,17 @@ export class NamedChannels {
   drop(given: string): Promise<void> {
     const name = readChannelName(given, 'CannotDropElasticChannel')
     const reason = { code: 'ClosedChannelError', message: 'The channel was dropped. Open it again.' } as const
-    return this.#replacing(name.toUpperCase(), reason, async () => {
-      await this.bridge.call({ call: 'dropNamed', name })
+    const key = name.toUpperCase()
+    return this.#inTurn(key, async () => {
+      // This client's own writer stops first, so that it does not reopen the channel.
+      await this.#open.get(key)?.lane.stop(reason)
+      this.#open.delete(key)
+      await this.#dropNow(name)
     })
+  }
+
+  async #dropNow(name: string): Promise<void> {
+    await this.bridge.call({ call: 'dropNamed', name })
   }
 
   /** In the order of `names`. */
@@ -98,14 +115,7 @@ export class NamedChannels {
     return new Map(Object.entries(found).map(([name, status]) => [name, statusFrom(status)]))
   }
 
-  /** Stops this client's own writer first, so that it does not reopen and take the channel back. */
-  #replacing<T>(key: string, reason: ErrorData, work: () => Promise<T>): Promise<T> {
-    const start = async () => {
-      await this.#open.get(key)?.lane.stop(reason)
-      this.#open.delete(key)
-      if (this.isClosed) throw closedClient()
-      return work()
-    }
+  #inTurn<T>(key: string, start: () => Promise<T>): Promise<T> {
     const result = (this.#turns.get(key) ?? Promise.resolve()).then(start)
     const ended = () => this.#turns.get(key) === turn && this.#turns.delete(key)
     const turn: Promise<unknown> = result.then(ended, ended)
