@@ -1,0 +1,2 @@
+/** Resolves to `{ append(row): Promise, close() }`. Only the contestant that runs is loaded. */
+export const connect = async (contestant, server) => (await import(`./${contestant}.mjs`)).connect(server)

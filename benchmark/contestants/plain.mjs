@@ -1,0 +1,64 @@
+// What a careful programmer would write with Node alone. It has no sign-in, retries or memory limit to pay for.
+import { Agent, request } from 'node:http'
+import { gzip } from 'node:zlib'
+
+const BATCH_LENGTH = 1_000_000
+// With the default of 16 KB, one batch would come back to the event loop for each piece of its output.
+const GZIP_OPTIONS = { level: 1, chunkSize: 512 * 1024 }
+const PATH = '/v2/streaming/data/databases/DB/schemas/PUBLIC/tables/EVENTS/rows'
+
+export function connect({ url, token = 'x' }) {
+  const agent = new Agent({ keepAlive: true })
+  const headers = {
+    accept: 'application/json',
+    authorization: `Bearer ${token}`,
+    'x-snowflake-authorization-token-type': 'OAUTH',
+    'content-type': 'application/x-ndjson',
+    'content-encoding': 'gzip',
+  }
+  let text = ''
+  let resolvers = []
+  let isFlushScheduled = false
+
+  function post(body, settle) {
+    const onResponse = (response) => {
+      const failure = response.statusCode === 200 ? undefined : new Error(`HTTP ${response.statusCode}`)
+      response.resume().on('end', () => settle(failure))
+    }
+    request(url + PATH, { method: 'POST', agent, headers }, onResponse)
+      .on('error', settle)
+      .end(body)
+  }
+
+  function flush() {
+    if (resolvers.length === 0) return
+    const batch = resolvers
+    const settle = (error) => {
+      const outcome = error && Promise.reject(error)
+      for (const resolve of batch) resolve(outcome)
+    }
+    gzip(text, GZIP_OPTIONS, (error, body) => (error ? settle(error) : post(body, settle)))
+    text = ''
+    resolvers = []
+  }
+
+  function flushAtEndOfTurn() {
+    isFlushScheduled = false
+    flush()
+  }
+
+  const enlist = (resolve) => resolvers.push(resolve)
+
+  function append(row) {
+    text += `${JSON.stringify(row)}\n`
+    const acknowledged = new Promise(enlist)
+    if (text.length >= BATCH_LENGTH) flush()
+    else if (!isFlushScheduled) {
+      isFlushScheduled = true
+      setImmediate(flushAtEndOfTurn)
+    }
+    return acknowledged
+  }
+
+  return { append, close: () => agent.destroy() }
+}
