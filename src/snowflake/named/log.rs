@@ -27,6 +27,7 @@ pub enum PollMatch {
 pub enum Mismatch {
     NoPoint,
     SeveralPoints,
+    OtherRows,
 }
 
 impl Log {
@@ -122,17 +123,21 @@ impl Log {
         }
     }
 
-    /// After a reopen the service holds exactly what its offset says. Gives the committed batches, and rewinds.
-    pub fn resume_at(&mut self, offset: Option<&str>) -> Result<Vec<Batch>, Mismatch> {
-        let row = match self.points_at(offset, false)[..] {
-            [row] if offset.is_some() || (self.committed.is_none() && row == self.released_before) => row,
-            [] | [_] => return Err(Mismatch::NoPoint),
-            _ => return Err(Mismatch::SeveralPoints),
-        };
+    /// After a reopen the service holds exactly what its offset says.
+    pub fn match_reopen(&self, offset: Option<&str>) -> Result<u64, Mismatch> {
+        match self.points_at(offset, false)[..] {
+            [row] if offset.is_some() || (self.committed.is_none() && row == self.released_before) => Ok(row),
+            [] | [_] => Err(Mismatch::NoPoint),
+            _ => Err(Mismatch::SeveralPoints),
+        }
+    }
+
+    /// Gives the committed batches, and rewinds to replay the rest.
+    pub fn resume_at(&mut self, row: u64) -> Vec<Batch> {
         let released = self.release_before(row);
         self.accepted_before = row;
         self.batches.iter_mut().for_each(Batch::start_over);
-        Ok(released)
+        released
     }
 
     pub fn release_before(&mut self, row: u64) -> Vec<Batch> {

@@ -43,10 +43,12 @@ impl Named {
         let commit = commit.unwrap_or(Commit { offset: None, rows_parsed: None });
         self.watch.foreign_polls = if matches!(found, PollMatch::Foreign) { self.watch.foreign_polls + 1 } else { 0 };
         match found {
-            PollMatch::Through(row) => match (commit.rows_parsed, self.watch.rows_by_others) {
-                (Some(rows), Some(others)) if rows != others + row => self.watch.doubted = Some((commit, now)),
-                _ => self.commit_through(now, row, &commit),
-            },
+            // An outdated status, whose offset a later batch happens to use again.
+            PollMatch::Through(_) if self.watch.count_went_back(&commit) => {}
+            PollMatch::Through(row) if self.watch.count_disagrees(&commit, row) => {
+                self.watch.doubted = Some((commit, now));
+            }
+            PollMatch::Through(row) => self.commit_through(now, row, &commit),
             _ if self.watch.foreign_polls >= FOREIGN_POLLS_BEFORE_FAILING => {
                 self.fail_on_mismatch(Mismatch::NoPoint, &commit);
             }
@@ -59,6 +61,7 @@ impl Named {
         if let Some((commit, _)) = self.watch.doubted.take_if(|(_, seen_at)| *seen_at <= since)
             && let PollMatch::Through(row) = self.log.match_poll(commit.offset.as_deref())
         {
+            self.watch.count_has_drifted = true;
             self.commit_through(now, row, &commit);
         }
         if self.log.awaits_commit() && self.watch.quiet_since + QUIET_BEFORE_PROBE <= since {
@@ -92,7 +95,7 @@ impl Named {
             (self.reopens_without_progress, self.watch.quiet_probes, self.watch.last_error) = (0, 0, None);
         }
         self.watch.rows_by_others = commit.rows_parsed.and_then(|rows| rows.checked_sub(row));
-        (self.watch.quiet_since, self.watch.doubted) = (now, None);
+        (self.watch.rows_seen, self.watch.quiet_since, self.watch.doubted) = (commit.rows_parsed, now, None);
         self.actions.extend(committed.into_iter().map(|batch| Action::Report(Report::durable(batch))));
     }
 }

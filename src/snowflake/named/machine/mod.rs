@@ -41,6 +41,8 @@ pub struct Named {
     /// For the probe or reopen that is being retried. A batch carries its own.
     call_id: AttemptId,
     reopens_without_progress: u32,
+    /// An append and a poll can both hear of one bad state, which still takes only one reopen.
+    next_reopen_is_counted: bool,
     watch: Watch,
     stopped: Option<Error>,
     told: Progress,
@@ -77,9 +79,23 @@ struct Watch {
     quiet_probes: u32,
     /// The service's row count, less this channel's own committed rows.
     rows_by_others: Option<u64>,
+    /// The service's row count at the last commit that was believed.
+    rows_seen: Option<u64>,
+    /// The row count has disagreed with a commit that proved to be ours, so it cannot convict a rival.
+    count_has_drifted: bool,
     /// A commit whose offset is ours but whose row count is not. A rival may use the same offsets, so it waits
     /// for proof, in the form of any append that is sent afterwards and accepted.
     doubted: Option<(Commit, Instant)>,
+}
+
+impl Watch {
+    fn count_disagrees(&self, commit: &Commit, row: u64) -> bool {
+        commit.rows_parsed.zip(self.rows_by_others).is_some_and(|(rows, others)| rows != others + row)
+    }
+
+    fn count_went_back(&self, commit: &Commit) -> bool {
+        commit.rows_parsed.zip(self.rows_seen).is_some_and(|(rows, seen)| rows < seen)
+    }
 }
 
 enum Poll {
@@ -103,6 +119,7 @@ impl Named {
             retry: Retry::default(),
             call_id: AttemptId::first(),
             reopens_without_progress: 0,
+            next_reopen_is_counted: false,
             watch: Watch {
                 poll: Poll::Free { from: now },
                 retry: Retry::default(),
@@ -111,6 +128,8 @@ impl Named {
                 quiet_since: now,
                 quiet_probes: 0,
                 rows_by_others: rows_parsed,
+                rows_seen: rows_parsed,
+                count_has_drifted: false,
                 doubted: None,
             },
             stopped: None,

@@ -7,7 +7,7 @@ impl Named {
         if matches!(fault.reaction, Reaction::Reopen | Reaction::Failover) {
             self.continuation = None;
         }
-        if fault.reaction == Reaction::Reopen {
+        if fault.reaction == Reaction::Reopen && !std::mem::replace(&mut self.next_reopen_is_counted, true) {
             self.reopens_without_progress += 1;
             if self.reopens_without_progress > MAX_REOPENS_WITHOUT_PROGRESS {
                 let message = format!("{MAX_REOPENS_WITHOUT_PROGRESS} reopens brought no commit. {}", fault.error);
@@ -24,19 +24,30 @@ impl Named {
             Ok(opened) => opened,
             Err(fault) => return self.back_off(now, since, fault),
         };
-        match self.log.resume_at(commit.offset.as_deref()) {
-            Ok(committed) => self.settle(now, committed, self.log.accepted_before(), &commit),
+        let row = match self.place_to_resume(&commit) {
+            Ok(row) => row,
             Err(mismatch) => return self.fail_on_mismatch(mismatch, &commit),
-        }
+        };
+        let committed = self.log.resume_at(row);
+        self.settle(now, committed, row, &commit);
         (self.continuation, self.last_accepted, self.call_id) = (Some(continuation), None, AttemptId::first());
         (self.watch.quiet_probes, self.watch.foreign_polls) = (0, 0);
         tracing::info!(offset = self.log.committed(), "Reopened the channel. Replaying what was not committed.");
+    }
+
+    /// A reopen evicts a rival without a word, so only the row count can show that it used our offsets.
+    fn place_to_resume(&self, commit: &Commit) -> Result<u64, Mismatch> {
+        let row = self.log.match_reopen(commit.offset.as_deref())?;
+        // A rival can only raise the count. One that fell was reset, and says nothing.
+        let is_count_sound = !self.watch.count_has_drifted && !self.watch.count_went_back(commit);
+        if is_count_sound && self.watch.count_disagrees(commit, row) { Err(Mismatch::OtherRows) } else { Ok(row) }
     }
 
     pub(super) fn fail_on_mismatch(&mut self, mismatch: Mismatch, commit: &Commit) {
         let problem = match mismatch {
             Mismatch::NoPoint => "matches nothing that was sent. Another writer may have used or dropped the channel",
             Mismatch::SeveralPoints => "matches several points in what was sent, as offsets were absent or repeated",
+            Mismatch::OtherRows => "was committed with other rows than were sent. Another writer used the channel",
         };
         let message = format!("Snowflake's offset, {}, {problem}.", show(commit.offset.as_deref()));
         self.fail(Error::new(ErrorCode::InvalidChannelError, message));

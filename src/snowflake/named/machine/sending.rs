@@ -32,7 +32,7 @@ impl Named {
     pub(super) fn next_call(&mut self, now: Instant) -> Option<Request> {
         self.next_call_at().filter(|at| *at <= now)?;
         let Some(continuation) = self.continuation.clone() else {
-            self.line = Line::Reopening { since: now };
+            (self.line, self.next_reopen_is_counted) = (Line::Reopening { since: now }, false);
             if let Poll::Out { predates_reopen, .. } = &mut self.watch.poll {
                 *predates_reopen = true;
             }
