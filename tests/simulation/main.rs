@@ -1,0 +1,65 @@
+//! Drives the channels' state machines against a model of the service, with seeded faults on a virtual clock.
+
+/// Unwinds without the panic hook, so that many failing seeds give one message.
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)+) => {{
+        let holds: bool = $holds;
+        if !holds {
+            std::panic::resume_unwind(Box::new(format!($($message)+)));
+        }
+    }};
+}
+
+mod elastic;
+mod harness;
+mod named;
+mod network;
+mod scenario;
+mod sim;
+mod workload;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use sim::Sim;
+
+/// Fewer seeds than this need not meet the rarest fault.
+const DEFAULT_SEEDS: u64 = 2000;
+
+#[test]
+fn named() {
+    run_seeds("named", named::run, named::MUST_OCCUR);
+}
+
+#[test]
+fn elastic() {
+    run_seeds("elastic", elastic::run, elastic::MUST_OCCUR);
+}
+
+fn run_seeds(test: &str, run: fn(&mut Sim), must_occur: &[&str]) {
+    let replayed = number_from_env("SIM_SEED");
+    let seeds = replayed.map_or(0..number_from_env("SIM_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
+    let count = seeds.end - seeds.start;
+    let (mut occurred, mut failures) = (BTreeSet::new(), Vec::new());
+    for seed in seeds {
+        let mut sim = Sim::new(seed, replayed.is_some());
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(&mut sim))) {
+            failures.push((seed, panic.downcast().map_or("the machine panicked".to_owned(), |message| *message)));
+        }
+        occurred.extend(sim.occurred);
+    }
+    if let Some((seed, message)) = failures.first() {
+        panic!(
+            "{} of {count} seeds failed. Seed {seed}: {message}\n\
+             Replay it: SIM_SEED={seed} cargo test --release --test simulation {test} -- --nocapture",
+            failures.len()
+        );
+    }
+    let expected = [must_occur, network::MUST_OCCUR, scenario::MUST_OCCUR].concat();
+    let missing: Vec<_> = expected.iter().filter(|what| !occurred.contains(**what)).collect();
+    assert!(count < DEFAULT_SEEDS || missing.is_empty(), "never occurred in {count} seeds: {missing:?}");
+}
+
+fn number_from_env(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+}

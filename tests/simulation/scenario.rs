@@ -1,0 +1,58 @@
+//! A seed's settings and workload, and the failures that they justify on either kind of channel.
+
+use std::time::Duration;
+
+use snowfeed::error::{Error, ErrorCode};
+use snowfeed::pipeline::batch::Packing;
+use snowfeed::pipeline::compress::Compression;
+use snowfeed::pipeline::machine::Settings;
+use snowfeed::pipeline::retry::RetryLimits;
+
+use crate::sim::Sim;
+use crate::workload::{MAX_CALL_BYTES, OVERSIZED_ROW_BYTES, OffsetStyle, Workload};
+
+pub const MUST_OCCUR: &[&str] =
+    &["flush", "ended: complete", "ended: stopped", "ended: out of retries", "ended: revoked", "ended: too large"];
+
+pub const MAX_FILL_BYTES: usize = 60;
+/// Outlasts every fault that the model injects.
+const PATIENT: Duration = Duration::from_secs(15 * 60);
+
+pub struct Scenario {
+    pub settings: Settings,
+    pub workload: Workload,
+    /// Bodies claim this many times their size, which reaches the byte rate limit with tiny rows.
+    pub inflation: usize,
+}
+
+impl Scenario {
+    pub fn new(sim: &mut Sim, style: OffsetStyle) -> Self {
+        let max_body_bytes = sim.rng.usize(MAX_CALL_BYTES..OVERSIZED_ROW_BYTES);
+        let settings = Settings {
+            packing: Packing { compression: Compression::None, max_body_bytes },
+            fill_bytes: sim.rng.usize(10..=MAX_FILL_BYTES),
+            linger: Duration::from_millis(sim.pick(&[0, 5, 50, 500])),
+            max_in_flight: sim.rng.usize(1..=8),
+            retry: RetryLimits {
+                attempt: Duration::from_secs(sim.pick(&[1, 5, 60])),
+                total: if sim.one_in(15) { Duration::from_secs(3) } else { PATIENT },
+            },
+        };
+        Self { settings, workload: Workload::new(sim, style), inflation: 1 }
+    }
+
+    /// Names the ending, if something in this run justifies the error.
+    pub fn justify(&self, sim: &Sim, error: &Error) -> Option<&'static str> {
+        match error.code {
+            ErrorCode::ClosedChannelError if sim.saw("stop") => Some("ended: stopped"),
+            ErrorCode::HttpRetriesExhaustedError if self.settings.retry.total < PATIENT => {
+                Some("ended: out of retries")
+            }
+            ErrorCode::SfApiAuthError if sim.saw("401 for good") => Some("ended: revoked"),
+            ErrorCode::InvalidRequest if self.workload.oversized_row.is_some() && error.server_code.is_none() => {
+                Some("ended: too large")
+            }
+            _ => None,
+        }
+    }
+}
