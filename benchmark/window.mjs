@@ -1,20 +1,19 @@
+const ROWS_PER_CLOCK_READING = 100
+
 /**
  * Keeps `outstanding` rows unacknowledged, a promise for each, until `seconds` have passed or `rows` were sent.
  * The figures include filling the window and draining it.
  */
-export async function keepWindowFull({ append }, { next }, { outstanding, seconds, rows = Infinity }) {
+export async function keepWindowFull({ append }, { next }, { outstanding, seconds = Infinity, rows = Infinity }) {
   let limit = rows
   let sent = 0
   let acknowledged = 0
-  const stopSending = () => {
-    limit = sent
-  }
-  const timer = seconds && setTimeout(stopSending, seconds * 1000)
   const [startMs, startCpu, startLoop] = [performance.now(), process.cpuUsage(), performance.eventLoopUtilization()]
 
   await new Promise((resolve, reject) => {
     const send = () => {
-      sent++
+      // Not a timer, which a saturated event loop may run late.
+      if (++sent % ROWS_PER_CLOCK_READING === 0 && performance.now() - startMs >= seconds * 1000) limit = sent
       append(next()).then(onAcknowledged, reject)
     }
     const onAcknowledged = () => {
@@ -25,7 +24,6 @@ export async function keepWindowFull({ append }, { next }, { outstanding, second
     while (sent < Math.min(outstanding, limit)) send()
   })
 
-  clearTimeout(timer)
   const { user, system } = process.cpuUsage(startCpu)
   return {
     rows: sent,

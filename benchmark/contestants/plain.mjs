@@ -1,5 +1,7 @@
 // What a careful programmer would write with Node alone. It has no sign-in, retries or memory limit to pay for.
-import { Agent, request } from 'node:http'
+import { readFileSync } from 'node:fs'
+import * as http from 'node:http'
+import * as https from 'node:https'
 import { gzip } from 'node:zlib'
 
 const BATCH_LENGTH = 1_000_000
@@ -7,8 +9,9 @@ const BATCH_LENGTH = 1_000_000
 const GZIP_OPTIONS = { level: 1, chunkSize: 512 * 1024 }
 const PATH = '/v2/streaming/data/databases/DB/schemas/PUBLIC/tables/EVENTS/rows'
 
-export function connect({ url, token = 'x' }) {
-  const agent = new Agent({ keepAlive: true })
+export function connect({ url, caFile, token = 'x' }) {
+  const { Agent, request } = caFile ? https : http
+  const agent = new Agent({ keepAlive: true, ca: caFile && readFileSync(caFile) })
   const headers = {
     accept: 'application/json',
     authorization: `Bearer ${token}`,
@@ -60,5 +63,5 @@ export function connect({ url, token = 'x' }) {
     return acknowledged
   }
 
-  return { append, close: () => agent.destroy() }
+  return { append, flush, close: () => agent.destroy() }
 }

@@ -9,5 +9,9 @@ export function openClient({ properties, caFile }) {
 export async function connect(server) {
   const client = await openClient(server)
   const channel = await client.getElasticChannel()
-  return { append: (row) => channel.appendRowWithWait(row), close: () => client.close() }
+  return {
+    append: (row) => channel.appendRowWithWait(row),
+    flush: () => channel.initiateFlush(),
+    close: () => client.close(),
+  }
 }

@@ -43,7 +43,7 @@ const STAGE = {
   },
 }
 
-const TOKEN = [{ alg: 'none' }, { exp: Math.floor((Date.now() + HOUR_MS) / 1000) }, {}]
+const TOKEN = [{ alg: 'HS256', typ: 'JWT' }, { exp: Math.floor((Date.now() + HOUR_MS) / 1000) }, 'unsigned']
   .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
   .join('.')
 

@@ -3,13 +3,17 @@ import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import * as http from 'node:http'
 import * as https from 'node:https'
-import { privateCa } from '../../__test__/support/certificates.mjs'
-import { median } from '../statistics.mjs'
 
 const ROUND_TRIP_MS = 20
 const UNTIL_EXIT = { after: (cleanUp) => process.on('exit', cleanUp) }
 
-/** The median time of a bare request on an open connection. It warms the sink too. */
+// Imported late, because it loads the whole test setup.
+async function newCertificates() {
+  const { privateCa } = await import('../../__test__/support/certificates.mjs')
+  return privateCa(UNTIL_EXIT, ['127.0.0.1'])
+}
+
+/** The fastest bare request on an open connection, since a slow one would flatter every target judged by it. */
 async function measureRoundTrip(url, ca) {
   const transport = ca ? https : http
   const agent = new transport.Agent({ keepAlive: true, ca })
@@ -21,12 +25,12 @@ async function measureRoundTrip(url, ca) {
     times.push(performance.now() - start)
   }
   agent.destroy()
-  return median(times.slice(1))
+  return Math.min(...times)
 }
 
 /** Starts the sink in its own process, which ends with this one. */
 export async function startSink({ tls: secure = false } = {}) {
-  const { caFile, tls } = secure ? privateCa(UNTIL_EXIT, ['127.0.0.1']) : {}
+  const { caFile, tls } = secure ? await newCertificates() : {}
   // No execArgv, so that a profiler on the trial leaves the sink alone.
   const child = fork(new URL('sink.mjs', import.meta.url), { execArgv: [] })
   const ask = async (message) => {

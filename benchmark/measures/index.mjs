@@ -1,0 +1,21 @@
+import { cpu, scale, wire } from './cost.mjs'
+import { delivery } from './delivery.mjs'
+import { appendTime, loopDelay } from './event-loop.mjs'
+import { coldStart, idleAcknowledgement, smallWindow } from './latency.mjs'
+import { named } from './named.mjs'
+import { throughputMeasures } from './throughput.mjs'
+
+/** A measure takes a runner and returns rows of the results table: `{ label, target?, value, met?, bars? }`. */
+export const MEASURES = {
+  ...throughputMeasures,
+  'append-time': appendTime,
+  'loop-delay': loopDelay,
+  window: smallWindow,
+  cpu,
+  'cold-start': coldStart,
+  idle: idleAcknowledgement,
+  named,
+  wire,
+  scale,
+  delivery,
+}
