@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use napi::bindgen_prelude::{Either, Function, Uint8ArraySlice};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
-use napi::{Env, Result};
+use napi::{Env, JsString, Result};
 use napi_derive::napi;
 
 use crate::client::Client;
@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::outbox::{Event, Outbox};
 use crate::pipeline::driver::{Chunk, Command};
 use crate::pipeline::json_intake;
-use crate::pipeline::render::Renderer;
+use crate::pipeline::render::{Encoded, Text};
 
 #[napi]
 pub struct NativeClient(Arc<Client>);
@@ -40,11 +40,22 @@ impl NativeClient {
 
     /// Copies the chunk, so the facade may reuse its buffer at once. Gives `buffered_bytes`.
     #[napi(catch_unwind)]
-    pub fn push(&self, channel: u32, chunk: &[u8], text_bytes: f64, overhead_bytes: f64) -> f64 {
-        let charge = self.0.tasks.budget.charge((text_bytes + overhead_bytes) as usize);
-        let chunk = Chunk { bytes: chunk.to_vec(), charge, overhead_bytes: overhead_bytes as usize };
+    pub fn push(
+        &self,
+        channel: u32,
+        text_bytes: f64,
+        overhead_bytes: f64,
+        words: &[u8],
+        text: JsString,
+        is_wide: bool,
+    ) -> Result<f64> {
+        let encoded = copy_chunk(words, text, is_wide)?;
+        // Until it is rendered, wide text takes two bytes a character, and the estimate counts one.
+        let widening = if let Text::Utf16(text) = &encoded.text { text.len() } else { 0 };
+        let charge = self.0.tasks.budget.charge((text_bytes + overhead_bytes) as usize + widening);
+        let chunk = Chunk { encoded, charge, overhead_bytes: overhead_bytes as usize };
         self.0.tasks.command(channel, Command::Chunk(chunk));
-        self.buffered_bytes()
+        Ok(self.buffered_bytes())
     }
 
     #[napi(catch_unwind)]
@@ -103,9 +114,18 @@ pub fn compact_json(mut json: Uint8ArraySlice) -> Either<u32, String> {
 
 /// The exact size of the chunk's last `rows` rows as text. For appends that come close to a limit.
 #[napi(catch_unwind)]
-pub fn measure_tail(chunk: &[u8], rows: u32) -> Result<f64> {
-    let mut text = Vec::new();
-    Renderer::default().render(chunk, &mut text).map_err(|error| napi::Error::from_reason(error.to_string()))?;
+pub fn measure_tail(words: &[u8], text: JsString, is_wide: bool, rows: u32) -> Result<f64> {
+    let (encoded, mut text) = (copy_chunk(words, text, is_wide)?, Vec::new());
+    encoded.render(&mut text).map_err(|error| napi::Error::from_reason(error.to_string()))?;
     let start = memchr::memrchr_iter(b'\n', &text).nth(rows as usize).map_or(0, |newline| newline + 1);
     Ok((text.len() - start) as f64)
+}
+
+fn copy_chunk(words: &[u8], text: JsString, is_wide: bool) -> Result<Encoded> {
+    let text = if is_wide {
+        Text::Utf16(text.into_utf16()?.as_slice().to_vec())
+    } else {
+        Text::Latin1(text.into_latin1()?.take())
+    };
+    Ok(Encoded { words: words.to_vec(), text })
 }

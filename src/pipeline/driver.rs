@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::batch::Packing;
 use super::budget::Charge;
 use super::machine::{Action, Input, Machine};
-use super::render::Renderer;
+use super::render::Encoded;
 use super::rows::Rows;
 use crate::error::Error;
 use crate::outbox::{Event, Outbox};
@@ -25,7 +25,7 @@ pub enum Command {
 }
 
 pub struct Chunk {
-    pub bytes: Vec<u8>,
+    pub encoded: Encoded,
     /// The facade's estimate of the text, plus `overhead_bytes`.
     pub charge: Charge,
     /// What the promises and tokens of these rows cost in JavaScript.
@@ -81,7 +81,6 @@ async fn sleep_until(deadline: Option<Instant>) {
 
 #[derive(Default)]
 struct Intake {
-    renderer: Renderer,
     next_row: u64,
 }
 
@@ -95,9 +94,9 @@ impl Intake {
         }
     }
 
-    fn render(&mut self, Chunk { bytes, mut charge, overhead_bytes }: Chunk) -> Result<Rows, Error> {
+    fn render(&mut self, Chunk { encoded, mut charge, overhead_bytes }: Chunk) -> Result<Rows, Error> {
         let mut text = Vec::with_capacity((charge.bytes() - overhead_bytes) * 9 / 8);
-        let (row_count, appends) = self.renderer.render(&bytes, &mut text).map_err(Error::bug)?;
+        let (row_count, appends) = encoded.render(&mut text).map_err(Error::bug)?;
         charge.resize(text.len() + overhead_bytes);
         let range = self.next_row..self.next_row + row_count;
         self.next_row = range.end;

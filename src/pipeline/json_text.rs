@@ -1,58 +1,128 @@
 //! Strings and numbers in `JSON.stringify`'s spelling.
 
+use bytemuck::cast;
+use wide::{i8x16, u8x16, u16x8};
+
+const BLOCK: usize = 16;
+
+/// A character of a JavaScript string: Latin-1, or a UTF-16 code unit.
+pub trait Unit: Copy + Into<u16> {
+    /// A unit beyond Latin-1 becomes some byte that is not plain ASCII.
+    fn narrow(units: &[Self; BLOCK]) -> [u8; BLOCK];
+}
+
+impl Unit for u8 {
+    #[inline(always)]
+    fn narrow(units: &[u8; BLOCK]) -> [u8; BLOCK] {
+        *units
+    }
+}
+
+impl Unit for u16 {
+    #[inline(always)]
+    fn narrow(units: &[u16; BLOCK]) -> [u8; BLOCK] {
+        let [low, high]: [u16x8; 2] = cast(*units);
+        cast(u8x16::narrow_i16x8(cast(low), cast(high)))
+    }
+}
+
+#[inline]
 pub fn write_number(value: f64, out: &mut Vec<u8>) {
-    if value.is_finite() {
+    // Most measurements and prices have few decimals. Up to 15 digits, the decimal that converts back is the shortest.
+    let size = value.abs();
+    let millionths = (size * 1e6 + 0.5) as i64;
+    if size < 1e9 && millionths > 0 && millionths as f64 / 1e6 == size {
+        if value < 0.0 {
+            out.push(b'-');
+        }
+        write_integer((millionths / 1_000_000) as u32, out);
+        write_fraction((millionths % 1_000_000) as u32, out);
+    } else if value.is_finite() {
         out.extend_from_slice(ryu_js::Buffer::new().format_finite(value).as_bytes());
     } else {
         out.extend_from_slice(b"null");
     }
 }
 
-/// `text` is UTF-8, so only ASCII bytes can need an escape.
 #[inline]
-pub fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
-    out.push(b'"');
-    while let Some(index) = find_escape(text) {
-        out.extend_from_slice(&text[..index]);
-        write_escape(text[index], out);
-        text = &text[index + 1..];
-    }
-    out.extend_from_slice(text);
-    out.push(b'"');
+pub fn write_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
-#[inline]
-fn find_escape(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    // Sets the top bit of the first byte below `limit`. A borrow can only mark later bytes as well.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
+fn write_fraction(millionths: u32, out: &mut Vec<u8>) {
+    if millionths > 0 {
+        let digit = |place: u32| (millionths / place % 10) as u8;
+        let word =
+            u64::from_le_bytes([0, digit(100_000), digit(10_000), digit(1000), digit(100), digit(10), digit(1), 0]);
+        let text = (word | u64::from_le_bytes(*b".0000000")).to_le_bytes();
+        write_prefix(&text, 8 - word.leading_zeros() as usize / 8, out);
+    }
+}
 
-    let (words, tail) = text.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let hits = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1);
-        if hits != 0 {
-            return Some(index * 8 + hits.trailing_zeros() as usize / 8);
+/// Copying a fixed size and cutting back is much cheaper than a short copy of varying size.
+#[inline(always)]
+pub fn write_prefix<const N: usize>(block: &[u8; N], length: usize, out: &mut Vec<u8>) {
+    let end = out.len() + length;
+    out.extend_from_slice(block);
+    out.truncate(end);
+}
+
+/// Writes the first `length` units of `text` in quotes. It may look at what follows them, to work in whole blocks.
+#[inline(always)]
+pub fn write_string<U: Unit>(mut text: &[U], mut length: usize, out: &mut Vec<u8>) {
+    out.push(b'"');
+    while length > 0 {
+        let mut plain = 0;
+        if let Some(block) = text.first_chunk::<BLOCK>() {
+            let block = U::narrow(block);
+            plain = plain_prefix(&block).min(length);
+            write_prefix(&block, plain, out);
         }
+        let mut taken = plain;
+        if plain < BLOCK.min(length) {
+            taken += write_character(&text[plain..length], out);
+        }
+        (text, length) = (&text[taken..], length - taken);
     }
-    tail.iter().position(|byte| matches!(byte, ..0x20 | b'"' | b'\\')).map(|index| words.len() * 8 + index)
+    out.push(b'"');
 }
 
-fn write_escape(byte: u8, out: &mut Vec<u8>) {
-    let letter = match byte {
-        b'"' | b'\\' => byte,
-        0x08 => b'b',
-        0x0C => b'f',
-        b'\n' => b'n',
-        b'\r' => b'r',
-        b'\t' => b't',
+/// How many bytes at the front are ASCII and need no escape. As signed bytes, all others are below a space.
+#[inline(always)]
+fn plain_prefix(block: &[u8; BLOCK]) -> usize {
+    let bytes: i8x16 = cast(*block);
+    let equal_to = |byte: u8| bytes.simd_eq(i8x16::splat(byte as i8));
+    let special = bytes.simd_lt(i8x16::splat(0x20)) | equal_to(b'"') | equal_to(b'\\');
+    (special.to_bitmask() | 1 << BLOCK).trailing_zeros() as usize
+}
+
+/// A lone surrogate becomes U+FFFD.
+pub fn characters<U: Unit>(text: &[U]) -> impl Iterator<Item = char> {
+    char::decode_utf16(text.iter().map(|unit| (*unit).into())).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+}
+
+/// Writes the first character of `text`, and gives the units that it took.
+fn write_character<U: Unit>(text: &[U], out: &mut Vec<u8>) -> usize {
+    let character = characters(text).next().expect("there is text left");
+    match character {
+        '"' | '\\' => out.extend_from_slice(&[b'\\', character as u8]),
+        '\u{8}' => out.extend_from_slice(b"\\b"),
+        '\u{C}' => out.extend_from_slice(b"\\f"),
+        '\n' => out.extend_from_slice(b"\\n"),
+        '\r' => out.extend_from_slice(b"\\r"),
+        '\t' => out.extend_from_slice(b"\\t"),
+        ..' ' => {
+            let [high, low] =
+                [character as usize >> 4, character as usize & 15].map(|digit| b"0123456789abcdef"[digit]);
+            out.extend_from_slice(&[b'\\', b'u', b'0', b'0', high, low]);
+        }
         _ => {
-            let digits = [b'0' + (byte >> 4), b"0123456789abcdef"[usize::from(byte & 15)]];
-            out.extend_from_slice(b"\\u00");
-            return out.extend_from_slice(&digits);
+            let mut utf8 = [0; 4];
+            character.encode_utf8(&mut utf8);
+            write_prefix(&utf8, character.len_utf8(), out);
         }
-    };
-    out.extend_from_slice(&[b'\\', letter]);
+    }
+    character.len_utf16()
 }
 
 #[cfg(test)]
@@ -60,14 +130,26 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    const TEXT: &str = "[\\x00-\\x23\\[-\\]a-z\\x7f-\\xa2€😀]{0,4}[a-z]{0,40}[\\x00-\\x23\\\\é€😀]{0,4}";
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 20_000, ..Default::default() })]
 
         #[test]
-        fn strings_are_escaped_as_serde_json_escapes_them(text in "[\\x00-\\x23\\[-\\]a-z\\x7f-\\xa2€😀]{0,70}") {
+        fn strings_are_escaped_as_serde_json_escapes_them(text in TEXT, next in TEXT) {
+            let units: Vec<u16> = text.encode_utf16().chain(next.encode_utf16()).collect();
             let mut out = Vec::new();
-            super::write_string(text.as_bytes(), &mut out);
+            super::write_string(&units, text.encode_utf16().count(), &mut out);
             prop_assert_eq!(out, serde_json::to_vec(&text).unwrap());
+        }
+
+        #[test]
+        fn short_decimals_are_spelt_as_the_general_algorithm_spells_them(digits: i64, shift in 0..64, places in 0..9, nudge in -1i64..=1) {
+            let value = (digits >> shift) as f64 / 10f64.powi(places);
+            let value = f64::from_bits(value.to_bits().saturating_add_signed(nudge));
+            let mut out = Vec::new();
+            super::write_number(value, &mut out);
+            prop_assert_eq!(String::from_utf8(out).unwrap(), ryu_js::Buffer::new().format(value).to_owned());
         }
     }
 }

@@ -1,59 +1,90 @@
-//! Turns a binary chunk into NDJSON, byte for byte as `JSON.stringify` would write it.
+//! Turns a chunk into NDJSON, byte for byte as `JSON.stringify` would write it.
 //!
 //! `src/js/encode/format.ts` describes the chunk. It never leaves the process, so it has no version.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::json_text::{write_number, write_string};
+use super::json_text::{Unit, characters, write_integer, write_number, write_prefix, write_string};
 use super::rows::{Append, Offsets};
 
-const NULL: u8 = 0;
-const FALSE: u8 = 1;
-const TRUE: u8 = 2;
-const INT32: u8 = 3;
-const DOUBLE: u8 = 4;
-const SHORT_STRING: u8 = 5;
-const STRING: u8 = 6;
-const RAW: u8 = 7;
-const ARRAY: u8 = 8;
-const OBJECT: u8 = 9;
-const ARRAY_END: u8 = 10;
-const END_OF_APPEND: u8 = 11;
-const SAME_OFFSET: u8 = 12;
+const NULL: u32 = 0;
+const FALSE: u32 = 1;
+const TRUE: u32 = 2;
+const INT32: u32 = 3;
+const DOUBLE: u32 = 4;
+const STRING: u32 = 5;
+const LITERAL: u32 = 6;
+const JSON: u32 = 7;
+const ARRAY: u32 = 8;
+const OBJECT: u32 = 9;
+const END: u32 = 10;
+const KEY: u32 = 11;
+const END_OF_APPEND: u32 = 12;
+const SAME_OFFSET: u32 = 13;
 
-const OBJECT_END: u16 = 0xFFFF;
-const INLINE_KEY: u16 = 0xFFFE;
-const DEFINE_KEY: u16 = 0x8000;
-
+const LONG_LENGTH: u32 = 1024;
+const SHORT_KEY_BYTES: usize = 32;
 pub const MAX_DEPTH: usize = 128;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a chunk of rows was malformed")]
 pub struct Malformed;
 
-/// Holds only scratch space: each chunk defines the keys that it uses.
-#[derive(Default)]
-pub struct Renderer {
-    /// By key id, where its `"name":` stands in `key_text`.
-    keys: Vec<Range<usize>>,
+pub struct Encoded {
+    pub words: Vec<u8>,
+    pub text: Text,
+}
+
+pub enum Text {
+    Latin1(Vec<u8>),
+    Utf16(Vec<u16>),
+}
+
+impl Encoded {
+    /// Appends one line per row to `out`. Gives their number and, for a Named channel, the calls that they came in.
+    pub fn render(&self, out: &mut Vec<u8>) -> Result<(u64, Vec<Append>), Malformed> {
+        match &self.text {
+            Text::Latin1(text) => Renderer::new(&self.words, text).rows(out),
+            Text::Utf16(text) => Renderer::new(&self.words, text).rows(out),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Word(u32);
+
+impl Word {
+    fn tag(self) -> u32 {
+        self.0 & 0xF
+    }
+
+    fn key_id(self) -> usize {
+        (self.0 >> 4 & 0xFFF) as usize
+    }
+}
+
+struct Renderer<'a, U> {
+    words: &'a [u8],
+    text: &'a [U],
+    /// By key id, the start and length of its `"name":` in `key_text`.
+    keys: Vec<(usize, usize)>,
     key_text: Vec<u8>,
 }
 
-impl Renderer {
-    /// Appends one line per row to `out`. Gives their number and, for a Named channel, the calls that they came in.
-    pub fn render(&mut self, chunk: &[u8], out: &mut Vec<u8>) -> Result<(u64, Vec<Append>), Malformed> {
-        self.keys.clear();
-        self.key_text.clear();
-        let mut input = Reader(chunk);
+impl<'a, U: Unit> Renderer<'a, U> {
+    fn new(words: &'a [u8], text: &'a [U]) -> Self {
+        Self { words, text, keys: Vec::new(), key_text: Vec::new() }
+    }
+
+    fn rows(mut self, out: &mut Vec<u8>) -> Result<(u64, Vec<Append>), Malformed> {
         let (mut rows, mut rows_in_appends, mut appends) = (0, 0, Vec::new());
-        while let Ok([tag]) = input.fixed() {
-            if tag == END_OF_APPEND {
-                let start = offset(&mut input, &None)?;
-                let offsets = Offsets { end: offset(&mut input, &start)?, start };
+        while let Ok(word) = self.word() {
+            if word.tag() == END_OF_APPEND {
+                let start = self.offset(&None)?;
+                let offsets = Offsets { end: self.offset(&start)?, start };
                 appends.push(Append { row_count: rows - std::mem::replace(&mut rows_in_appends, rows), offsets });
             } else {
-                self.value(tag, &mut input, out, 0)?;
+                self.value(word, out, 0)?;
                 out.push(b'\n');
                 rows += 1;
             }
@@ -62,34 +93,32 @@ impl Renderer {
     }
 
     #[inline(always)]
-    fn value(&mut self, tag: u8, input: &mut Reader, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
-        match tag {
+    fn value(&mut self, word: Word, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
+        match word.tag() {
             NULL => out.extend_from_slice(b"null"),
             FALSE => out.extend_from_slice(b"false"),
             TRUE => out.extend_from_slice(b"true"),
-            INT32 => out.extend_from_slice(itoa::Buffer::new().format(i32::from_le_bytes(input.fixed()?)).as_bytes()),
-            DOUBLE => write_number(f64::from_le_bytes(input.fixed()?), out),
-            SHORT_STRING | STRING => write_string(input.string(tag)?, out),
-            RAW => {
-                let text = input.long_bytes()?;
-                if memchr::memchr(b'\n', text).is_some() {
-                    return Err(Malformed);
-                }
-                out.extend_from_slice(text);
+            INT32 => write_integer(i32::from_le_bytes(self.bytes()?), out),
+            DOUBLE => write_number(f64::from_le_bytes(self.bytes()?), out),
+            STRING => self.take_text(word).map(|(text, length)| write_string(text, length, out))?,
+            LITERAL => one_line(self.owned_text(word)?.as_bytes(), out)?,
+            JSON => {
+                let length = self.word()?.0 as usize;
+                one_line(&self.words.split_off(..length.next_multiple_of(4)).ok_or(Malformed)?[..length], out)?;
             }
-            ARRAY if depth < MAX_DEPTH => self.array(input, out, depth + 1)?,
-            OBJECT if depth < MAX_DEPTH => self.object(input, out, depth + 1)?,
+            ARRAY if depth < MAX_DEPTH => self.array(out, depth + 1)?,
+            OBJECT if depth < MAX_DEPTH => self.object(out, depth + 1)?,
             _ => return Err(Malformed),
         }
         Ok(())
     }
 
-    fn array(&mut self, input: &mut Reader, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
+    fn array(&mut self, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
         out.push(b'[');
         loop {
-            match input.fixed()? {
-                [ARRAY_END] => break,
-                [tag] => self.value(tag, input, out, depth)?,
+            match self.word()? {
+                word if word.tag() == END => break,
+                word => self.value(word, out, depth)?,
             }
             out.push(b',');
         }
@@ -97,36 +126,74 @@ impl Renderer {
         Ok(())
     }
 
-    fn object(&mut self, input: &mut Reader, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
+    fn object(&mut self, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
         out.push(b'{');
         loop {
-            match u16::from_le_bytes(input.fixed()?) {
-                OBJECT_END => break,
-                INLINE_KEY => key(input, out)?,
-                id if id >= DEFINE_KEY => self.define_key(usize::from(id - DEFINE_KEY), input, out)?,
-                id => {
-                    let place = self.keys.get(usize::from(id)).filter(|place| !place.is_empty()).ok_or(Malformed)?;
-                    out.extend_from_slice(&self.key_text[place.clone()]);
+            match self.word()? {
+                word if word.tag() == END => break,
+                word if word.tag() == KEY => self.define_key(word)?,
+                word => {
+                    let &(start, length) = self.keys.get(word.key_id()).filter(|key| key.1 > 0).ok_or(Malformed)?;
+                    match self.key_text[start..].first_chunk::<SHORT_KEY_BYTES>() {
+                        Some(block) if length <= SHORT_KEY_BYTES => write_prefix(block, length, out),
+                        _ => out.extend_from_slice(&self.key_text[start..][..length]),
+                    }
+                    self.value(word, out, depth)?;
+                    out.push(b',');
                 }
             }
-            let [tag] = input.fixed()?;
-            self.value(tag, input, out, depth)?;
-            out.push(b',');
         }
         close(out, b'}');
         Ok(())
     }
 
-    fn define_key(&mut self, id: usize, input: &mut Reader, out: &mut Vec<u8>) -> Result<(), Malformed> {
-        let start = self.key_text.len();
-        key(input, &mut self.key_text)?;
-        if self.keys.len() <= id {
-            self.keys.resize(id + 1, 0..0);
+    fn define_key(&mut self, word: Word) -> Result<(), Malformed> {
+        let (start, (text, length)) = (self.key_text.len(), self.take_text(word)?);
+        write_string(text, length, &mut self.key_text);
+        self.key_text.push(b':');
+        if self.keys.len() <= word.key_id() {
+            self.keys.resize(word.key_id() + 1, (0, 0));
         }
-        self.keys[id] = start..self.key_text.len();
-        out.extend_from_slice(&self.key_text[start..]);
+        self.keys[word.key_id()] = (start, self.key_text.len() - start);
         Ok(())
     }
+
+    fn offset(&mut self, same: &Option<Arc<str>>) -> Result<Option<Arc<str>>, Malformed> {
+        let word = self.word()?;
+        match word.tag() {
+            NULL => Ok(None),
+            SAME_OFFSET => Ok(same.clone()),
+            STRING => Ok(Some(self.owned_text(word)?.into())),
+            _ => Err(Malformed),
+        }
+    }
+
+    /// The rest of the text, and how much of it belongs to `word`.
+    #[inline(always)]
+    fn take_text(&mut self, word: Word) -> Result<(&'a [U], usize), Malformed> {
+        let length = if word.0 >> 16 == LONG_LENGTH { self.word()?.0 } else { word.0 >> 16 } as usize;
+        let rest = self.text.get(length..).ok_or(Malformed)?;
+        Ok((std::mem::replace(&mut self.text, rest), length))
+    }
+
+    fn owned_text(&mut self, word: Word) -> Result<String, Malformed> {
+        self.take_text(word).map(|(text, length)| characters(&text[..length]).collect())
+    }
+
+    fn word(&mut self) -> Result<Word, Malformed> {
+        self.bytes().map(u32::from_le_bytes).map(Word)
+    }
+
+    fn bytes<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+        let (bytes, rest) = self.words.split_first_chunk().ok_or(Malformed)?;
+        self.words = rest;
+        Ok(*bytes)
+    }
+}
+
+/// Batches are divided at newlines, so a row may hold none.
+fn one_line(text: &[u8], out: &mut Vec<u8>) -> Result<(), Malformed> {
+    memchr::memchr(b'\n', text).is_none().then(|| out.extend_from_slice(text)).ok_or(Malformed)
 }
 
 /// Every member is followed by a comma, and the last one gives way to the bracket.
@@ -134,48 +201,5 @@ fn close(out: &mut Vec<u8>, bracket: u8) {
     match out.last_mut() {
         Some(last @ b',') => *last = bracket,
         _ => out.push(bracket),
-    }
-}
-
-fn key(input: &mut Reader, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    let [tag] = input.fixed()?;
-    write_string(input.string(tag)?, out);
-    out.push(b':');
-    Ok(())
-}
-
-fn offset(input: &mut Reader, same: &Option<Arc<str>>) -> Result<Option<Arc<str>>, Malformed> {
-    match input.fixed()? {
-        [NULL] => Ok(None),
-        [SAME_OFFSET] => Ok(same.clone()),
-        [tag] => Ok(Some(String::from_utf8_lossy(input.string(tag)?).into())),
-    }
-}
-
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn fixed<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
-        let (bytes, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
-        self.0 = rest;
-        Ok(*bytes)
-    }
-
-    fn bytes(&mut self, length: usize) -> Result<&'a [u8], Malformed> {
-        self.0.split_off(..length).ok_or(Malformed)
-    }
-
-    #[inline(always)]
-    fn string(&mut self, tag: u8) -> Result<&'a [u8], Malformed> {
-        match tag {
-            SHORT_STRING => self.fixed().and_then(|[length]| self.bytes(length.into())),
-            STRING => self.long_bytes(),
-            _ => Err(Malformed),
-        }
-    }
-
-    fn long_bytes(&mut self) -> Result<&'a [u8], Malformed> {
-        let length = u32::from_le_bytes(self.fixed()?);
-        self.bytes(length as usize)
     }
 }

@@ -1,34 +1,47 @@
 // A chunk is a run of rows in a form that is cheap to write. `src/pipeline/render.rs` turns it into NDJSON.
-// Each value is a tag byte and then its content. Integers are little-endian.
+//
+// It has two parts: 32-bit words, and one string that holds every string of the rows, end to end. Joining strings is
+// far cheaper than copying each into a buffer, and V8 then moves them all in one go.
+//
+// A value starts with one word: its tag in bits 0 to 3, its key's id in bits 4 to 15 if it is in an object, and the
+// length of its text in bits 16 to 31 if it has any. These are const enums so that they compile to literals.
 
-export const NULL = 0
-export const FALSE = 1
-export const TRUE = 2
-/** Four bytes. */
-export const INT32 = 3
-/** Eight bytes. */
-export const DOUBLE = 4
-/** A one-byte length, then UTF-8. */
-export const SHORT_STRING = 5
-/** A four-byte length, then UTF-8. */
-export const STRING = 6
-/** A four-byte length, then JSON text that goes out as it is. */
-export const RAW = 7
-/** Values, then ARRAY_END. */
-export const ARRAY = 8
-/** Pairs of a two-byte key and a value, then OBJECT_END. A key is one of the marks below, or an id defined earlier. */
-export const OBJECT = 9
-export const ARRAY_END = 10
-/** Between rows, on a Named channel: the start and end offsets follow, each a string or NULL. */
-export const END_OF_APPEND = 11
-/** As an end offset: the same as the start. */
-export const SAME_OFFSET = 12
+// biome-ignore-all lint/suspicious/noConstEnum: a module variable would cost a load for each use in the hot loop.
 
-export const OBJECT_END = 0xffff
-/** The key follows as a string, and gets no id. */
-export const INLINE_KEY = 0xfffe
-/** Added to an id: the key follows as a string, and the id stands for it in the rest of the chunk. */
-export const DEFINE_KEY = 0x8000
+export const enum Tag {
+  Null = 0,
+  False = 1,
+  True = 2,
+  /** One more word. */
+  Int32 = 3,
+  /** Two more words. */
+  Double = 4,
+  String = 5,
+  /** Text that goes out without quotes, such as a bigint's digits. */
+  Literal = 6,
+  /** A word with a length, then that many bytes of JSON, padded to whole words. */
+  Json = 7,
+  /** Values, then End. */
+  Array = 8,
+  /** Values, each perhaps after a Key, then End. */
+  Object = 9,
+  End = 10,
+  /** Gives the key id its name, for the rest of the chunk or until the next such word. */
+  Key = 11,
+  /** Between rows, on a Named channel: the start and end offsets follow, each a String or Null. */
+  EndOfAppend = 12,
+  /** As an end offset: the same as the start. */
+  SameOffset = 13,
+}
 
-export const MAX_DEPTH = 128
-export const MAX_ROW_BYTES = 15 * 2 ** 20
+export const enum Word {
+  KeyShift = 4,
+  LengthShift = 16,
+  /** As a length: the real one, which is at least this, is in the next word. */
+  LongLength = 1024,
+}
+
+export const enum Limit {
+  Depth = 128,
+  RowBytes = 15 * 1024 * 1024,
+}

@@ -1,20 +1,21 @@
-import { INLINE_KEY } from './format'
+import { Word } from './format'
 
-const MAX_KEYS = 2048
+const MAX_KEYS = 4095
 const MAX_KEY_LENGTH = 128
 /** How long a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
-const CHUNKS_PER_FULL_CACHE = 256
+const CHUNKS_PER_FULL_CACHE = 1024
 
 /** A key remembers which key followed it, so that rows of a steady shape need no lookup. */
 export class Key {
   next: Key
   firstChild: Key
-  /** The chunk in which the id was last defined. */
+  /** The chunk in which the id was last given its name. */
   definedIn = -1
 
   constructor(
     readonly name: string,
-    readonly id: number,
+    /** The id, in its place in a word. */
+    readonly bits: number,
     unknown?: Key,
   ) {
     this.next = unknown ?? this
@@ -23,10 +24,10 @@ export class Key {
 }
 
 export class KeyCache {
-  /** Stands for every key without an id. It is right for any name, so a wrong guess of it costs only bytes. */
-  uncached = new Key('', INLINE_KEY)
+  /** Id 0 stands for every other key, and is named anew at each use. A wrong guess of it is therefore harmless. */
+  uncached = new Key('', 0)
   /** The parent of a row's own keys. */
-  root = new Key('', INLINE_KEY, this.uncached)
+  root = new Key('', 0, this.uncached)
   chunk = 0
   readonly #byName = new Map<string, Key>()
 
@@ -34,7 +35,7 @@ export class KeyCache {
     let key = this.#byName.get(name)
     if (key !== undefined) return key
     if (this.#byName.size >= MAX_KEYS || name.length > MAX_KEY_LENGTH) return this.uncached
-    key = new Key(name, this.#byName.size, this.uncached)
+    key = new Key(name, (this.#byName.size + 1) << Word.KeyShift, this.uncached)
     this.#byName.set(name, key)
     return key
   }
@@ -43,7 +44,7 @@ export class KeyCache {
   startChunk(): void {
     if (++this.chunk % CHUNKS_PER_FULL_CACHE !== 0 || this.#byName.size < MAX_KEYS) return
     this.#byName.clear()
-    this.uncached = new Key('', INLINE_KEY)
-    this.root = new Key('', INLINE_KEY, this.uncached)
+    this.uncached = new Key('', 0)
+    this.root = new Key('', 0, this.uncached)
   }
 }

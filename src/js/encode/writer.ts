@@ -1,68 +1,72 @@
 import { types } from 'node:util'
 import { kindOf, refusal } from '../errors'
-import { addon } from '../native/addon'
+import { addon, type Chunk } from '../native/addon'
 import { BadValue } from './bad-value'
-import * as format from './format'
+import { Limit, Tag, Word } from './format'
 import { type Key, KeyCache } from './keys'
 import { type BinaryInputFormat, RawJson, simplify } from './special'
 
-const INITIAL_BYTES = 4096
-const KEPT_BYTES = 256 * 1024
-/** Room for a key mark, a tag and any fixed-size value. */
-const SLOT_BYTES = 16
-/** Up to here, copying in a loop beats a call into Node. */
-const MAX_LOOPED_STRING = 64
-/** No value takes more than this many times its text in a chunk, or its chunk bytes as text. */
+const INITIAL_WORDS = 512
+const KEPT_WORDS = 128 * 1024
+/** Room for a key, any value of fixed size, and the ends of all that it is nested in. */
+const SPARE_WORDS = Limit.Depth + 16
+/** The true size of a row is within this factor of `textBytes`, either way. */
 const MAX_SIZE_RATIO = 6
 const TOO_LARGE = 'makes the row larger than 15 MiB. Store large content elsewhere and send a reference'
-
-const hasOwn = Object.prototype.hasOwnProperty
-
-/** The fast path of `Buffer.write`, without its argument checks. */
-type Utf8Buffer = Buffer & { utf8Write(text: string, offset: number): number }
+/** V8 answers this without reading a string that it stores at one byte a character. */
+const BEYOND_LATIN1 = /[\u0100-\uffff]/
 
 /**
  * Writes rows into a chunk. The position is passed and returned rather than kept in a field, so that it stays in a
- * register and a row that throws leaves `length` untouched.
+ * register. After a method throws, the caller rolls back.
  */
 export class ChunkWriter {
-  length = 0
-  /** Text that the chunk does not hold: the names behind key ids. */
-  private keyBytes = 0
-  private bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES) as Utf8Buffer
-  private view = new DataView(this.bytes.buffer)
+  private length = 0
+  private text = ''
+  /** What the rows take as JSON beyond their words and text: mostly the names behind key ids. */
+  private impliedBytes = 0
+  private words = new Int32Array(INITIAL_WORDS)
+  private view = new DataView(this.words.buffer)
+  private limit = INITIAL_WORDS - SPARE_WORDS
   private readonly keys = new KeyCache()
+  private readonly saved = { length: 0, text: '', impliedBytes: 0 }
+  private rowStartBytes = 0
 
   constructor(private readonly binaryFormat: BinaryInputFormat) {}
 
-  /** Close to the size of the chunk as text. Rust corrects the budget once it knows. */
+  /** Close to the size of the chunk as JSON. Rust corrects the budget once it knows. */
   get textBytes(): number {
-    return this.length + this.keyBytes
+    return this.length * 2 + this.text.length + this.impliedBytes
   }
 
-  get chunk(): Uint8Array {
-    return this.bytes.subarray(0, this.length)
+  get chunk(): Chunk {
+    return [new Uint8Array(this.words.buffer, 0, this.length * 4), this.text, BEYOND_LATIN1.test(this.text)]
   }
 
   clear(): void {
-    this.truncate(0, 0)
-    if (this.bytes.length > KEPT_BYTES) this.replaceBuffer(KEPT_BYTES)
+    Object.assign(this.saved, { length: 0, text: '', impliedBytes: 0 })
+    this.rollBack()
   }
 
-  /** Takes back whatever was written since `length` and `textBytes` had these values. */
-  truncate(length: number, textBytes: number): void {
-    this.length = length
-    this.keyBytes = textBytes - length
+  savePoint(): void {
+    this.saved.length = this.length
+    this.saved.text = this.text
+    this.saved.impliedBytes = this.impliedBytes
+  }
+
+  rollBack(): void {
+    ;({ length: this.length, text: this.text, impliedBytes: this.impliedBytes } = this.saved)
     this.keys.startChunk()
+    if (this.length === 0 && this.words.length > KEPT_WORDS) this.resize(0, KEPT_WORDS)
   }
 
-  /** `index` is the row's place in an `appendRows`, for messages. After a throw, the caller truncates. */
+  /** `index` is the row's place in an `appendRows`, for messages. */
   writeRow(row: unknown, index = -1): void {
-    const before = this.textBytes
+    this.rowStartBytes = this.textBytes
     try {
       const fields = isPlain(row) ? row : this.rowFields(row)
-      this.length = this.object(fields, this.reserve(this.length, SLOT_BYTES), 1, this.keys.root)
-      if (this.exceedsRowLimit(before, 1)) throw new BadValue(TOO_LARGE)
+      this.length = this.object(fields, this.reserve(this.length), 1, this.keys.root)
+      if (this.exceedsRowLimit(this.rowStartBytes, 1)) throw new BadValue(TOO_LARGE)
     } catch (thrown) {
       throw BadValue.from(thrown).toError(index < 0 ? 'row' : `rows[${index}]`)
     }
@@ -74,34 +78,33 @@ export class ChunkWriter {
     }
     const tooLarge = () => new BadValue(TOO_LARGE).toError('json')
     const size = Buffer.byteLength(json)
-    if (size >= format.MAX_ROW_BYTES * (MAX_SIZE_RATIO - 1)) throw tooLarge()
-    const start = this.reserve(this.length, size + SLOT_BYTES) + 5
-    if (typeof json === 'string') this.bytes.utf8Write(json, start)
-    else this.bytes.set(json, start)
-    const length = addon().compactJson(this.bytes.subarray(start, start + size))
+    if (size > Limit.RowBytes * MAX_SIZE_RATIO) throw tooLarge()
+    const at = this.length
+    if (at + size / 4 > this.limit) this.resize(at, 2 * at + Math.ceil(size / 4) + SPARE_WORDS)
+    const bytes = Buffer.from(this.words.buffer, (at + 2) * 4, size)
+    if (typeof json === 'string') bytes.write(json)
+    else bytes.set(json)
+    const length = addon().compactJson(bytes)
     if (typeof length === 'string') throw refusal('InvalidArgument', `json ${length}. Pass the text of one object.`)
-    if (length > format.MAX_ROW_BYTES) throw tooLarge()
-    this.length = this.header(format.RAW, this.length, length)
+    if (length > Limit.RowBytes) throw tooLarge()
+    this.words[at] = Tag.Json
+    this.words[at + 1] = length
+    this.length = at + 2 + Math.ceil(length / 4)
+    this.impliedBytes += length >> 1
   }
 
   endAppend(start: string | undefined, end: string | undefined): void {
-    const offset = (token: string | undefined, at: number) =>
-      this.value(token ?? null, this.reserve(at, SLOT_BYTES), 0, this.keys.root)
-    let at = this.tag(format.END_OF_APPEND, this.length)
-    at = offset(start, at)
-    this.length = end === start ? this.tag(format.SAME_OFFSET, at) : offset(end, at)
-  }
-
-  private tag(tag: number, at: number): number {
-    this.reserve(at, SLOT_BYTES)
-    this.bytes[at] = tag
-    return at + 1
+    this.rowStartBytes = this.textBytes
+    let at = this.word(Tag.EndOfAppend, this.reserve(this.length))
+    at = start === undefined ? this.word(Tag.Null, at) : this.string(Tag.String, start, at)
+    if (end === start) this.length = this.word(Tag.SameOffset, at)
+    else this.length = end === undefined ? this.word(Tag.Null, at) : this.string(Tag.String, end, at)
   }
 
   /** Whether the last `rows` rows, begun when `textBytes` was `before`, pass 15 MiB. Only large rows are measured. */
   exceedsRowLimit(before: number, rows: number): boolean {
-    if ((this.textBytes - before) * MAX_SIZE_RATIO <= format.MAX_ROW_BYTES) return false
-    return addon().measureTail(this.chunk, rows) - 1 > format.MAX_ROW_BYTES
+    if ((this.textBytes - before) * MAX_SIZE_RATIO <= Limit.RowBytes) return false
+    return addon().measureTail(...this.chunk, rows) - 1 > Limit.RowBytes
   }
 
   private rowFields(row: unknown): object {
@@ -113,152 +116,135 @@ export class ChunkWriter {
     throw new BadValue(`must be an object with a key per column, not ${kindOf(fields)}`)
   }
 
-  // Each method from here on may assume SLOT_BYTES of room at `at`.
-
   private object(object: object, at: number, depth: number, parent: Key): number {
-    if (depth > format.MAX_DEPTH) throw tooDeep()
+    if (depth > Limit.Depth) throw tooDeep()
     const keys = this.keys
     let previous: Key | undefined
     let key = parent.firstChild
+    let keyBytes = 0
     let name = ''
-    this.bytes[at++] = format.OBJECT
+    this.words[at++] = Tag.Object | parent.bits
     try {
-      // V8 reads fields straight from their slots in exactly this form of loop.
+      // V8 reads fields straight from their slots in exactly this form of loop, and drops the check.
       for (name in object) {
-        if (!hasOwn.call(object, name)) continue
-        let value = (object as Record<string, unknown>)[name]
-        if (typeof value !== 'string' && typeof value !== 'number') {
-          value = this.prepare(value, name)
-          if (value === undefined) continue
-        }
+        // biome-ignore lint/suspicious/noPrototypeBuiltins: V8 does not optimise Object.hasOwn away.
+        if (!Object.prototype.hasOwnProperty.call(object, name)) continue
+        const value = (object as Record<string, unknown>)[name]
         if (key.name !== name) {
           key = keys.find(name)
           if (previous === undefined) parent.firstChild = key
           else previous.next = key
         }
-        at = this.reserve(at, SLOT_BYTES)
-        if (key.definedIn === keys.chunk) {
-          this.view.setUint16(at, key.id, true)
-          at += 2
-          this.keyBytes += name.length + 2
-        } else {
-          at = this.newKey(key, name, at)
-        }
-        at = this.value(value, at, depth, key)
+        at = this.reserve(at)
+        if (key.definedIn !== keys.chunk) at = this.defineKey(key, name, at)
+        else keyBytes += name.length + 4
+
+        if (typeof value === 'string') at = this.string(Tag.String | key.bits, value, at)
+        else if (typeof value === 'number') at = this.number(key.bits, value, at)
+        else at = this.other(value, name, at, depth, key)
         previous = key
         key = key.next
       }
     } catch (thrown) {
       throw BadValue.within(thrown, object, name)
     }
-    this.reserve(at, SLOT_BYTES)
-    this.view.setUint16(at, format.OBJECT_END, true)
-    return at + 2
+    this.impliedBytes += keyBytes
+    return this.word(Tag.End, at)
   }
 
-  private newKey(key: Key, name: string, at: number): number {
-    const isInline = key.id === format.INLINE_KEY
-    if (!isInline) key.definedIn = this.keys.chunk
-    this.view.setUint16(at, isInline ? key.id : key.id + format.DEFINE_KEY, true)
-    return this.reserve(this.string(name, at + 2), SLOT_BYTES)
+  private defineKey(key: Key, name: string, at: number): number {
+    if (key.bits !== 0) key.definedIn = this.keys.chunk
+    return this.string(Tag.Key | key.bits, name, at)
   }
 
   private array(array: readonly unknown[], at: number, depth: number, parent: Key): number {
-    if (depth > format.MAX_DEPTH) throw tooDeep()
+    if (depth > Limit.Depth) throw tooDeep()
     let index = 0
-    this.bytes[at++] = format.ARRAY
+    this.words[at++] = Tag.Array | parent.bits
     try {
       for (const length = array.length; index < length; index++) {
-        let value = array[index]
-        if (typeof value !== 'string' && typeof value !== 'number') value = this.prepare(value, index) ?? null
-        at = this.value(value, this.reserve(at, SLOT_BYTES), depth, parent)
+        const value = array[index]
+        at = this.reserve(at)
+        if (typeof value === 'string') at = this.string(Tag.String, value, at)
+        else if (typeof value === 'number') at = this.number(0, value, at)
+        else at = this.other(value, index, at, depth, parent)
       }
     } catch (thrown) {
       throw BadValue.within(thrown, array, index)
     }
-    return this.tag(format.ARRAY_END, at)
+    return this.word(Tag.End, at)
   }
 
-  /** Gives what `value` can write, or undefined for what JSON leaves out. */
-  private prepare(value: unknown, key: string | number): unknown {
-    if (typeof value === 'object' || typeof value === 'function') {
-      if (value === null || isPlain(value)) return value
-      if (Array.isArray(value) && !hasToJson(value)) return value
-      value = simplify(value, key, this.binaryFormat)
+  /** `place` is the value's key, or its index in an array. */
+  private other(value: unknown, place: string | number, at: number, depth: number, key: Key): number {
+    if (value === null) return this.word(Tag.Null | key.bits, at)
+    if (typeof value === 'boolean') return this.word((value ? Tag.True : Tag.False) | key.bits, at)
+    if (Array.isArray(value)) {
+      if (!hasToJson(value)) return this.array(value, at, depth + 1, key)
+    } else if (isPlain(value)) {
+      return this.object(value, at, depth + 1, key)
     }
-    return typeof value === 'function' || typeof value === 'symbol' ? undefined : value
+    return this.special(value, place, at, depth, key)
   }
 
-  private value(value: unknown, at: number, depth: number, key: Key): number {
-    if (typeof value === 'string') return this.string(value, at)
-    if (typeof value === 'number') return this.number(value, at)
-    if (typeof value === 'boolean' || value === null) {
-      this.bytes[at] = value === null ? format.NULL : value ? format.TRUE : format.FALSE
-      return at + 1
+  private special(given: unknown, place: string | number, at: number, depth: number, key: Key): number {
+    const isObject = typeof given === 'object' || typeof given === 'function'
+    const value = isObject ? simplify(given as object, place, this.binaryFormat) : given
+    if (typeof value === 'string') return this.string(Tag.String | key.bits, value, at)
+    if (typeof value === 'number') return this.number(key.bits, value, at)
+    if (typeof value === 'bigint') return this.string(Tag.Literal | key.bits, value.toString(), at)
+    if (typeof value === 'boolean' || value === null) return this.other(value, place, at, depth, key)
+    // JSON leaves the rest out of an object, and writes null for it in an array.
+    if (typeof value !== 'object') return typeof place === 'number' ? this.word(Tag.Null, at) : at
+    if (value instanceof RawJson) return this.string(Tag.Literal | key.bits, value.text, at)
+    return Array.isArray(value) ? this.array(value, at, depth + 1, key) : this.object(value, at, depth + 1, key)
+  }
+
+  private number(keyBits: number, value: number, at: number): number {
+    if ((value | 0) === value) return this.word(value, this.word(Tag.Int32 | keyBits, at))
+    this.words[at] = Tag.Double | keyBits
+    this.view.setFloat64(at * 4 + 4, value, true)
+    return at + 3
+  }
+
+  private string(head: number, text: string, at: number): number {
+    if (text.length >= Word.LongLength) return this.longString(head, text, at)
+    this.text += text
+    return this.word(head | (text.length << Word.LengthShift), at)
+  }
+
+  private longString(head: number, text: string, at: number): number {
+    if (text.length > Limit.RowBytes) throw new BadValue(TOO_LARGE)
+    this.text += text
+    this.stopHugeRow(at)
+    return this.word(text.length, this.word(head | (Word.LongLength << Word.LengthShift), at))
+  }
+
+  private word(word: number, at: number): number {
+    this.words[at] = word
+    return at + 1
+  }
+
+  private reserve(at: number): number {
+    if (at > this.limit) {
+      this.stopHugeRow(at)
+      this.resize(at, this.words.length * 2)
     }
-    if (typeof value === 'bigint') return this.long(format.RAW, value.toString(), at)
-    if (Array.isArray(value)) return this.array(value, at, depth + 1, key)
-    if (value instanceof RawJson) return this.long(format.RAW, value.text, at)
-    return this.object(value as object, at, depth + 1, key)
-  }
-
-  private number(value: number, at: number): number {
-    if ((value | 0) === value) {
-      this.bytes[at] = format.INT32
-      this.view.setInt32(at + 1, value, true)
-      return at + 5
-    }
-    this.bytes[at] = format.DOUBLE
-    this.view.setFloat64(at + 1, value, true)
-    return at + 9
-  }
-
-  private string(text: string, at: number): number {
-    const length = text.length
-    if (length > MAX_LOOPED_STRING) return this.long(format.STRING, text, at)
-    const start = this.reserve(at, length + 2) + 2
-    const bytes = this.bytes
-    let seen = 0
-    for (let index = 0; index < length; index++) {
-      const code = text.charCodeAt(index)
-      seen |= code
-      bytes[start + index] = code
-    }
-    if (seen > 0x7f) return this.long(format.STRING, text, at)
-    bytes[at] = format.SHORT_STRING
-    bytes[at + 1] = length
-    return start + length
-  }
-
-  /** Node writes a lone surrogate as U+FFFD. */
-  private long(tag: number, text: string, at: number): number {
-    if (text.length > format.MAX_ROW_BYTES) throw new BadValue(TOO_LARGE)
-    this.reserve(at, text.length * 3 + 5)
-    return this.header(tag, at, this.bytes.utf8Write(text, at + 5))
-  }
-
-  private header(tag: number, at: number, length: number): number {
-    this.bytes[at] = tag
-    this.view.setUint32(at + 1, length, true)
-    return at + 5 + length
-  }
-
-  private reserve(at: number, size: number): number {
-    if (at + size > this.bytes.length) this.grow(at, size)
     return at
   }
 
-  private grow(at: number, size: number): void {
-    // Stops a huge row long before it has been written out.
-    if (at - this.length > format.MAX_ROW_BYTES * MAX_SIZE_RATIO) throw new BadValue(TOO_LARGE)
-    const written = this.bytes.subarray(0, at)
-    this.replaceBuffer(Math.max(at + size + SLOT_BYTES, this.bytes.length * 2))
-    this.bytes.set(written)
+  /** Ends a row that cannot fit long before all of it has been written. */
+  private stopHugeRow(at: number): void {
+    const bytes = this.textBytes + (at - this.length) * 2 - this.rowStartBytes
+    if (bytes > Limit.RowBytes * 3) throw new BadValue(TOO_LARGE)
   }
 
-  private replaceBuffer(size: number): void {
-    this.bytes = Buffer.allocUnsafeSlow(size) as Utf8Buffer
-    this.view = new DataView(this.bytes.buffer)
+  private resize(usedWords: number, words: number): void {
+    const used = this.words.subarray(0, usedWords)
+    this.words = new Int32Array(words)
+    this.words.set(used)
+    this.view = new DataView(this.words.buffer)
+    this.limit = words - SPARE_WORDS
   }
 }
 
@@ -271,5 +257,5 @@ function hasToJson(value: object): boolean {
 }
 
 function tooDeep(): BadValue {
-  return new BadValue(`is nested more than ${format.MAX_DEPTH} levels deep. Flatten it`)
+  return new BadValue(`is nested more than ${Limit.Depth} levels deep. Flatten it`)
 }

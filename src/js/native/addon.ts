@@ -1,10 +1,13 @@
 import { join } from 'node:path'
 import { failure } from '../errors'
 
+/** See `src/js/encode/format.ts`. */
+export type Chunk = [words: Uint8Array, text: string, isWide: boolean]
+
 /** The calls of `src/binding/mod.rs`. */
 export interface NativeClient {
   call(id: number, request: string): void
-  push(channel: number, chunk: Uint8Array, textBytes: number, overheadBytes: number): number
+  push(channel: number, textBytes: number, overheadBytes: number, ...chunk: Chunk): number
   endTurn(channel: number): void
   flush(channel: number): void
   stop(channel: number, error: string): void
@@ -16,7 +19,7 @@ export interface NativeClient {
 interface Addon {
   NativeClient: new (onEvents: () => void) => NativeClient
   compactJson(json: Uint8Array): number | string
-  measureTail(chunk: Uint8Array, rows: number): number
+  measureTail(...chunkAndRows: [...Chunk, rows: number]): number
 }
 
 let loaded: Addon | undefined

@@ -1,4 +1,4 @@
-import { clearInterval, setInterval } from 'node:timers'
+import { clearInterval, setImmediate, setInterval } from 'node:timers'
 import { type ErrorData, failure, failureFrom } from '../errors'
 import { type LogRecord, log } from '../log'
 import { addon, type NativeClient } from './addon'
@@ -30,9 +30,12 @@ export interface ChannelListener {
   onStopped(error: ErrorData): void
 }
 
+/** Each settled promise runs the caller's code, which often appends again, so a backlog is worked off in slices. */
+const ROWS_PER_TURN = 4096
+
 /** One client's line to Rust: calls go down, and events come back in batches. */
 export class Bridge {
-  readonly native: NativeClient = new (addon().NativeClient)(() => this.drain())
+  readonly native: NativeClient = new (addon().NativeClient)(() => this.#scheduleTurn())
   /** Turning failed batches back into text costs time, so it waits for a handler that wants them. */
   wantsFailedRows = false
   afterEvents = () => {}
@@ -41,6 +44,8 @@ export class Bridge {
   readonly #channels = new Map<number, ChannelListener>()
   readonly #holders = new Set<object>()
   readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref()
+  readonly #events: Event[] = []
+  #isTurnScheduled = false
   #lastId = 0
   #isReleased = false
 
@@ -73,8 +78,25 @@ export class Bridge {
     else this.#keepAlive.unref()
   }
 
-  drain(): void {
-    for (const text of this.native.takeEvents(this.wantsFailedRows)) this.#dispatch(JSON.parse(text))
+  // Node would run the bell again and again, ahead of timers and I/O, for as long as events kept coming.
+  #scheduleTurn(): void {
+    if (this.#isTurnScheduled) return
+    this.#isTurnScheduled = true
+    setImmediate(() => {
+      this.#isTurnScheduled = false
+      this.drain(ROWS_PER_TURN)
+    })
+  }
+
+  /** Dispatches events until they have settled `maxRows` rows. The rest wait for the next turn of the event loop. */
+  drain(maxRows = Infinity): void {
+    for (const text of this.native.takeEvents(this.wantsFailedRows)) this.#events.push(JSON.parse(text))
+    for (let rows = 0; rows < maxRows && this.#events.length > 0; ) {
+      const event = this.#events.shift() as Event
+      if (event.type === 'report') rows += event.report.end - event.report.start
+      this.#dispatch(event)
+    }
+    if (this.#events.length > 0) this.#scheduleTurn()
     this.afterEvents()
   }
 

@@ -7,9 +7,9 @@ import { appendOverhead, type Budget } from './budget'
 import { Ledger, type Listener } from './ledger'
 
 /** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
-const CHUNK_BYTES = 64 * 1024
-/** How many chunks a loop that never turns may hand over before events are fetched for it. */
-const CHUNKS_PER_DRAIN = 16
+const CHUNK_BYTES = 120 * 1024
+/** More than the default budget can hold, so that only a loop that never turns appends this many in one turn. */
+const ROWS_PER_DRAIN = 2 ** 18
 
 /** Writes an append's rows and gives their number. */
 export type Encode<T> = (writer: ChunkWriter, input: T, budget: Budget) => number
@@ -45,7 +45,7 @@ export class Intake {
   readonly ledger = new Ledger()
   #writer: ChunkWriter
   #overheadBytes = 0
-  #chunksThisTurn = 0
+  #drainAtRow = ROWS_PER_DRAIN
   #isTurnScheduled = false
   #isEncoding = false
   /** Work asked for by a getter or `toJSON` in the middle of a row. It runs once that row is done. */
@@ -76,7 +76,7 @@ export class Intake {
       this.#isEncoding = false
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
     }
-    if (this.#writer.length >= CHUNK_BYTES) this.#handOverMidTurn()
+    if (this.#writer.textBytes >= CHUNK_BYTES) this.#handOverMidTurn()
   }
 
   flush(): void {
@@ -89,14 +89,14 @@ export class Intake {
   }
 
   #encode<T>(writer: ChunkWriter, encode: Encode<T>, input: T, listener: Listener): number {
-    const { length, textBytes } = writer
+    const { textBytes } = writer
+    writer.savePoint()
     try {
       const rows = encode(writer, input, this.budget)
       this.budget.take(writer.textBytes - textBytes + appendOverhead(typeof listener === 'function'))
       return rows
     } catch (error) {
-      if (length === 0) writer.clear()
-      else writer.truncate(length, textBytes)
+      writer.rollBack()
       throw error
     }
   }
@@ -126,7 +126,7 @@ export class Intake {
 
   readonly #endTurn = () => {
     this.#isTurnScheduled = false
-    this.#chunksThisTurn = 0
+    this.#drainAtRow = this.ledger.open.end + ROWS_PER_DRAIN
     this.handOver()
     this.bridge.native.endTurn(this.channel)
   }
@@ -134,13 +134,15 @@ export class Intake {
   #handOverMidTurn(): void {
     this.handOver()
     // A loop of awaits runs microtasks but never reaches the bell, and its ledger would grow without limit.
-    if (++this.#chunksThisTurn % CHUNKS_PER_DRAIN === 0) Promise.resolve().then(() => this.bridge.drain())
+    if (this.ledger.open.start < this.#drainAtRow) return
+    this.#drainAtRow += ROWS_PER_DRAIN
+    Promise.resolve().then(() => this.bridge.drain())
   }
 
   handOver(writer = this.#writer): void {
-    if (writer.length === 0) return
+    if (writer.textBytes === 0) return
     const overhead = this.#overheadBytes
-    const nativeBytes = this.bridge.native.push(this.channel, writer.chunk, writer.textBytes, overhead)
+    const nativeBytes = this.bridge.native.push(this.channel, writer.textBytes, overhead, ...writer.chunk)
     this.budget.handedOver(writer.textBytes + overhead, nativeBytes)
     this.ledger.turnPage()
     this.bridge.hold(this, true)
