@@ -1,6 +1,6 @@
 //! The native core of snowfeed. `docs/architecture.md` follows one row through it.
 
-#[cfg(not(test))]
+#[cfg(not(any(test, fuzzing)))]
 mod binding;
 pub mod client;
 pub mod error;
