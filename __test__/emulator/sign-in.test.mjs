@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { generateKeyPairSync } from 'node:crypto'
+import { readFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { assertRefused, bearer, connect, exchange, JWT_BEARER, keyPairJwt, ndjson, send, start } from './rest.mjs'
 
@@ -127,4 +128,61 @@ test('one emulator can be the ingest host for a token from another', async (t) =
   const { token } = await connect(await start(t))
   const { append } = await connect(await start(t))
   assert.equal((await append(ndjson({ A: 1 }), { headers: bearer(token, 'OAUTH') })).status, 200)
+})
+
+const OAUTH_FORM = { ...PAT_FORM, subject_token_type: 'urn:ietf:params:oauth:token-type:access_token' }
+
+function requestAccessToken(emulator, form, basic) {
+  const authorization = basic && `Basic ${btoa(basic)}`
+  return send(emulator, 'POST', '/oauth/token-request', {
+    headers: { 'content-type': 'application/x-www-form-urlencoded', authorization },
+    body: String(new URLSearchParams(form)),
+  })
+}
+
+test('both OAuth grants give an access token that signs in until it expires, but does not ingest', async (t) => {
+  const emulator = await start(t)
+  const { append } = await connect(emulator)
+  const { oauth_client_id: id, oauth_client_secret: secret, oauth_refresh_token } = emulator.properties
+  const grants = [
+    [{ grant_type: 'refresh_token', refresh_token: oauth_refresh_token }, `${id}:${secret}`],
+    [{ grant_type: 'client_credentials' }, `${id}:${secret}`],
+    [{ grant_type: 'client_credentials', client_id: id, client_secret: secret }],
+  ]
+  for (const [form, basic] of grants) {
+    const { access_token, expires_in } = JSON.parse((await requestAccessToken(emulator, form, basic)).text)
+    const headers = bearer(access_token, 'OAUTH')
+    assert.equal((await exchange(emulator, headers, OAUTH_FORM)).status, 200)
+    assertRefused(await append(ndjson({ A: 1 }), { headers }), 401, '390303')
+
+    const expiryMs = Date.now() + expires_in * 1000
+    const now = t.mock.method(Date, 'now', () => expiryMs)
+    assertRefused(await hostname(emulator, headers), 401, '390303')
+    now.mock.restore()
+  }
+})
+
+test('each defect of an OAuth request gets its own error', async (t) => {
+  const emulator = await start(t)
+  const { oauth_client_id: id, oauth_client_secret: secret, oauth_refresh_token } = emulator.properties
+  const refresh = { grant_type: 'refresh_token', refresh_token: oauth_refresh_token }
+  const defects = [
+    [refresh, undefined, 401, 'invalid_client'],
+    [refresh, `${id}:wrong`, 401, 'invalid_client'],
+    [{ grant_type: 'client_credentials', client_id: id, client_secret: 'wrong' }, undefined, 401, 'invalid_client'],
+    [{ ...refresh, refresh_token: 'wrong' }, `${id}:${secret}`, 400, 'invalid_grant'],
+    [{ grant_type: 'password' }, `${id}:${secret}`, 400, 'unsupported_grant_type'],
+    [{ ...refresh, scope: 'ROLE' }, `${id}:${secret}`, 400, 'invalid_scope'],
+  ]
+  for (const [form, basic, status, error] of defects) {
+    const reply = await requestAccessToken(emulator, form, basic)
+    assert.deepEqual([reply.status, JSON.parse(reply.text).error], [status, error])
+  }
+})
+
+test('the token in the SPCS file is exchanged like an access token', async (t) => {
+  const emulator = await start(t)
+  const token = readFileSync(emulator.properties.spcs_token_path, 'utf8')
+  assert.equal((await exchange(emulator, bearer(token, 'OAUTH'), { ...OAUTH_FORM, scope: '127.0.0.1' })).status, 200)
+  assertRefused(await hostname(emulator, bearer(`${token}x`, 'OAUTH')), 401, '390303')
 })

@@ -1,9 +1,7 @@
 import { randomBytes } from 'node:crypto'
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
 import type { pki as Pki } from 'node-forge'
 import { generateRsaKeys } from './credentials'
+import { writeProcessFile } from './process-file'
 
 const DAY_MS = 86_400_000
 const ALT_NAME_DNS = 2
@@ -39,13 +37,6 @@ async function generateKeyPem(): Promise<string> {
   return privateKey.export({ type: 'pkcs1', format: 'pem' }).toString()
 }
 
-function writeUntilExit(name: string, text: string): string {
-  const folder = mkdtempSync(join(tmpdir(), 'snowfeed-emulator-'))
-  process.once('exit', () => rmSync(folder, { recursive: true, force: true }))
-  writeFileSync(join(folder, name), text)
-  return join(folder, name)
-}
-
 async function generateCertificates(): Promise<Certificates> {
   // Loaded late because only TLS needs it. Not `import()`, which Jest refuses by default.
   const { pki, md } = require('node-forge') as typeof import('node-forge')
@@ -75,7 +66,7 @@ async function generateCertificates(): Promise<Certificates> {
   return {
     key: serverKeyPem,
     cert: pki.certificateToPem(server),
-    caFile: writeUntilExit('ca.pem', pki.certificateToPem(authority)),
+    caFile: writeProcessFile('ca.pem', pki.certificateToPem(authority)),
   }
 }
 

@@ -5,6 +5,7 @@ import type { Reply } from './route'
 import type { Fault, RecordedRequest, RequestKind } from './types'
 
 const TARGETS: Record<RequestKind | 'all', true> = {
+  oauth: true,
   hostname: true,
   token: true,
   'pipe-info': true,

@@ -1,6 +1,6 @@
 import { Catalog } from './catalog'
 import { processCertificates } from './certificates'
-import { ACCOUNT, processCredentials, ROLE, USER } from './credentials'
+import { ACCOUNT, OAUTH_CLIENT_ID, processCredentials, ROLE, USER } from './credentials'
 import { checkCommitDelay, checkDelay } from './delay'
 import { Hosts } from './hosts'
 import { listen } from './listener'
@@ -53,6 +53,10 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
       role: ROLE,
       private_key: credentials.privateKeyPem,
       personal_access_token: credentials.personalAccessToken,
+      oauth_client_id: OAUTH_CLIENT_ID,
+      oauth_client_secret: credentials.oauthClientSecret,
+      oauth_refresh_token: credentials.oauthRefreshToken,
+      spcs_token_path: credentials.spcsTokenFile,
     },
     caFile: certificates?.caFile,
     rows,

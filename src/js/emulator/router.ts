@@ -3,6 +3,7 @@ import { type Account, type Call, Refusal, type Reply, type Route } from './rout
 import { elasticRoutes } from './routes/elastic'
 import { handshakeRoutes } from './routes/handshake'
 import { namedRoutes } from './routes/named'
+import { oauthRoutes } from './routes/oauth'
 import { pipeInfoRoutes } from './routes/pipe-info'
 import { statusRoutes } from './routes/status'
 import { telemetryRoutes } from './routes/telemetry'
@@ -13,6 +14,7 @@ const ACCEPTS_JSON = /(^|,)\s*(application\/(json|\*)|\*\/\*)\s*(;|,|$)/i
 
 /** The first match wins. */
 const ROUTES = [
+  ...oauthRoutes,
   ...handshakeRoutes,
   ...elasticRoutes,
   ...namedRoutes,

@@ -1,4 +1,5 @@
 import { verify } from 'node:crypto'
+import { isLiveAccessToken } from './access-tokens'
 import { readAuthorization } from './authorization'
 import { ACCOUNT, type Credentials, USER } from './credentials'
 import { parseJwt } from './jwt'
@@ -54,9 +55,19 @@ const PERSONAL_ACCESS_TOKEN: SignInMethod = {
   },
 }
 
+const OAUTH: SignInMethod = {
+  grantType: 'urn:ietf:params:oauth:grant-type:token-exchange',
+  subjectTokenType: 'urn:ietf:params:oauth:token-type:access_token',
+  verify(token, { spcsToken }) {
+    if (token !== spcsToken && !isLiveAccessToken(token))
+      throw new Refusal(401, '390303', 'Invalid OAuth access token.')
+  },
+}
+
 const METHOD_BY_TOKEN_TYPE = new Map([
   ['KEYPAIR_JWT', KEY_PAIR],
   ['PROGRAMMATIC_ACCESS_TOKEN', PERSONAL_ACCESS_TOKEN],
+  ['OAUTH', OAUTH],
 ])
 
 /** Checks a request on the account URL. The token type is optional, so without it the token's shape decides. */

@@ -1,9 +1,9 @@
 /**
- * The calls that the emulator serves: the two steps of the handshake (`hostname`, `token`), `:pipe-info`, the `open`
- * and `drop` of a Named channel, an append of rows to either kind of channel, and `:bulk-channel-status`. Anything
- * else is `other`. More kinds may be added.
+ * The calls that the emulator serves: the request for an OAuth access token (`oauth`), the two steps of the handshake
+ * (`hostname`, `token`), `:pipe-info`, the `open` and `drop` of a Named channel, an append of rows to either kind of
+ * channel, and `:bulk-channel-status`. Anything else is `other`. More kinds may be added.
  */
-export type RequestKind = 'hostname' | 'token' | 'pipe-info' | 'open' | 'append' | 'drop' | 'status' | 'other'
+export type RequestKind = 'oauth' | 'hostname' | 'token' | 'pipe-info' | 'open' | 'append' | 'drop' | 'status' | 'other'
 
 /** Options of {@link startEmulator}. */
 export interface EmulatorOptions {
@@ -103,7 +103,8 @@ export interface Emulator {
   url: string
   /**
    * Client properties that sign in with a key pair: `url`, `account`, `user`, `role` and `private_key`. They also hold
-   * a `personal_access_token`; add `authorization_type: 'PAT'` to use it. Credentials last as long as the process.
+   * `personal_access_token`, `oauth_client_id`, `oauth_client_secret`, `oauth_refresh_token` and `spcs_token_path`; set
+   * `authorization_type` to `'PAT'`, `'OAUTH'` or `'SPCS'` to use those. Credentials last as long as the process.
    */
   properties: Record<string, string>
   /** With `tls`, a PEM file for `SSL_CERT_FILE` or `NODE_EXTRA_CA_CERTS`. It is removed when the process exits. */
