@@ -3,11 +3,16 @@ import { once } from 'node:events'
 import { text } from 'node:stream/consumers'
 import { TARGET } from './setup.mjs'
 
-/** Runs a script in its own process. `exited` gives its exit code and output. One that hangs is killed. */
-export function runScript(t, url, { args = [], env, execArgv = [] } = {}) {
+/**
+ * Runs a script in its own process. `exited` gives its exit code and output. One that hangs is killed.
+ * `through` is a command that sets something up and then runs the rest of its arguments.
+ */
+export function runScript(t, url, { args = [], env, execArgv = [], through = [] } = {}) {
+  const [execPath, ...leadingArgs] = [...through, process.execPath, ...execArgv]
   const child = fork(url, args, {
     env: { ...process.env, ...env },
-    execArgv,
+    execPath,
+    execArgv: leadingArgs,
     silent: true,
     timeout: 120_000,
     killSignal: 'SIGKILL',
