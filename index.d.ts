@@ -4,7 +4,7 @@ import { Writable } from 'node:stream';
 /** How `Buffer` and `Uint8Array` values are written. */
 export type BinaryInputFormat = "BASE64" | "HEX" | "UTF-8";
 /** What went wrong. The names are those of Snowflake's own SDK, plus a few of ours. Later releases may add more. */
-export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal";
+export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError";
 /**
  * Where the rows of a failed append are.
  * - `'not-stored'`: the destination does not have them. Sending them again is safe.
@@ -46,6 +46,36 @@ export interface LogRecord {
  * `SS_LOG_LEVEL` (`off`, `error`, `warn`, `info` or `debug`; default `warn`) decides which records there are.
  */
 export declare function setLogger(sink: ((record: LogRecord) => void) | null): void;
+/** One client's metrics since it was created. Bytes are uncompressed, except in the spool. */
+export interface Stats {
+	/** Rows that appends took. */
+	rowsAppended: number;
+	/** Their size. It trails `rowsAppended` by a moment. */
+	bytesAppended: number;
+	/** Rows that are durable at the destination, including those replayed from a spool. */
+	rowsAcknowledged: number;
+	bytesAcknowledged: number;
+	/** Rows given up on. */
+	rowsFailed: number;
+	bytesFailed: number;
+	/** Requests tried again, for any cause. */
+	retries: number;
+	/** Acknowledged rows that an earlier attempt may have stored too. */
+	rowsPossiblyDuplicated: number;
+	/** Appends that threw: bad rows and a full buffer. */
+	refusals: number;
+	/** Rows in memory, as charged against `maxBufferedBytes`. */
+	bufferedBytes: number;
+	/** What pending rows take in the spool. */
+	spooledBytes: number;
+	/** Zero if no row is pending. */
+	oldestPendingRowAgeSeconds: number;
+	/** Over all acknowledged requests, the time from the append of the oldest row. Divide it by the count. */
+	ackLatencySecondsSum: number;
+	ackLatencySecondsCount: number;
+}
+/** The metrics of every open client in the process, in Prometheus's text format. */
+export declare function metricsText(): string;
 /** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
 export interface WaitOptions {
 	/** Milliseconds. By default there is no limit. */
@@ -97,6 +127,11 @@ declare class UnorderedChannel<Row extends object = object> {
 	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
 	/** Like `appendRowWithWait`, for one object that is already JSON. It is checked and put on one line; digits are kept. */
 	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
+	/**
+	 * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
+	 * Concurrent calls share a sync. The row is then sent by this client or the next one on that directory.
+	 */
+	appendRowToSpool(row: Row): Promise<void>;
 	/**
 	 * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
 	 * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent.
@@ -287,8 +322,17 @@ export declare class StreamingIngestClient {
 	 * rejects, the client is closed and every append has settled. Later calls wait for the first, and then resolve.
 	 */
 	close(options?: CloseOptions): Promise<void>;
+	/** This client's metrics, as of now. It works after `close` too. */
+	getStats(): Stats;
 	/** `await using` closes with the defaults. */
 	[Symbol.asyncDispose](): Promise<void>;
+}
+/** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
+export interface SpoolOptions {
+	/** Created if need be. One client owns it at a time, and a new client on it sends what was left. */
+	dir: string;
+	/** Default 1 GiB, of compressed rows. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
+	maxBytes?: number;
 }
 /** Tuning. The defaults suit almost every producer. */
 export interface TuningOptions {
@@ -317,6 +361,11 @@ export interface TuningOptions {
 	 * failover. Lower it if you would rather handle the failure yourself.
 	 */
 	retryTimeoutMs?: number;
+	/**
+	 * Off by default. With it, every Elastic append is also written to disk and is retried without a time limit, and
+	 * the client starts even when it cannot sign in.
+	 */
+	spool?: SpoolOptions;
 }
 /** The keys of a profile file. They are those of Snowflake's own SDK. An unknown key gets a warning. */
 export interface ConnectionProperties {
@@ -328,8 +377,8 @@ export interface ConnectionProperties {
 	user?: string;
 	/** Default: the user's default role. */
 	role?: string;
-	/** `JWT` (a key pair, the default) or `PAT`. */
-	authorization_type?: "JWT" | "PAT" | (string & {});
+	/** `JWT` (a key pair, the default), `PAT`, `OAUTH` or `SPCS`. */
+	authorization_type?: "JWT" | "PAT" | "OAUTH" | "SPCS" | (string & {});
 	/** An RSA key as PEM (PKCS#8, encrypted PKCS#8 or PKCS#1) or bare base64. A literal `\n` counts as a line end. */
 	private_key?: string;
 	/** Tried against the working directory, then beside the profile. Read again when a token is refused. */
@@ -338,6 +387,16 @@ export interface ConnectionProperties {
 	private_key_passphrase?: string;
 	/** For `PAT`. */
 	personal_access_token?: string;
+	/** For `OAUTH`. */
+	oauth_client_id?: string;
+	/** For `OAUTH`. */
+	oauth_client_secret?: string;
+	/** For `OAUTH`. Without it, the client-credentials flow is used. */
+	oauth_refresh_token?: string;
+	/** For External OAuth. Default: Snowflake's own, on the account URL. */
+	oauth_token_endpoint?: string;
+	/** For `SPCS`. Default `/snowflake/session/token`. `SNOWFLAKE_SPCS_TOKEN_PATH` overrides it. */
+	spcs_token_path?: string;
 	/** Added to the User-Agent. Default: `SS_APPLICATION`. 1 to 64 visible ASCII characters, without `(`, `)` or `\`. */
 	application?: string;
 	/** How a `Buffer` is written: `BASE64` (default), `HEX` or `UTF-8`. It must match what the pipe expects. */

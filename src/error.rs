@@ -18,6 +18,7 @@ pub enum ErrorCode {
     HttpRetriesExhaustedError,
     SfApiUnexpectedBehaviorError,
     Fatal,
+    SpoolError,
 }
 
 /// `message` never holds a secret or a row value. Text from a server may, so it stays in `server_message`.

@@ -9,4 +9,5 @@ pub mod outbox;
 pub mod pipeline;
 pub mod runtime;
 pub mod snowflake;
+pub mod spool;
 pub mod telemetry;

@@ -1,5 +1,8 @@
 //! Everything that travels from Rust to JavaScript: a queue of events, and a bell to say that it is not empty.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
@@ -7,36 +10,49 @@ use serde_json::Value;
 use crate::error::Error;
 use crate::pipeline::machine::{Progress, Report};
 use crate::telemetry::log::Record;
+use crate::telemetry::metrics::Metrics;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Event {
-    Answer {
-        call: u32,
-        value: Option<Value>,
-        error: Option<Error>,
-    },
+    Answer { call: u32, value: Option<Value>, error: Option<Error> },
+    Channel { channel: u32, notice: Notice },
+    Log { record: Record },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Notice {
     Report {
-        channel: u32,
         report: Report,
     },
     Progress {
-        channel: u32,
         progress: Progress,
     },
-    /// A channel's last event. Rows that no report covered have an unknown outcome.
-    Stopped {
-        channel: u32,
+    /// These rows are synced to the spool.
+    Spooled {
+        range: Range<u64>,
+    },
+    /// The spool holds no row before this one. `None` while it holds rows of an earlier client.
+    Delivered {
+        before: Option<u64>,
+    },
+    /// Rows that no append of this client stands for will never be sent.
+    Lost {
         error: Error,
     },
-    Log {
-        record: Record,
+    /// A channel's last notice.
+    Stopped {
+        error: Error,
     },
 }
 
 type Bell = Box<dyn Fn() + Send>;
 
-pub struct Outbox(Mutex<State>);
+pub struct Outbox {
+    pub metrics: Arc<Metrics>,
+    state: Mutex<State>,
+}
 
 struct State {
     events: Vec<Event>,
@@ -44,12 +60,12 @@ struct State {
 }
 
 impl Outbox {
-    pub fn new(bell: impl Fn() + Send + 'static) -> Self {
-        Self(Mutex::new(State { events: Vec::new(), bell: Some(Box::new(bell)) }))
+    pub fn new(metrics: Arc<Metrics>, bell: impl Fn() + Send + 'static) -> Self {
+        Self { metrics, state: Mutex::new(State { events: Vec::new(), bell: Some(Box::new(bell)) }) }
     }
 
     pub fn send(&self, event: Event) {
-        let state = &mut *self.0.lock();
+        let state = &mut *self.state.lock();
         let Some(ring) = &state.bell else { return };
         if state.events.is_empty() {
             ring();
@@ -58,11 +74,36 @@ impl Outbox {
     }
 
     pub fn take(&self) -> Vec<Event> {
-        std::mem::take(&mut self.0.lock().events)
+        std::mem::take(&mut self.state.lock().events)
     }
 
     /// Once this returns, no thread touches the bell again, so JavaScript may go away.
     pub fn close(&self) {
-        self.0.lock().bell = None;
+        self.state.lock().bell = None;
+        self.metrics.unregister();
+    }
+}
+
+#[derive(Clone)]
+pub struct ChannelOutbox {
+    pub outbox: Arc<Outbox>,
+    pub channel: u32,
+}
+
+impl ChannelOutbox {
+    pub fn metrics(&self) -> &Metrics {
+        &self.outbox.metrics
+    }
+
+    pub fn send(&self, notice: Notice) {
+        self.outbox.send(Event::Channel { channel: self.channel, notice });
+    }
+
+    /// For a notice that may be the final word on its rows.
+    pub fn record_and_send(&self, notice: Notice) {
+        if let Notice::Report { report } = &notice {
+            self.metrics().record(report);
+        }
+        self.send(notice);
     }
 }

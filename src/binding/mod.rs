@@ -12,10 +12,17 @@ use napi_derive::napi;
 
 use crate::client::Client;
 use crate::error::Error;
-use crate::outbox::{Event, Outbox};
+use crate::outbox::{Event, Notice};
 use crate::pipeline::driver::{Chunk, Command};
 use crate::pipeline::json_intake;
 use crate::pipeline::render::{Encoded, Text};
+
+#[napi(object, object_to_js = false)]
+pub struct ChunkSize {
+    pub rows: u32,
+    pub text_bytes: f64,
+    pub overhead_bytes: f64,
+}
 
 #[napi]
 pub struct NativeClient(Arc<Client>);
@@ -24,11 +31,11 @@ pub struct NativeClient(Arc<Client>);
 impl NativeClient {
     /// `on_events` does not keep the process alive. The facade does that, and only while work is pending.
     #[napi(constructor, catch_unwind)]
-    pub fn new(env: Env, on_events: Function<(), ()>) -> Result<Self> {
+    pub fn new(env: Env, name: String, on_events: Function<(), ()>) -> Result<Self> {
         let bell = on_events.build_threadsafe_function::<()>().weak::<true>().build()?;
-        let client = Client::new(Outbox::new(move || {
+        let client = Client::new(name, move || {
             bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
-        }));
+        });
         teardown::stop_with_environment(&env, &client.tasks)?;
         Ok(Self(client))
     }
@@ -38,24 +45,17 @@ impl NativeClient {
         self.0.call(call, request);
     }
 
-    /// Copies the chunk, so the facade may reuse its buffer at once. Gives `buffered_bytes`.
+    /// Copies the chunk, so the facade may reuse its buffer at once.
     #[napi(catch_unwind)]
-    pub fn push(
-        &self,
-        channel: u32,
-        text_bytes: f64,
-        overhead_bytes: f64,
-        words: &[u8],
-        text: JsString,
-        is_wide: bool,
-    ) -> Result<f64> {
-        let encoded = copy_chunk(words, text, is_wide)?;
+    pub fn push(&self, channel: u32, size: ChunkSize, words: &[u8], text: JsString, is_wide: bool) -> Result<()> {
+        let (encoded, ChunkSize { rows, text_bytes, overhead_bytes }) = (copy_chunk(words, text, is_wide)?, size);
+        self.0.tasks.outbox.metrics.appended.rows.inc_by(rows.into());
         // Until it is rendered, wide text takes two bytes a character, and the estimate counts one.
         let widening = if let Text::Utf16(text) = &encoded.text { text.len() } else { 0 };
-        let charge = self.0.tasks.budget.charge((text_bytes + overhead_bytes) as usize + widening);
+        let charge = self.0.tasks.budget_of(channel).charge((text_bytes + overhead_bytes) as usize + widening);
         let chunk = Chunk { encoded, charge, overhead_bytes: overhead_bytes as usize };
         self.0.tasks.command(channel, Command::Chunk(chunk));
-        Ok(self.buffered_bytes())
+        Ok(())
     }
 
     #[napi(catch_unwind)]
@@ -78,11 +78,27 @@ impl NativeClient {
         self.0.tasks.budget.used_bytes() as f64
     }
 
+    /// What is on disk, and what is on its way there.
+    #[napi(catch_unwind)]
+    pub fn spooled_bytes(&self, channel: u32) -> f64 {
+        self.0.tasks.budget_of(channel).used_bytes() as f64 + self.0.tasks.outbox.metrics.spooled_bytes.get()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn count_refusal(&self) {
+        self.0.tasks.outbox.metrics.refusals.inc();
+    }
+
+    #[napi(catch_unwind)]
+    pub fn stats(&self) -> String {
+        self.0.tasks.outbox.metrics.stats().to_string()
+    }
+
     /// One JSON text per event.
     #[napi(catch_unwind)]
     pub fn take_events(&self, with_failed_rows: bool) -> Vec<String> {
         let serialize = |mut event: Event| {
-            if let (true, Event::Report { report, .. }) = (with_failed_rows, &mut event) {
+            if let (true, Event::Channel { notice: Notice::Report { report }, .. }) = (with_failed_rows, &mut event) {
                 report.attach_failed_rows();
             }
             serde_json::to_string(&event).expect("events have only string keys")
@@ -100,6 +116,11 @@ impl Drop for NativeClient {
     fn drop(&mut self) {
         self.release();
     }
+}
+
+#[napi(catch_unwind)]
+pub fn metrics_text() -> String {
+    crate::telemetry::metrics::text()
 }
 
 /// Rewrites the JSON in place. Gives its new length, or what is wrong with it.

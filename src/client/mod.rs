@@ -14,7 +14,7 @@ use self::options::Options;
 use self::snowflake::Connection;
 pub use self::tasks::Tasks;
 use crate::error::Error;
-use crate::outbox::{Event, Outbox};
+use crate::outbox::Event;
 
 #[derive(Deserialize)]
 #[serde(tag = "call", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -33,8 +33,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(outbox: Outbox) -> Arc<Self> {
-        Arc::new(Self { tasks: Arc::new(Tasks::new(outbox)), connection: OnceCell::new() })
+    pub fn new(name: String, bell: impl Fn() + Send + 'static) -> Arc<Self> {
+        Arc::new(Self { tasks: Arc::new(Tasks::new(name, bell)), connection: OnceCell::new() })
     }
 
     /// Every call gets one `Answer` event, even if it panics.
@@ -54,10 +54,7 @@ impl Client {
             Call::Connect { options } => {
                 Ok(self.connection.get_or_try_init(|| Connection::open(*options)).await?.description())
             }
-            Call::StartElastic { channel } => {
-                connection()?.start_elastic(&self.tasks, channel);
-                Ok(Value::Null)
-            }
+            Call::StartElastic { channel } => connection()?.start_elastic(&self.tasks, channel).await,
             Call::ElasticStatus => connection()?.elastic_status().await,
             Call::OpenNamed { channel, name, offset_token } => {
                 connection()?.open_named(&self.tasks, channel, name, offset_token.as_deref()).await

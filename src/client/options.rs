@@ -1,16 +1,21 @@
 //! A client's options. The facade has checked them and filled in the defaults.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
+use crate::error::Error;
 use crate::net::http::NetworkEnvironment;
 use crate::pipeline::batch::Packing;
+use crate::pipeline::budget::Budget;
 use crate::pipeline::compress::Compression;
 use crate::pipeline::machine::Settings;
 use crate::pipeline::retry::RetryLimits;
+use crate::runtime;
 use crate::snowflake::address::Target;
 use crate::snowflake::profile::ProfileSource;
+use crate::spool::{Spool, Store};
 
 /// Large enough to compress well, and small enough that encoding, compressing and sending overlap.
 const FILL_BYTES: usize = 2_000_000;
@@ -27,11 +32,13 @@ pub struct Options {
     pub default_application: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tuning {
     compression: Compression,
     max_in_flight_requests: usize,
+    max_buffered_bytes: usize,
+    pub spool: Option<SpoolOptions>,
     #[serde(rename = "lingerMs", deserialize_with = "millis")]
     linger: Duration,
     #[serde(rename = "connectTimeoutMs", deserialize_with = "millis")]
@@ -42,7 +49,19 @@ pub struct Tuning {
     pub retry_timeout: Duration,
 }
 
+#[derive(Clone, Deserialize)]
+pub struct SpoolOptions {
+    dir: PathBuf,
+}
+
 impl Tuning {
+    /// `destination` is recorded in the spool, so its spelling must never change.
+    pub async fn open_spool(&self, destination: String, budget: &Budget) -> Result<Option<Spool>, Error> {
+        let Some(SpoolOptions { dir }) = self.spool.clone() else { return Ok(None) };
+        let store = runtime::blocking(|| Store::open(dir, destination)).await?;
+        Ok(Some(Spool { store, budget: budget.clone(), max_buffered_bytes: self.max_buffered_bytes }))
+    }
+
     pub fn retrying_for(&self, total: Duration) -> RetryLimits {
         RetryLimits { attempt: self.request_timeout, total }
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::TryFutureExt;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::Tasks;
 use super::options::{Options, Tuning};
@@ -14,11 +15,10 @@ use crate::net::http::Http;
 use crate::pipeline::batch::AttemptId;
 use crate::pipeline::machine::Settings;
 use crate::pipeline::retry::{Fault, Reaction, RetryLimits, with_deadline, with_retries};
-use crate::pipeline::unordered::{Attempt, Outcome, Unordered};
 use crate::snowflake::address::account_url;
-use crate::snowflake::api::{Api, MAX_BODY_BYTES, Route};
+use crate::snowflake::api::{Api, MAX_BODY_BYTES};
 use crate::snowflake::credentials::Credentials;
-use crate::snowflake::errors::Endpoint;
+use crate::snowflake::elastic::Elastic;
 use crate::snowflake::named::calls::NamedCalls;
 use crate::snowflake::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
 use crate::snowflake::named::pacer;
@@ -29,11 +29,13 @@ use crate::snowflake::session::Session;
 const STATUS_PATIENCE: Duration = Duration::from_secs(60);
 /// As long as Snowflake's own SDK waits.
 const PATIENCE_WITH_UNCOMMITTED: Duration = Duration::from_secs(120);
+const SPOOLED_SIGN_IN: Duration = Duration::from_secs(2);
 
 pub struct Connection {
     api: Arc<Api>,
     poller: Arc<Poller>,
     tuning: Tuning,
+    destination: String,
     binary_input_format: &'static str,
 }
 
@@ -46,28 +48,31 @@ impl Connection {
         let binary_input_format = profile.choice("binary_input_format", &["BASE64", "HEX", "UTF-8"])?;
         let application = profile.verbatim("application").or(default_application.as_deref());
         let http = Http::new(&network, with_application(user_agent, application)?, tuning.request_timeout)?;
+        let destination = target.identity(&url);
         let session = Session::new(http, url, source, Credentials::from_profile(&profile)?);
 
-        with_deadline(tuning.retrying_for(tuning.connect_timeout), |id| session.grant(id)).await?;
+        if tuning.spool.is_none() {
+            with_deadline(tuning.retrying_for(tuning.connect_timeout), |id| session.grant(id)).await?;
+        } else {
+            // Rows are safe on disk, so a client with a spool starts whatever the answer is.
+            match timeout(SPOOLED_SIGN_IN.min(tuning.connect_timeout), session.grant(AttemptId::first())).await {
+                Ok(Ok(_)) => {}
+                Ok(Err(fault)) => tracing::error!("Cannot sign in. Rows will wait in the spool. {}", fault.error),
+                Err(_) => tracing::warn!("Snowflake has not answered yet. Rows will wait in the spool."),
+            }
+        }
         let api = Arc::new(Api::new(session, target));
-        Ok(Self { poller: Poller::new(api.clone()), api, tuning, binary_input_format })
+        Ok(Self { poller: Poller::new(api.clone()), api, tuning, destination, binary_input_format })
     }
 
     pub fn description(&self) -> Value {
         json!({ "binaryInputFormat": self.binary_input_format })
     }
 
-    pub fn start_elastic(&self, tasks: &Arc<Tasks>, channel: u32) {
-        let settings = self.tuning.settings(MAX_BODY_BYTES);
-        let destination = Arc::new((self.api.clone(), self.api.target.elastic_rows_path(), Route::default()));
-        let send = move |Attempt { id, body }| {
-            let destination = destination.clone();
-            async move {
-                let (api, path, route) = &*destination;
-                Outcome { id, result: api.append(Endpoint::Pipe, path, id, body, route).await.map(drop) }
-            }
-        };
-        tasks.start_channel(channel, Unordered::new(settings, fastrand::Rng::new()), settings.packing, send);
+    pub async fn start_elastic(&self, tasks: &Arc<Tasks>, channel: u32) -> Result<Value, Error> {
+        let spool = self.tuning.open_spool(self.destination.clone(), &tasks.budget).await?;
+        tasks.start_unordered(channel, self.tuning.settings(MAX_BODY_BYTES), Elastic::new(self.api.clone()), spool);
+        Ok(Value::Null)
     }
 
     /// Gives the channel's status.
@@ -90,7 +95,7 @@ impl Connection {
 
         let settings = Settings { fill_bytes: pacer::FILL_BYTES, ..self.tuning.settings(MAX_BODY_BYTES) };
         let (machine, calls) = (Named::new(settings, opened, Instant::now(), fastrand::Rng::new()), Arc::new(calls));
-        tasks.start_channel(channel, machine, settings.packing, move |request| calls.clone().serve(request));
+        tasks.start_machine(channel, machine, settings.packing, move |request| calls.clone().serve(request));
         Ok(json!(status))
     }
 

@@ -23,6 +23,7 @@ export type ErrorCode =
   | 'HttpRetriesExhaustedError'
   | 'SfApiUnexpectedBehaviorError'
   | 'Fatal'
+  | 'SpoolError'
 
 /**
  * Where the rows of a failed append are.
@@ -56,6 +57,7 @@ const STATUS_OF: Record<ErrorCode, keyof typeof STATUS_NAMES> = {
   HttpRetriesExhaustedError: 500,
   SfApiUnexpectedBehaviorError: 500,
   Fatal: 500,
+  SpoolError: 500,
 }
 
 const STATUS_NAMES = {

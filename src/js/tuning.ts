@@ -1,5 +1,14 @@
+import { resolve } from 'node:path'
 import { failure } from './errors'
 import { log } from './log'
+
+/** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
+export interface SpoolOptions {
+  /** Created if need be. One client owns it at a time, and a new client on it sends what was left. */
+  dir: string
+  /** Default 1 GiB, of compressed rows. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
+  maxBytes?: number
+}
 
 /** Tuning. The defaults suit almost every producer. */
 export interface TuningOptions {
@@ -28,9 +37,14 @@ export interface TuningOptions {
    * failover. Lower it if you would rather handle the failure yourself.
    */
   retryTimeoutMs?: number
+  /**
+   * Off by default. With it, every Elastic append is also written to disk and is retried without a time limit, and
+   * the client starts even when it cannot sign in.
+   */
+  spool?: SpoolOptions
 }
 
-export type Tuning = Required<TuningOptions>
+export type Tuning = Required<Omit<TuningOptions, 'spool'>> & { spool: Required<SpoolOptions> | null }
 
 const DEFAULTS: Tuning = {
   compression: 'zstd',
@@ -40,13 +54,14 @@ const DEFAULTS: Tuning = {
   connectTimeoutMs: 30_000,
   requestTimeoutMs: 60_000,
   retryTimeoutMs: 15 * 60_000,
+  spool: null,
 }
 
 /** Stands in for `Infinity`: about 30 years of milliseconds, or a terabyte. */
 const UNLIMITED = 1e12
 
 export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {}): Tuning {
-  const number = (name: Exclude<keyof Tuning, 'compression'>, least: number) => {
+  const number = (name: Exclude<keyof Tuning, 'compression' | 'spool'>, least: number) => {
     const value = options[name] ?? defaults[name] ?? DEFAULTS[name]
     const isCount = !name.endsWith('Ms')
     if (typeof value !== 'number' || !(value >= least) || (isCount && !Number.isInteger(value))) {
@@ -66,7 +81,15 @@ export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {
     connectTimeoutMs: number('connectTimeoutMs', 1),
     requestTimeoutMs: number('requestTimeoutMs', 1),
     retryTimeoutMs: number('retryTimeoutMs', 0),
+    spool: options.spool == null ? null : readSpool(options.spool),
   }
+}
+
+function readSpool({ dir, maxBytes = 2 ** 30 }: SpoolOptions): Required<SpoolOptions> {
+  if (typeof dir !== 'string' || dir === '') throw failure('ConfigError', 'spool must be { dir }, with a path as dir.')
+  if (!Number.isInteger(maxBytes) || maxBytes < 1)
+    throw failure('ConfigError', 'spool.maxBytes must be a whole number, 1 or more.')
+  return { dir: resolve(dir), maxBytes }
 }
 
 export function warnOfUnknownOptions(options: object, known: readonly string[]): void {

@@ -15,6 +15,8 @@ use crate::pipeline::retry::{Fault, Reaction};
 
 /// Load balancers drop idle connections without a word, commonly after 60 s.
 const MAX_IDLE: Duration = Duration::from_secs(45);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const SHORTEST_FREEZE: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
@@ -100,7 +102,13 @@ impl Http {
             }
             Ok(Answer { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
         };
-        read.await.map_err(|error| self.classify(&error, &host, dns_hint))
+        tokio::select! {
+            result = read => result.map_err(|error| self.classify(&error, &host, dns_hint)),
+            () = thaw() => {
+                *self.pool.lock() = None;
+                Err(no_answer(format!("The process was frozen during a request to {host}."), true))
+            }
+        }
     }
 
     fn classify(&self, error: &reqwest::Error, host: &str, dns_hint: &str) -> Fault {
@@ -122,8 +130,22 @@ impl Http {
             let path = if self.proxy.is_some() { "the network and HTTPS_PROXY" } else { "the URL and the network" };
             format!("The connection to {host} failed ({root}). Check {path}.")
         };
-        let fault = Fault::new(Reaction::Retry, Error::new(ErrorCode::HttpRetriesExhaustedError, message));
-        Fault { maybe_stored: !error.is_connect(), ..fault }
+        no_answer(message, !error.is_connect())
+    }
+}
+
+fn no_answer(message: String, maybe_stored: bool) -> Fault {
+    Fault { maybe_stored, ..Fault::new(Reaction::Retry, Error::new(ErrorCode::HttpRetriesExhaustedError, message)) }
+}
+
+/// Ends a moment after the process wakes from a freeze. An answer that has not come by then is on a dead socket.
+async fn thaw() {
+    loop {
+        let before = SystemTime::now();
+        tokio::time::sleep(HEARTBEAT).await;
+        if before.elapsed().is_ok_and(|gap| gap > SHORTEST_FREEZE) {
+            return tokio::time::sleep(HEARTBEAT).await;
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! Runs one channel's machine: feeds it chunks, time and replies, and carries out what it asks for.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::StreamExt;
@@ -13,12 +12,14 @@ use super::machine::{Action, Input, Machine};
 use super::render::Encoded;
 use super::rows::Rows;
 use crate::error::Error;
-use crate::outbox::{Event, Outbox};
-use crate::runtime;
+use crate::outbox::Notice;
+use crate::{runtime, telemetry};
 
 /// The queue of commands needs no limit of its own, because every chunk in it is charged to the budget.
 pub enum Command {
     Chunk(Chunk),
+    /// Rows that are already text, from the spool.
+    Rows(Rows),
     EndOfTurn,
     Flush,
     Stop(Error),
@@ -38,8 +39,7 @@ pub async fn drive<M: Machine, F: Future<Output = M::Reply>>(
     packing: Packing,
     mut commands: UnboundedReceiver<Command>,
     call: impl Fn(M::Request) -> F,
-    channel: u32,
-    outbox: Arc<Outbox>,
+    notify: impl Fn(Notice),
 ) -> Error {
     let mut intake = Intake::default();
     let mut jobs = FuturesOrdered::new();
@@ -50,8 +50,8 @@ pub async fn drive<M: Machine, F: Future<Output = M::Reply>>(
             match action {
                 Action::Pack(job) => jobs.push_back(runtime::compute(move || job.run(packing))),
                 Action::Request(request) => requests.push(call(request)),
-                Action::Report(report) => outbox.send(Event::Report { channel, report }),
-                Action::Progress(progress) => outbox.send(Event::Progress { channel, progress }),
+                Action::Report(report) => notify(Notice::Report { report }),
+                Action::Progress(progress) => notify(Notice::Progress { progress }),
                 Action::Finish(error) => return error,
             }
         }
@@ -88,6 +88,7 @@ impl Intake {
     fn admit<Reply>(&mut self, command: Command) -> Input<Reply> {
         match command {
             Command::Chunk(chunk) => self.render(chunk).map_or_else(Input::Stop, Input::Rows),
+            Command::Rows(rows) => Input::Rows(rows),
             Command::EndOfTurn => Input::EndOfTurn,
             Command::Flush => Input::Flush,
             Command::Stop(error) => Input::Stop(error),
@@ -98,6 +99,7 @@ impl Intake {
         let mut text = Vec::with_capacity((charge.bytes() - overhead_bytes) * 9 / 8);
         let (row_count, appends) = encoded.render(&mut text).map_err(Error::bug)?;
         charge.resize(text.len() + overhead_bytes);
+        telemetry::with_outbox(|outbox| outbox.metrics.appended.bytes.inc_by(text.len() as u64));
         let range = self.next_row..self.next_row + row_count;
         self.next_row = range.end;
         Ok(Rows { range, text, appends, charge })

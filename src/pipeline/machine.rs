@@ -1,7 +1,7 @@
 //! The contract between a channel's decisions and the driver that carries them out.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 use uuid::Uuid;
@@ -63,7 +63,7 @@ pub struct Progress {
 }
 
 /// What became of a run of rows.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     #[serde(flatten)]
@@ -72,9 +72,15 @@ pub struct Report {
     pub retry_count: u32,
     #[serde(flatten)]
     pub verdict: Verdict,
+    #[serde(skip)]
+    pub text_bytes: usize,
+    #[serde(skip)]
+    pub appended_at: SystemTime,
+    #[serde(skip)]
+    pub may_be_duplicated: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(tag = "verdict", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Verdict {
     Durable,
@@ -90,7 +96,15 @@ pub enum Verdict {
 
 impl Report {
     fn new(batch: &Batch, verdict: Verdict) -> Self {
-        Self { range: batch.range.clone(), request_id: batch.id.request_id, retry_count: batch.id.retry_count, verdict }
+        Self {
+            range: batch.range.clone(),
+            request_id: batch.id.request_id,
+            retry_count: batch.id.retry_count,
+            verdict,
+            text_bytes: batch.body.text_len,
+            appended_at: batch.charge.since(),
+            may_be_duplicated: false,
+        }
     }
 
     /// Takes the batch, so that its budget is free before anyone hears the news.

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::batch::AttemptId;
 use crate::error::{Error, ErrorCode};
+use crate::telemetry;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(10);
@@ -44,6 +45,19 @@ pub struct Fault {
 impl Fault {
     pub fn new(reaction: Reaction, error: Error) -> Self {
         Self { reaction, error, status: None, maybe_stored: false, retry_after: None }
+    }
+
+    /// The label of its retry in the metrics.
+    fn cause(&self) -> &'static str {
+        match (self.reaction, self.error.code) {
+            (Reaction::SlowDown, _) => "throttled",
+            (Reaction::Failover, _) => "failover",
+            (Reaction::Reopen, _) | (_, ErrorCode::InvalidChannelError) => "reopen",
+            (_, ErrorCode::SfApiAuthError | ErrorCode::AuthTokenError) => "auth",
+            (_, ErrorCode::HttpRetriesExhaustedError) if self.status.is_none() => "network",
+            (_, ErrorCode::HttpRetriesExhaustedError | ErrorCode::SfApiUnexpectedBehaviorError) => "server",
+            _ => "blocked",
+        }
     }
 
     pub fn reopening(self) -> Self {
@@ -90,7 +104,10 @@ impl Retry {
         let token_refused = fault.reaction == Reaction::Reauthenticate;
         let refused_before = std::mem::replace(&mut self.token_was_refused, token_refused);
         match fault.reaction {
-            Reaction::Reauthenticate if !refused_before => return Ok(Duration::ZERO),
+            Reaction::Reauthenticate if !refused_before => {
+                self.announce(fault, Duration::ZERO);
+                return Ok(Duration::ZERO);
+            }
             Reaction::Retry | Reaction::SlowDown | Reaction::Failover | Reaction::Reopen => {}
             _ => return Err(fault.error.clone()),
         }
@@ -115,6 +132,7 @@ impl Retry {
 
     /// A blip is routine. A lasting fault is a warning, repeated ever more rarely.
     fn announce(&self, fault: &Fault, pause: Duration) {
+        telemetry::with_outbox(|outbox| outbox.metrics.retries.with_label_values(&[fault.cause()]).inc());
         let (failures, pause_ms) = (self.failures, pause.as_millis() as u64);
         if failures >= 4 && failures.is_power_of_two() {
             tracing::warn!(failures, pauseMs = pause_ms, "Still retrying. {}", fault.error);

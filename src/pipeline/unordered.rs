@@ -1,7 +1,8 @@
 //! At-least-once delivery with concurrent requests. A destination supplies only the call that sends one body.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::ops::Range;
+use std::time::{Duration, Instant, SystemTime};
 
 use super::batch::{AttemptId, Batch, Job};
 use super::batcher::Batcher;
@@ -11,9 +12,16 @@ use super::retry::{Fault, Reaction, Retry};
 use super::throttle::Throttle;
 use crate::error::Error;
 
+pub trait Destination: Send + Sync + 'static {
+    /// One attempt. `Ok` means that the rows are durable.
+    fn send(&self, attempt: Attempt) -> impl Future<Output = Result<(), Fault>> + Send;
+}
+
 pub struct Attempt {
     pub id: AttemptId,
+    pub range: Range<u64>,
     pub body: Body,
+    pub appended_at: SystemTime,
 }
 
 pub struct Outcome {
@@ -111,7 +119,8 @@ impl Unordered {
         let Err(fault) = outcome.result else {
             self.outage = Duration::ZERO;
             self.throttle.succeeded(now);
-            return self.actions.push_back(Action::Report(Report::durable(batch)));
+            let may_be_duplicated = batch.maybe_stored;
+            return self.actions.push_back(Action::Report(Report { may_be_duplicated, ..Report::durable(batch) }));
         };
         batch.maybe_stored |= fault.maybe_stored;
         if fault.reaction == Reaction::Split && batch.is_divisible() {
@@ -173,7 +182,12 @@ impl Unordered {
         } else {
             return None;
         };
-        Some(Attempt { id: batch.id, body: batch.body.clone() })
+        Some(Attempt {
+            id: batch.id,
+            range: batch.range.clone(),
+            body: batch.body.clone(),
+            appended_at: batch.charge.since(),
+        })
     }
 }
 

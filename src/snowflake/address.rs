@@ -25,6 +25,16 @@ pub struct Target {
 }
 
 impl Target {
+    /// The same however the user spelt it. The port is left out, because a local server's changes with each start.
+    pub fn identity(&self, account: &Url) -> String {
+        let resolve = |name: &String| match name.strip_prefix('"').and_then(|name| name.strip_suffix('"')) {
+            Some(quoted) => format!("\"{quoted}\""),
+            None => format!("\"{}\"", name.to_uppercase()),
+        };
+        let pipe = [&self.db_name, &self.schema_name, &self.pipe_name].map(resolve).join(".");
+        format!("the Snowflake pipe {pipe} on {}", account.host_str().unwrap_or_default())
+    }
+
     fn schema_path(&self) -> String {
         format!("databases/{}/schemas/{}", encode(&self.db_name), encode(&self.schema_name))
     }

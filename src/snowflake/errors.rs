@@ -14,6 +14,7 @@ const MAX_SERVER_MESSAGE_CHARS: usize = 2000;
 #[derive(Clone, Copy)]
 pub enum Call<'a> {
     Handshake,
+    OAuth,
     Ingest(Endpoint, &'a Target),
 }
 
@@ -38,7 +39,9 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (408 | 499 | 500.., ..) => (Retry, HttpRetriesExhaustedError, say("It is unavailable. Try again later.")),
         (410, ..) => (Failover, HttpRetriesExhaustedError, say("The pipe is failing over. Try again later.")),
         (401, _, Ingest(..)) => (Reauthenticate, SfApiAuthError, format!("It refused a fresh token. {sign_in_advice}")),
-        (401 | 403, ..) => (Blocked, SfApiAuthError, format!("It refused the credentials. {sign_in_advice}")),
+        (401 | 403, ..) | (400, _, OAuth) => {
+            (Blocked, SfApiAuthError, format!("It refused the credentials. {sign_in_advice}"))
+        }
         (400..=499, Some(code), Ingest(Endpoint::Drop, _)) if code.starts_with("ERR_CHANNEL_DOES_NOT_EXIST") => {
             (Refused, ChannelNotFound, say("It knows no such channel. Check the name."))
         }
@@ -49,7 +52,7 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         }
         (_, Some("STALE_PIPE_CACHE"), Ingest(..)) => (Reopen, SfApiUserError, say("Its view of the pipe is stale.")),
         (409, _, Ingest(Endpoint::Named | Endpoint::Drop, _)) => (Reopen, InvalidChannelError, say(REOPEN_ADVICE)),
-        (404, _, Handshake) => {
+        (404, _, Handshake | OAuth) => {
             (Blocked, SfApiNotFoundError, say("It knows no such account. Check the account identifier in the url."))
         }
         (404, None, Ingest(..)) => (Retry, HttpRetriesExhaustedError, say("The ingest host has no route to the pipe.")),
@@ -57,9 +60,13 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (413, _, Ingest(..)) => {
             (Split, InvalidRequest, say("The append is too large for one request. Make it smaller."))
         }
-        (400..=499, _, Handshake) => (Blocked, SfApiUserError, format!("It refused the sign-in. {sign_in_advice}")),
-        (400..=499, ..) => {
-            (Refused, SfApiUserError, say("It refused the request. The error's serverMessage says why."))
+        (400..=499, _, Handshake | OAuth) => {
+            (Blocked, SfApiUserError, format!("It refused the sign-in. {sign_in_advice}"))
+        }
+        (400..=499, code, Ingest(endpoint, _)) => {
+            let is_about_rows = matches!(status, 400 | 422) && code.and_then(channel_state).is_none();
+            let reaction = if is_about_rows || endpoint != Endpoint::Pipe { Refused } else { Blocked };
+            (reaction, SfApiUserError, say("It refused the request. The error's serverMessage says why."))
         }
         (300..=399, ..) => {
             (Blocked, SfApiUnexpectedBehaviorError, say("Redirects are not followed. Check the url and any proxy."))
@@ -141,7 +148,7 @@ fn missing_object(code: &str, Target { db_name, schema_name, pipe_name, table_na
 /// The code is in `code` or `error_code`, or is a bare JSON string. The edge answers in HTML or plain text.
 fn read_error(body: &[u8]) -> (Option<String>, Option<String>) {
     let json = serde_json::from_slice(body).unwrap_or(Value::Null);
-    let code = [&json["code"], &json["error_code"], &json].into_iter().find_map(as_code);
+    let code = [&json["code"], &json["error_code"], &json["error"], &json].into_iter().find_map(as_code);
     let text = json["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
     (code, (!text.is_empty()).then(|| text.chars().take(MAX_SERVER_MESSAGE_CHARS).collect()))
 }

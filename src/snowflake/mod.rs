@@ -3,6 +3,7 @@
 pub mod address;
 pub mod api;
 pub mod credentials;
+pub mod elastic;
 pub mod errors;
 mod key;
 pub mod named;

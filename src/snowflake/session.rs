@@ -13,7 +13,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::address::IngestHost;
-use super::credentials::{Bearer, Credentials};
+use super::credentials::{Bearer, Credentials, Proof};
 use super::errors::{Call, classify};
 use super::profile::ProfileSource;
 use crate::net::http::Http;
@@ -21,6 +21,7 @@ use crate::pipeline::batch::AttemptId;
 use crate::pipeline::retry::{Fault, Reaction};
 use crate::runtime;
 
+const FORM: &str = "application/x-www-form-urlencoded";
 const ASSUMED_TOKEN_LIFETIME: Duration = Duration::from_secs(300);
 
 /// Times are by the wall clock, which goes on while a process is frozen.
@@ -115,7 +116,12 @@ impl Session {
     async fn reload_credentials(&self) -> bool {
         let source = self.source.clone();
         match runtime::blocking(move || Credentials::from_profile(&source.load()?)).await {
-            Ok(fresh) => !std::mem::replace(&mut self.state.lock().credentials, fresh.clone()).same_secret(&fresh),
+            // The ones in use may hold a newer refresh token than the file does.
+            Ok(fresh) if fresh.same_secret(&self.state.lock().credentials) => false,
+            Ok(fresh) => {
+                self.state.lock().credentials = fresh;
+                true
+            }
             Err(error) => {
                 tracing::warn!("Keeping the credentials in use, because reading them again failed. {error}");
                 false
@@ -128,8 +134,8 @@ impl Session {
             let state = self.state.lock();
             (state.credentials.clone(), state.host.clone())
         };
-        let bearer = credentials.bearer().map_err(Fault::blocked)?;
         let advice = credentials.advice();
+        let bearer = self.bearer(&credentials).await?;
         let request = |step, method, path| self.request(method, &self.account_url, path, &bearer, id.derived(step));
 
         let host = match known_host {
@@ -140,8 +146,8 @@ impl Session {
             }
         };
         let exchange = request(2, Method::POST, "/oauth/token")
-            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .body(credentials.exchange_form(&host.name));
+            .header(CONTENT_TYPE, FORM)
+            .body(credentials.exchange_form(&host.name, &bearer));
         let token = self.ask(exchange, &["token", "access_token"], &advice).await?;
 
         let (now, lifetime) = (SystemTime::now(), token_lifetime(&token).unwrap_or(ASSUMED_TOKEN_LIFETIME));
@@ -156,6 +162,30 @@ impl Session {
         let mut state = self.state.lock();
         (state.host, state.grant) = (Some(host), Some(grant.clone()));
         Ok(grant)
+    }
+
+    /// What authenticates requests to the account URL.
+    async fn bearer(&self, credentials: &Credentials) -> Result<Bearer, Fault> {
+        let (client, form) = match credentials.proof().map_err(Fault::blocked)? {
+            Proof::Bearer(bearer) => return Ok(bearer),
+            Proof::OAuth(client, form) => (client, form),
+        };
+        let own_endpoint = || self.account_url.join("/oauth/token-request").expect("a valid path");
+        let request = (self.http.request(Method::POST, client.endpoint.clone().unwrap_or_else(own_endpoint)))
+            .header(ACCEPT, "application/json")
+            .header(CONTENT_TYPE, FORM)
+            .basic_auth(&client.id, Some(&client.secret));
+        let mut answer = self.http.exchange(request.body(form), "Check url and oauth_token_endpoint.").await?;
+        if answer.status == 200 {
+            let reply: Value = serde_json::from_slice(&std::mem::take(&mut answer.body)).unwrap_or_default();
+            if let (Some(next), Some(current)) = (reply["refresh_token"].as_str(), &mut *client.refresh_token.lock()) {
+                next.clone_into(current);
+            }
+            if let Some(token) = reply["access_token"].as_str() {
+                return Ok(Bearer { token: token.to_owned(), token_type: "OAUTH" });
+            }
+        }
+        Err(classify(&answer, Call::OAuth, &credentials.advice()))
     }
 
     /// The answer is one word: bare text, whatever its content type says, or JSON with one of `fields`.

@@ -1,7 +1,7 @@
 //! Routes `tracing` events to the outbox of the client whose task emitted them.
 
 use std::fmt::Debug;
-use std::sync::{Arc, Once};
+use std::sync::Once;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -9,7 +9,7 @@ use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id};
 use tracing::{Metadata, Subscriber};
 
-use crate::outbox::{Event, Outbox};
+use crate::outbox::Event;
 
 #[derive(Default, Serialize)]
 pub struct Record {
@@ -18,15 +18,10 @@ pub struct Record {
     fields: Map<String, Value>,
 }
 
-tokio::task_local! {
-    static OUTBOX: Arc<Outbox>;
-}
-
-pub fn logging_to<F: Future>(outbox: Arc<Outbox>, task: F) -> impl Future<Output = F::Output> {
+pub fn install() {
     static INSTALL: Once = Once::new();
     // The addon has its own copy of `tracing`, so there is no other subscriber to displace.
     INSTALL.call_once(|| drop(tracing::subscriber::set_global_default(Forwarder)));
-    OUTBOX.scope(outbox, task)
 }
 
 struct Forwarder;
@@ -40,7 +35,7 @@ impl Subscriber for Forwarder {
     fn event(&self, event: &tracing::Event<'_>) {
         let mut record = Record { level: event.metadata().level().as_str().to_lowercase(), ..Record::default() };
         event.record(&mut record);
-        let _ = OUTBOX.try_with(|outbox| outbox.send(Event::Log { record }));
+        super::with_outbox(|outbox| outbox.send(Event::Log { record }));
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

@@ -1,6 +1,8 @@
 import { clearInterval, setImmediate, setInterval } from 'node:timers'
 import { type ErrorData, failure, failureFrom } from '../errors'
 import { type LogRecord, log } from '../log'
+import type { Stats } from '../metrics'
+import { Budget } from '../pipeline/budget'
 import { addon, type NativeClient } from './addon'
 
 /** What became of the rows from `start` up to `end`. */
@@ -16,18 +18,22 @@ export interface Progress {
   lastPollError: string | null
 }
 
+/** See `Notice` in `src/outbox.rs`. */
+export type Notice =
+  | { type: 'report'; report: Report }
+  | { type: 'progress'; progress: Progress }
+  | { type: 'spooled'; range: { start: number; end: number } }
+  | { type: 'delivered'; before: number | null }
+  | { type: 'lost'; error: ErrorData }
+  | { type: 'stopped'; error: ErrorData }
+
 type Event =
   | { type: 'answer'; call: number; value: unknown; error: ErrorData | null }
-  | { type: 'report'; channel: number; report: Report }
-  | { type: 'progress'; channel: number; progress: Progress }
-  | { type: 'stopped'; channel: number; error: ErrorData }
+  | { type: 'channel'; channel: number; notice: Notice }
   | { type: 'log'; record: Omit<LogRecord, 'time'> }
 
 export interface ChannelListener {
-  onReport(report: Report): void
-  onProgress?(progress: Progress): void
-  /** The channel's last event. */
-  onStopped(error: ErrorData): void
+  onNotice(notice: Notice): void
 }
 
 /** Each settled promise runs the caller's code, which often appends again, so a backlog is worked off in slices. */
@@ -35,10 +41,11 @@ const ROWS_PER_TURN = 4096
 
 /** One client's line to Rust: calls go down, and events come back in batches. */
 export class Bridge {
-  readonly native: NativeClient = new (addon().NativeClient)(() => this.#scheduleTurn())
+  readonly native: NativeClient
+  readonly budget: Budget
+  readonly logFields: LogRecord['fields']
   /** Turning failed batches back into text costs time, so it waits for a handler that wants them. */
   wantsFailedRows = false
-  afterEvents = () => {}
 
   readonly #calls = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>()
   readonly #channels = new Map<number, ChannelListener>()
@@ -49,7 +56,17 @@ export class Bridge {
   #lastId = 0
   #isReleased = false
 
-  constructor(readonly logFields: LogRecord['fields']) {}
+  constructor(clientName: string, maxBytes: number) {
+    this.native = new (addon().NativeClient)(clientName, () => this.#scheduleTurn())
+    this.logFields = { client: clientName }
+    const readNativeBytes = () => this.native.bufferedBytes()
+    this.budget = new Budget({ maxBytes, names: ['buffer', 'maxBufferedBytes'], readNativeBytes })
+  }
+
+  stats(): Stats {
+    const stats: Stats = JSON.parse(this.native.stats())
+    return { ...stats, bufferedBytes: stats.bufferedBytes + this.budget.localBytes }
+  }
 
   call<T>(request: { call: string } & Record<string, unknown>): Promise<T> {
     return new Promise((resolve, reject) => {
@@ -93,24 +110,18 @@ export class Bridge {
     for (const text of this.native.takeEvents(this.wantsFailedRows)) this.#events.push(JSON.parse(text))
     for (let rows = 0; rows < maxRows && this.#events.length > 0; ) {
       const event = this.#events.shift() as Event
-      if (event.type === 'report') rows += event.report.end - event.report.start
+      if (event.type === 'channel') rows += rowsIn(event.notice)
       this.#dispatch(event)
     }
     if (this.#events.length > 0) this.#scheduleTurn()
-    this.afterEvents()
+    this.budget.waiters.check()
   }
 
   #dispatch(event: Event): void {
     switch (event.type) {
-      case 'report':
-        this.#channels.get(event.channel)?.onReport(event.report)
-        break
-      case 'progress':
-        this.#channels.get(event.channel)?.onProgress?.(event.progress)
-        break
-      case 'stopped':
-        this.#channels.get(event.channel)?.onStopped(event.error)
-        this.unlisten(event.channel)
+      case 'channel':
+        this.#channels.get(event.channel)?.onNotice(event.notice)
+        if (event.notice.type === 'stopped') this.unlisten(event.channel)
         break
       case 'log':
         log(event.record.level, event.record.message, { ...this.logFields, ...event.record.fields })
@@ -134,6 +145,11 @@ export class Bridge {
     this.#calls.clear()
     clearInterval(this.#keepAlive)
   }
+}
+
+function rowsIn(notice: Notice): number {
+  const range = notice.type === 'report' ? notice.report : notice.type === 'spooled' ? notice.range : undefined
+  return range ? range.end - range.start : 0
 }
 
 export function closedClient(): Error {

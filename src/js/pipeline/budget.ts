@@ -1,5 +1,4 @@
 import { refusal } from '../errors'
-import type { Bridge } from '../native/bridge'
 import { Waiters } from '../wait'
 
 /** What an append costs besides its rows: its place in the ledger, its token, and any promise with its resolver. */
@@ -7,56 +6,80 @@ export function appendOverhead(hasPromise: boolean): number {
   return hasPromise ? 256 : 128
 }
 
-/** A client's memory limit. Rust counts what it holds and frees it by itself; this adds what it has not seen yet. */
+interface Limit {
+  maxBytes: number
+  /** For messages: what is full, and the option that sizes it. */
+  names: [place: string, option: string]
+  /** Rust counts what it holds, and frees it without the event loop. */
+  readNativeBytes(): number
+}
+
+/** A limit on bytes held. It adds to Rust's count what Rust has not seen. An append must also fit its parent. */
 export class Budget {
-  readonly waiters = new Waiters()
+  readonly waiters: Waiters
+  readonly maxBytes: number
   /** A reading of Rust's count. It is renewed with each chunk and before any refusal. */
-  #nativeBytes = 0
+  #nativeBytes: number
   #localBytes = 0
   /** The largest append refused since there last was room. */
   #wantedBytes = 0
 
   constructor(
-    private readonly bridge: Bridge,
-    readonly maxBytes: number,
+    private readonly limit: Limit,
+    private readonly parent?: Budget,
   ) {
-    bridge.afterEvents = () => this.waiters.check()
+    this.maxBytes = limit.maxBytes
+    this.waiters = parent?.waiters ?? new Waiters()
+    this.#nativeBytes = limit.readNativeBytes()
+  }
+
+  get localBytes(): number {
+    return this.#localBytes
   }
 
   take(bytes: number): void {
     if (this.#nativeBytes + this.#localBytes + bytes > this.maxBytes && bytes > this.#freeBytes()) this.#refuse(bytes)
+    this.parent?.take(bytes)
     this.#localBytes += bytes
   }
 
-  handedOver(bytes: number, nativeBytes: number): void {
+  /** For what JavaScript still holds after Rust has let go. Negative to give it back. */
+  retain(bytes: number): void {
+    this.#localBytes += bytes
+  }
+
+  handedOver(bytes: number): void {
+    this.parent?.handedOver(bytes)
     this.#localBytes -= bytes
-    this.#nativeBytes = nativeBytes
+    this.#freeBytes()
   }
 
   /** Asks for more than one row's room, so that a producer wakes to do real work. */
   hasRoom(): boolean {
     if (this.#freeBytes() < Math.max(this.#wantedBytes, this.maxBytes / 8)) return false
+    if (this.parent?.hasRoom() === false) return false
     this.#wantedBytes = 0
     return true
   }
 
+  /** Not `ReceiverSaturated`, which callers would retry for ever. */
+  checkCanEverFit(bytes: number): void {
+    this.parent?.checkCanEverFit(bytes)
+    if (bytes <= this.maxBytes) return
+    const limit = `${this.limit.names[1]} (${this.maxBytes})`
+    throw refusal('InvalidArgument', `This append alone is larger than ${limit}. Append less at once, or raise it.`)
+  }
+
   #freeBytes(): number {
-    this.#nativeBytes = this.bridge.native.bufferedBytes()
+    this.#nativeBytes = this.limit.readNativeBytes()
     return this.maxBytes - this.#nativeBytes - this.#localBytes
   }
 
   #refuse(bytes: number): never {
-    if (bytes > this.maxBytes) throw this.neverFits()
+    this.checkCanEverFit(bytes)
     this.#wantedBytes = Math.max(this.#wantedBytes, bytes)
-    throw refusal(
-      'ReceiverSaturated',
-      `The buffer is full (maxBufferedBytes is ${this.maxBytes}). Await waitForCapacity() and append again.`,
-    )
-  }
-
-  /** Not `ReceiverSaturated`, which callers would retry for ever. */
-  neverFits(): Error {
-    const limit = `maxBufferedBytes (${this.maxBytes})`
-    return refusal('InvalidArgument', `This append alone is larger than ${limit}. Append less at once, or raise it.`)
+    const [place, option] = this.limit.names
+    const message = `The ${place} is full (${option} is ${this.maxBytes}). Await waitForCapacity() and append again.`
+    throw refusal('ReceiverSaturated', message)
   }
 }

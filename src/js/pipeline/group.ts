@@ -3,6 +3,7 @@ import { type Listener, rejection, type Settled, type Tally } from './ledger'
 
 /** The rows of one `appendRows`, which may travel in several requests. Its promise waits for them all. */
 export class Group implements Tally {
+  readonly handlersOnly: { token: unknown } | undefined
   #error: StreamingIngestError | undefined
   #someMayBeStored = false
   #retryCount = 0
@@ -12,7 +13,9 @@ export class Group implements Tally {
     private pendingRows: number,
     private readonly resolve: Listener,
     private readonly token: unknown,
-  ) {}
+  ) {
+    this.handlersOnly = resolve ? undefined : { token }
+  }
 
   settle(error: StreamingIngestError | undefined, settled: Settled): void {
     this.#error ??= error

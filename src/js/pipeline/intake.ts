@@ -25,10 +25,10 @@ export const oneJson: Encode<unknown> = (writer, json) => {
 }
 
 export const manyRows: Encode<readonly unknown[]> = (writer, rows, budget) => {
-  const limit = writer.textBytes + budget.maxBytes
+  const before = writer.textBytes
   for (let index = 0; index < rows.length; index++) {
     writer.writeRow(rows[index], index)
-    if (writer.textBytes > limit) throw budget.neverFits()
+    budget.checkCanEverFit(writer.textBytes - before)
   }
   return rows.length
 }
@@ -97,6 +97,7 @@ export class Intake {
       return rows
     } catch (error) {
       writer.rollBack()
+      this.bridge.native.countRefusal()
       throw error
     }
   }
@@ -140,10 +141,14 @@ export class Intake {
   }
 
   handOver(writer = this.#writer): void {
-    if (writer.textBytes === 0) return
-    const overhead = this.#overheadBytes
-    const nativeBytes = this.bridge.native.push(this.channel, writer.textBytes, overhead, ...writer.chunk)
-    this.budget.handedOver(writer.textBytes + overhead, nativeBytes)
+    if (writer.textBytes === 0 || this.#isEncoding) return
+    const size = {
+      rows: this.ledger.open.listeners.length,
+      textBytes: writer.textBytes,
+      overheadBytes: this.#overheadBytes,
+    }
+    this.bridge.native.push(this.channel, size, ...writer.chunk)
+    this.budget.handedOver(size.textBytes + size.overheadBytes)
     this.ledger.turnPage()
     this.bridge.hold(this, true)
     this.#overheadBytes = 0

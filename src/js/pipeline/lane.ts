@@ -1,7 +1,7 @@
 import type { BinaryInputFormat } from '../encode/special'
 import { type ErrorCode, type ErrorData, failure, failureFrom, type StreamingIngestError } from '../errors'
 import { callGuarded, type LogRecord, log } from '../log'
-import type { Bridge, ChannelListener, Report } from '../native/bridge'
+import type { Bridge, ChannelListener, Notice, Report } from '../native/bridge'
 import { Waiters, type WaitOptions } from '../wait'
 import type { Budget } from './budget'
 import { type Encode, Intake } from './intake'
@@ -35,7 +35,7 @@ export class Lane implements ChannelListener {
   protected readonly intake: Intake
   protected readonly waiters = new Waiters()
   readonly #logFields: LogRecord['fields']
-  #isStopped = false
+  protected isStopped = false
   /** The first failure that nobody has heard of, until a flush rejects with it. */
   protected unreported: StreamingIngestError | undefined
   /** Every flush under way hears of a failure, not only the first to end. */
@@ -43,9 +43,9 @@ export class Lane implements ChannelListener {
 
   constructor(
     readonly bridge: Bridge,
-    readonly budget: Budget,
     binaryFormat: BinaryInputFormat,
     logFields: LogRecord['fields'] = {},
+    readonly budget: Budget = bridge.budget,
   ) {
     this.#logFields = { ...bridge.logFields, ...logFields }
     this.id = bridge.listen(this)
@@ -67,14 +67,13 @@ export class Lane implements ChannelListener {
 
   /** Covers only the rows appended so far. Rejects with a failure that nothing else has reported. */
   async waitForFlush(wait: WaitOptions, timeoutCode: ErrorCode): Promise<void> {
-    const { ledger } = this.intake
     this.flush()
-    const end = ledger.open.end
+    const { end } = this.intake.ledger.open
     const seen = { error: this.unreported }
     const timedOut = () => this.timedOut(wait, timeoutCode)
     this.#flushes.add(seen)
     try {
-      await this.waiters.until(() => ledger.settledBefore >= end, wait, timedOut)
+      await this.#keepingAlive(this.waiters.until(() => this.isFlushed(end), wait, timedOut))
     } finally {
       this.#flushes.delete(seen)
     }
@@ -83,8 +82,22 @@ export class Lane implements ChannelListener {
     throw seen.error
   }
 
+  protected isFlushed(end: number): boolean {
+    return this.intake.ledger.settledBefore >= end
+  }
+
+  /** Rows in a spool do not keep the process alive by themselves, but a wait for them does. */
+  async #keepingAlive(waiting: Promise<void>): Promise<void> {
+    this.bridge.hold(waiting, true)
+    try {
+      await waiting
+    } finally {
+      this.bridge.hold(waiting, false)
+    }
+  }
+
   protected timedOut(wait: WaitOptions, code: ErrorCode): StreamingIngestError {
-    const pending = `${this.intake.ledger.pendingRows} rows are not yet acknowledged`
+    const pending = `${this.intake.ledger.pendingRowsBefore(Infinity)} rows are not yet acknowledged`
     return failure(code, `After ${wait.timeoutMs} ms, ${pending}. Check the log for retries, or wait longer.`)
   }
 
@@ -94,7 +107,9 @@ export class Lane implements ChannelListener {
       return this.budget.hasRoom()
     }
     const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
-    return this.budget.waiters.until(hasRoom, wait, timedOut)
+    return hasRoom() && !wait.signal?.aborted
+      ? Promise.resolve()
+      : this.#keepingAlive(this.budget.waiters.until(hasRoom, wait, timedOut))
   }
 
   /**
@@ -120,12 +135,10 @@ export class Lane implements ChannelListener {
   /** Fails the pending rows with `reason`. */
   async stop(reason: ErrorData): Promise<void> {
     this.#refuseAppends(reason)
-    if (this.#isStopped) return
+    if (this.isStopped) return
     this.intake.handOver()
     this.bridge.native.stop(this.id, JSON.stringify(reason))
-    this.bridge.hold(this, true)
-    await this.waiters.until(() => this.#isStopped)
-    this.bridge.hold(this, false)
+    await this.#keepingAlive(this.waiters.until(() => this.isStopped))
   }
 
   #refuseAppends(reason: ErrorData): void {
@@ -133,44 +146,69 @@ export class Lane implements ChannelListener {
     this.budget.waiters.check()
   }
 
-  onReport(report: Report): void {
-    const { start, end, requestId, retryCount } = report
-    if (report.verdict === 'durable') {
-      const settled = this.intake.ledger.settle(report, undefined, this.onSuccess !== undefined)
-      this.#callHandler(this.onSuccess, { appendTokens: settled.tokens, requestId, retryCount: settled.retryCount })
-    } else {
-      const error = failureFrom(report.error, report.maybeStored ? 'unknown' : 'not-stored')
-      this.#fail(start, end, { error, requestId, retryCount, rows: report.rows?.split('\n').slice(0, -1) ?? [] })
+  onNotice(notice: Notice): void {
+    if (notice.type === 'report') this.#onReport(notice.report)
+    if (notice.type === 'stopped') {
+      this.closedBy ??= notice.error
+      this.intake.handOver()
+      // Rows are left only if the channel stopped by itself, before it could report them.
+      this.fail(0, Infinity, failureFrom(notice.error, 'unknown'))
+      this.isStopped = true
     }
-    this.#progressed()
+    this.progressed()
   }
 
-  onStopped(cause: ErrorData): void {
-    this.closedBy ??= cause
-    this.intake.handOver()
-    // Rows are left only if the channel stopped by itself, before it could report them.
-    this.#fail(0, Infinity, { error: failureFrom(cause, 'unknown'), requestId: '', retryCount: 0, rows: [] })
-    this.#isStopped = true
-    this.#progressed()
+  #onReport(report: Report): void {
+    const { start, end, requestId } = report
+    if (report.verdict === 'failed') {
+      this.fail(start, end, failureFrom(report.error, report.maybeStored ? 'unknown' : 'not-stored'), report)
+    } else {
+      const { tokens, retryCount } = this.intake.ledger.settle(report, undefined, this.onSuccess !== undefined)
+      this.#callHandler(this.onSuccess, { appendTokens: tokens, requestId, retryCount })
+    }
   }
 
-  #progressed(): void {
+  protected progressed(): void {
     const { ledger } = this.intake
     this.bridge.hold(this.intake, ledger.settledBefore < ledger.open.start)
     this.waiters.check()
   }
 
-  #fail(start: number, end: number, detail: Omit<ErrorDetail, 'appendTokens'>): void {
-    const { error } = detail
-    const settled = this.intake.ledger.settle({ start, end, retryCount: detail.retryCount }, error, true)
-    const rows = settled.rowsUnheard + (this.onError ? 0 : settled.rowsWithTokenOnly)
-    if (rows > 0) {
-      const fields = { ...this.#logFields, rows, errorCode: error.errorCode, outcome: String(error.outcome) }
-      log('error', `${rows} rows failed, with no promise or error handler to report it. ${error.message}`, fields)
-      this.unreported ??= error
-      for (const flush of this.#flushes) flush.error ??= error
+  protected fail(
+    start: number,
+    end: number,
+    error: StreamingIngestError,
+    report?: Report & { verdict: 'failed' },
+  ): void {
+    const { requestId = '', retryCount = 0, rows } = report ?? {}
+    const settled = this.intake.ledger.settle({ start, end, retryCount }, error, true)
+    // The ledger has forgotten spooled rows that nothing waits for.
+    const forgotten = report ? end - start - settled.rows : 0
+    const unheard = forgotten + settled.rowsUnheard + (this.onError ? 0 : settled.rowsWithTokenOnly)
+    if (unheard > 0 && error.outcome !== 'spooled') this.reportUnheard(error, unheard)
+    const detail = { appendTokens: settled.tokens, error, requestId, retryCount }
+    this.#callHandler(this.onError, { ...detail, rows: rows?.split('\n').slice(0, -1) ?? [] })
+  }
+
+  protected reportUnheard(error: StreamingIngestError, rows?: number): void {
+    const fields = {
+      ...this.#logFields,
+      ...(rows && { rows }),
+      errorCode: error.errorCode,
+      outcome: String(error.outcome),
     }
-    this.#callHandler(this.onError, { appendTokens: settled.tokens, ...detail })
+    log(
+      'error',
+      `${rows ?? 'Some'} rows failed, with no promise or error handler to report it. ${error.message}`,
+      fields,
+    )
+    this.unreported ??= error
+    for (const flush of this.#flushes) flush.error ??= error
+  }
+
+  /** Makes Rust's counts include the rows of the chunk being written. */
+  handOver(): void {
+    this.intake.handOver()
   }
 
   #callHandler<T extends SuccessDetail>(handler: ((detail: T) => unknown) | undefined, detail: T): void {

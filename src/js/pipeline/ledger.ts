@@ -8,6 +8,8 @@ export type Listener = ((result?: PromiseLike<void>) => void) | Tally | undefine
 
 /** Follows several rows. */
 export interface Tally {
+  /** Set if only a handler could hear of the rows: to the token that it would be given. */
+  readonly handlersOnly?: { token: unknown } | undefined
   settle(error: StreamingIngestError | undefined, settled: Settled): void
 }
 
@@ -19,6 +21,7 @@ export interface Settled {
   /** Failed rows that no promise reports. */
   rowsWithTokenOnly: number
   rowsUnheard: number
+  rows: number
 }
 
 /** The rows of one request. */
@@ -47,8 +50,10 @@ export class Ledger {
   open = new Page(0)
   readonly #pages: Page[] = []
 
-  get pendingRows(): number {
-    return this.#pages.reduce((sum, page) => sum + page.listeners.length - page.settledRows, this.open.listeners.length)
+  /** Counted a page at a time. */
+  pendingRowsBefore(end: number): number {
+    const pending = (page: Page) => (page.end <= end ? page.listeners.length - page.settledRows : 0)
+    return this.#pages.reduce((sum, page) => sum + pending(page), pending(this.open))
   }
 
   /** Every row before this one is settled. It moves a page at a time. */
@@ -63,30 +68,56 @@ export class Ledger {
 
   /** Settles the rows from `start` up to `end` that are still pending. */
   settle({ start, end, retryCount }: Span, error: StreamingIngestError | undefined, wantsTokens: boolean): Settled {
-    const settled: Settled = { tokens: [], retryCount, rowsWithTokenOnly: 0, rowsUnheard: 0 }
+    const settled: Settled = { tokens: [], retryCount, rowsWithTokenOnly: 0, rowsUnheard: 0, rows: 0 }
     const result = error && rejection(error)
-    for (let at = 0; at < this.#pages.length; at++) {
-      const page = this.#pages[at] as Page
-      if (page.start >= end) break
+    this.#eachPage(start, end, (page, first, last) => {
       const { listeners, tokens } = page
-      const last = Math.min(end - page.start, listeners.length)
-      for (let index = Math.max(start - page.start, 0); index < last; index++) {
+      for (let index = first; index < last; index++) {
         const listener = listeners[index]
         if (listener === SETTLED) continue
         const token = tokens[index]
         listeners[index] = SETTLED
         page.settledRows++
-        if (wantsTokens && token != null) settled.tokens.push(token)
+        settled.rows++
+        if (wantsTokens && token != null && token !== UNTIL_SPOOLED) settled.tokens.push(token)
         if (typeof listener === 'function') listener(result)
         else if (listener !== undefined) listener.settle(error, settled)
         else if (token != null) settled.rowsWithTokenOnly++
         else settled.rowsUnheard++
       }
-      if (page.settledRows === listeners.length) this.#pages.splice(at--, 1)
-    }
+    })
     return settled
   }
+
+  /** Settles the rows that waited only for the disk, and forgets those that nothing waits for. */
+  spooled({ start, end }: { start: number; end: number }, hasHandlers: boolean): void {
+    this.#eachPage(start, end, (page, first, last) => {
+      const { listeners, tokens } = page
+      for (let index = first; index < last; index++) {
+        const listener = listeners[index]
+        if (typeof listener === 'function') {
+          if (tokens[index] !== UNTIL_SPOOLED) continue
+          listener()
+        } else if (listener && !listener.handlersOnly) continue
+        else if (hasHandlers && (listener?.handlersOnly?.token ?? tokens[index]) != null) continue
+        listeners[index] = SETTLED
+        page.settledRows++
+      }
+    })
+  }
+
+  #eachPage(start: number, end: number, visit: (page: Page, first: number, last: number) => void): void {
+    for (let at = 0; at < this.#pages.length; at++) {
+      const page = this.#pages[at] as Page
+      if (page.start >= end) break
+      if (page.end > start) visit(page, Math.max(start - page.start, 0), Math.min(end, page.end) - page.start)
+      if (page.settledRows === page.listeners.length) this.#pages.splice(at--, 1)
+    }
+  }
 }
+
+/** In place of a token: the row's promise is for its write to the spool. */
+export const UNTIL_SPOOLED = Symbol('until spooled')
 
 const SETTLED: Tally = { settle() {} }
 

@@ -1,11 +1,12 @@
 import type { Writable } from 'node:stream'
-import { failure } from '../errors'
+import { failure, refusal } from '../errors'
 import { readWait, type Wait } from '../wait'
 import { appendAll, createWriteStream, type FeedTarget } from './feed'
 import { Group } from './group'
 import { manyRows, oneJson, oneRow, readRows } from './intake'
 import type { ErrorDetail, Lane, SuccessDetail } from './lane'
-import { newPromise, takeResolve } from './ledger'
+import { newPromise, takeResolve, UNTIL_SPOOLED } from './ledger'
+import { SpooledLane } from './spooled-lane'
 
 /**
  * Appends rows at least once, in no particular order.
@@ -62,6 +63,18 @@ export class UnorderedChannel<Row extends object = object> {
   appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void> {
     const promise = newPromise()
     this.#lane.append(oneJson, json, takeResolve(), appendToken)
+    return promise
+  }
+
+  /**
+   * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
+   * Concurrent calls share a sync. The row is then sent by this client or the next one on that directory.
+   */
+  appendRowToSpool(row: Row): Promise<void> {
+    if (!(this.#lane instanceof SpooledLane))
+      throw refusal('ConfigError', 'appendRowToSpool needs the option spool: { dir }.')
+    const promise = newPromise()
+    this.#lane.append(oneRow, row, takeResolve(), UNTIL_SPOOLED)
     return promise
   }
 

@@ -1,4 +1,5 @@
 import type { BinaryInputFormat } from '../encode/special'
+import type { Stats } from '../metrics'
 import { type Bridge, closedClient } from '../native/bridge'
 import { allThenThrow, type CloseOptions, readClose } from '../pipeline/close'
 import type { Lane } from '../pipeline/lane'
@@ -36,7 +37,7 @@ export class StreamingIngestClient {
     this.#bridge = elasticLane.bridge
     this.#elasticLane = elasticLane
     this.#elastic = new StreamingIngestElasticChannel(elasticLane, pipe)
-    this.#named = new NamedChannels(elasticLane.bridge, elasticLane.budget, pipe)
+    this.#named = new NamedChannels(elasticLane.bridge, pipe)
   }
 
   /** True from the moment `close` is called. */
@@ -104,6 +105,12 @@ export class StreamingIngestClient {
     if (this.#closing) return this.#closing.catch(() => {})
     this.#closing = this.#shutDown(readClose(options))
     await this.#closing
+  }
+
+  /** This client's metrics, as of now. It works after `close` too. */
+  getStats(): Stats {
+    for (const lane of this.#lanes()) lane.handOver()
+    return this.#bridge.stats()
   }
 
   /** `await using` closes with the defaults. */

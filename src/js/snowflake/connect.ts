@@ -1,9 +1,7 @@
 import type { BinaryInputFormat } from '../encode/special'
 import { failure } from '../errors'
-import { Bridge } from '../native/bridge'
 import { describeEnvironment } from '../native/environment'
-import { Budget } from '../pipeline/budget'
-import { Lane } from '../pipeline/lane'
+import { openLane, withBridge } from '../pipeline/open-lane'
 import { readTuning, warnOfUnknownOptions } from '../tuning'
 import { StreamingIngestClient } from './client'
 import {
@@ -53,17 +51,12 @@ async function connect(options: ClientOptions, tableName?: string): Promise<Stre
   const source = readProfileSource(options)
   const defaultApplication = process.env.SS_APPLICATION || null
 
-  const bridge = new Bridge({ client: clientName })
-  try {
+  return withBridge(clientName, tuning, async (bridge) => {
     const { binaryInputFormat } = await bridge.call<{ binaryInputFormat: BinaryInputFormat }>({
       call: 'connect',
       options: { target, source, tuning, defaultApplication, ...describeEnvironment() },
     })
-    const lane = new Lane(bridge, new Budget(bridge, tuning.maxBufferedBytes), binaryInputFormat)
-    await bridge.call({ call: 'startElastic', channel: lane.id })
+    const lane = await openLane(bridge, tuning, binaryInputFormat, { call: 'startElastic' })
     return new StreamingIngestClient(clientName, { ...target, binaryInputFormat }, lane)
-  } catch (error) {
-    bridge.release()
-    throw error
-  }
+  })
 }

@@ -1,6 +1,5 @@
 import { type ErrorCode, failure, kindOf } from '../errors'
 import { type Bridge, closedClient } from '../native/bridge'
-import type { Budget } from '../pipeline/budget'
 import { allThenThrow } from '../pipeline/close'
 import type { Pipe } from './elastic-channel'
 import { readOffset, StreamingIngestChannel } from './named-channel'
@@ -33,7 +32,6 @@ export class NamedChannels {
 
   constructor(
     private readonly bridge: Bridge,
-    private readonly budget: Budget,
     private readonly pipe: Pipe,
   ) {}
 
@@ -50,7 +48,7 @@ export class NamedChannels {
       if (this.#open.has(key) && !this.#open.get(key)?.lane.closedBy) {
         throw failure('ChannelAlreadyExists', `The channel ${name} is open on this client. Use it, or close it first.`)
       }
-      const lane = new NamedLane(this.bridge, this.budget, this.pipe.binaryInputFormat, { channel: name })
+      const lane = new NamedLane(this.bridge, this.pipe.binaryInputFormat, { channel: name })
       const status = await this.bridge
         .call<StatusData>({ call: 'openNamed', channel: lane.id, name, offsetToken })
         .then(statusFrom, (error: unknown) => {

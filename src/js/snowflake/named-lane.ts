@@ -1,6 +1,6 @@
 import type { ErrorCode, ErrorData, StreamingIngestError } from '../errors'
 import { failure, failureFrom, refusal } from '../errors'
-import type { Progress } from '../native/bridge'
+import type { Notice, Progress } from '../native/bridge'
 import { type Encode, manyRows } from '../pipeline/intake'
 import { Lane, type SuccessDetail } from '../pipeline/lane'
 import type { Listener } from '../pipeline/ledger'
@@ -81,7 +81,7 @@ export class NamedLane extends Lane {
     const offset = committedOffset === null ? 'none' : JSON.stringify(committedOffset)
     return failure(
       code,
-      `After ${wait.timeoutMs} ms, the last committed offset is ${offset}, and ${this.intake.ledger.pendingRows} rows ` +
+      `After ${wait.timeoutMs} ms, the last committed offset is ${offset}, and ${this.intake.ledger.pendingRowsBefore(Infinity)} rows ` +
         `await their commit. ${lastPollError ? `The last status poll to fail: ${lastPollError}` : 'Wait longer.'}`,
     )
   }
@@ -96,16 +96,14 @@ export class NamedLane extends Lane {
     return error
   }
 
-  onProgress(progress: Progress): void {
-    this.#progress = progress
-    this.waiters.check()
-  }
-
-  override onStopped(cause: ErrorData): void {
-    // Programs written for Snowflake's SDK reopen on this code, whatever the cause was.
-    this.closedBy ??= { ...cause, code: 'InvalidChannelError' }
-    this.#stoppedBy = cause
-    this.#uncommitted.clear()
-    super.onStopped(cause)
+  override onNotice(notice: Notice): void {
+    if (notice.type === 'progress') this.#progress = notice.progress
+    if (notice.type === 'stopped') {
+      // Programs written for Snowflake's SDK reopen on this code, whatever the cause was.
+      this.closedBy ??= { ...notice.error, code: 'InvalidChannelError' }
+      this.#stoppedBy = notice.error
+      this.#uncommitted.clear()
+    }
+    super.onNotice(notice)
   }
 }

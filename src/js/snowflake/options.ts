@@ -11,8 +11,8 @@ export interface ConnectionProperties {
   user?: string
   /** Default: the user's default role. */
   role?: string
-  /** `JWT` (a key pair, the default) or `PAT`. */
-  authorization_type?: 'JWT' | 'PAT' | (string & {})
+  /** `JWT` (a key pair, the default), `PAT`, `OAUTH` or `SPCS`. */
+  authorization_type?: 'JWT' | 'PAT' | 'OAUTH' | 'SPCS' | (string & {})
   /** An RSA key as PEM (PKCS#8, encrypted PKCS#8 or PKCS#1) or bare base64. A literal `\n` counts as a line end. */
   private_key?: string
   /** Tried against the working directory, then beside the profile. Read again when a token is refused. */
@@ -21,6 +21,16 @@ export interface ConnectionProperties {
   private_key_passphrase?: string
   /** For `PAT`. */
   personal_access_token?: string
+  /** For `OAUTH`. */
+  oauth_client_id?: string
+  /** For `OAUTH`. */
+  oauth_client_secret?: string
+  /** For `OAUTH`. Without it, the client-credentials flow is used. */
+  oauth_refresh_token?: string
+  /** For External OAuth. Default: Snowflake's own, on the account URL. */
+  oauth_token_endpoint?: string
+  /** For `SPCS`. Default `/snowflake/session/token`. `SNOWFLAKE_SPCS_TOKEN_PATH` overrides it. */
+  spcs_token_path?: string
   /** Added to the User-Agent. Default: `SS_APPLICATION`. 1 to 64 visible ASCII characters, without `(`, `)` or `\`. */
   application?: string
   /** How a `Buffer` is written: `BASE64` (default), `HEX` or `UTF-8`. It must match what the pipe expects. */
@@ -84,5 +94,6 @@ export function readProfileSource({ profilePath, properties }: Pick<ConnectionOp
   // A key often comes straight from readFileSync.
   const asText = (value: unknown) => (Buffer.isBuffer(value) || typeof value === 'bigint' ? String(value) : value)
   const entries = Object.entries(properties ?? {}).map(([key, value]) => [key, asText(value)])
+  if (process.env.SNOWFLAKE_SPCS_TOKEN_PATH) entries.push(['spcs_token_path', process.env.SNOWFLAKE_SPCS_TOKEN_PATH])
   return { profilePath, properties: Object.fromEntries(entries), workingDir: process.cwd() }
 }

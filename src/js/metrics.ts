@@ -1,0 +1,59 @@
+import { log } from './log'
+import { addon } from './native/addon'
+
+/** One client's metrics since it was created. Bytes are uncompressed, except in the spool. */
+export interface Stats {
+  /** Rows that appends took. */
+  rowsAppended: number
+  /** Their size. It trails `rowsAppended` by a moment. */
+  bytesAppended: number
+  /** Rows that are durable at the destination, including those replayed from a spool. */
+  rowsAcknowledged: number
+  bytesAcknowledged: number
+  /** Rows given up on. */
+  rowsFailed: number
+  bytesFailed: number
+  /** Requests tried again, for any cause. */
+  retries: number
+  /** Acknowledged rows that an earlier attempt may have stored too. */
+  rowsPossiblyDuplicated: number
+  /** Appends that threw: bad rows and a full buffer. */
+  refusals: number
+  /** Rows in memory, as charged against `maxBufferedBytes`. */
+  bufferedBytes: number
+  /** What pending rows take in the spool. */
+  spooledBytes: number
+  /** Zero if no row is pending. */
+  oldestPendingRowAgeSeconds: number
+  /** Over all acknowledged requests, the time from the append of the oldest row. Divide it by the count. */
+  ackLatencySecondsSum: number
+  ackLatencySecondsCount: number
+}
+
+/** The metrics of every open client in the process, in Prometheus's text format. */
+export function metricsText(): string {
+  return addon().metricsText()
+}
+
+let isServing = false
+
+/** Serves `/metrics` if `SS_ENABLE_METRICS` asks for it. Nothing that goes wrong here may stop a producer. */
+export async function serveMetricsIfEnabled(): Promise<void> {
+  const { SS_ENABLE_METRICS, SS_METRICS_PORT, SS_METRICS_IP } = process.env
+  if (isServing || SS_ENABLE_METRICS?.trim().toLowerCase() !== 'true') return
+  isServing = true
+  const address = { host: SS_METRICS_IP || '127.0.0.1', port: Number(SS_METRICS_PORT || 50000) }
+
+  // Loaded here, because most processes never need it and it adds to their cold start.
+  const { createServer } = require('node:http') as typeof import('node:http')
+  const server = createServer((request, response) => {
+    if (request.url?.split('?')[0] !== '/metrics') return void response.writeHead(404).end()
+    response.writeHead(200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }).end(metricsText())
+  })
+  server.unref().on('connection', (socket) => socket.unref())
+  await new Promise<void>((resolve, reject) =>
+    server.on('error', reject).listen({ ...address, exclusive: true }, resolve),
+  ).catch((error: Error) =>
+    log('warn', `Not serving /metrics: ${error.message}. Check SS_METRICS_IP and SS_METRICS_PORT.`),
+  )
+}

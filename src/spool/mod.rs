@@ -1,0 +1,143 @@
+//! The spool: rows wait on local disk until they are acknowledged. `docs/spool.md` describes its files.
+//!
+//! It is two ordinary pipelines back to back. The first has the disk as its destination and one request in flight, so
+//! its batching is the group commit. The second is fed from the disk, and sends to the real destination.
+
+mod database;
+mod feeder;
+mod store;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use self::feeder::Feeder;
+pub use self::store::Store;
+use crate::error::Error;
+use crate::outbox::{ChannelOutbox, Notice};
+use crate::pipeline::batch::Packing;
+use crate::pipeline::budget::Budget;
+use crate::pipeline::compress::Compression;
+use crate::pipeline::driver::{Command, drive};
+use crate::pipeline::machine::{Settings, Verdict};
+use crate::pipeline::retry::{Fault, Reaction, RetryLimits};
+use crate::pipeline::unordered::{Attempt, Destination, Outcome, Unordered};
+use crate::runtime;
+
+const PAUSE_REMINDER: Duration = Duration::from_secs(30);
+
+struct Shared {
+    store: Arc<Mutex<Store>>,
+    written: Notify,
+    is_stopping: AtomicBool,
+    outbox: ChannelOutbox,
+}
+
+impl Shared {
+    async fn with_store<T: Send + 'static>(&self, work: impl FnOnce(&mut Store) -> T + Send + 'static) -> T {
+        let store = self.store.clone();
+        let (result, used_bytes, losses) = runtime::blocking(move || {
+            let mut store = store.lock();
+            (work(&mut store), store.used_bytes.clone(), store.take_losses())
+        })
+        .await;
+        self.outbox.metrics().spooled_bytes.set(used_bytes.load(Ordering::Relaxed) as f64);
+        losses.into_iter().for_each(|error| self.outbox.send(Notice::Lost { error }));
+        result
+    }
+}
+
+pub struct Spool {
+    pub store: Store,
+    pub budget: Budget,
+    pub max_buffered_bytes: usize,
+}
+
+impl Spool {
+    /// Returns why it stopped. By then the directory is free for another client.
+    pub async fn run(
+        self,
+        settings: Settings,
+        destination: impl Destination,
+        commands: UnboundedReceiver<Command>,
+        outbox: ChannelOutbox,
+    ) -> Error {
+        let replayed_rows = self.store.rows_at_open;
+        let store = Arc::new(Mutex::new(self.store));
+        let shared = Shared { store, written: Notify::new(), is_stopping: AtomicBool::new(false), outbox };
+        let (to_sender, sender_commands) = unbounded_channel();
+        let (to_feeder, reports) = unbounded_channel();
+
+        let writing = async {
+            let reason = write(&shared, settings, commands).await;
+            shared.is_stopping.store(true, Ordering::Relaxed);
+            let _ = to_sender.send(Command::Stop(reason.clone()));
+            reason
+        };
+        let sender = Sender { destination, replayed_rows, last_warning: Mutex::default() };
+        let sending = async {
+            let settings = Settings { retry: RetryLimits { total: Duration::MAX, ..settings.retry }, ..settings };
+            let machine = Unordered::new(settings, fastrand::Rng::new());
+            let forward = move |notice| drop(to_feeder.send(notice));
+            drive(machine, settings.packing, sender_commands, |attempt| sender.send(attempt), forward).await
+        };
+        let feeder = Feeder::new(&shared, &to_sender, self.budget, self.max_buffered_bytes, replayed_rows);
+        tokio::join!(writing, sending, feeder.run(reports)).0
+    }
+}
+
+async fn write(shared: &Shared, sending: Settings, commands: UnboundedReceiver<Command>) -> Error {
+    let packing = Packing { compression: Compression::Zstd, max_body_bytes: usize::MAX };
+    let settings = Settings { packing, max_in_flight: 1, ..sending };
+    let commit = |attempt: Attempt| async move {
+        let id = attempt.id;
+        let result = shared.with_store(move |store| store.append(&attempt)).await;
+        shared.written.notify_one();
+        Outcome { id, result: result.map_err(Fault::blocked) }
+    };
+    let notify = |notice| match notice {
+        Notice::Report { report } if matches!(report.verdict, Verdict::Durable) => {
+            shared.outbox.send(Notice::Spooled { range: report.range });
+        }
+        failure => shared.outbox.record_and_send(failure),
+    };
+    drive(Unordered::new(settings, fastrand::Rng::new()), packing, commands, commit, notify).await
+}
+
+struct Sender<D> {
+    destination: D,
+    /// The rows of earlier clients come first.
+    replayed_rows: u64,
+    last_warning: Mutex<Option<Instant>>,
+}
+
+impl<D: Destination> Sender<D> {
+    async fn send(&self, mut attempt: Attempt) -> Outcome {
+        let id = attempt.id;
+        attempt.id.retry_count += u32::from(attempt.range.start < self.replayed_rows);
+        let result = self.destination.send(attempt).await;
+        Outcome { id, result: result.map_err(|fault| self.keep_rows(fault, id.retry_count)) }
+    }
+
+    /// Only the rows' own content or size is a reason to give them up.
+    fn keep_rows(&self, fault: Fault, retry_count: u32) -> Fault {
+        let is_blocked = match fault.reaction {
+            Reaction::Blocked => true,
+            Reaction::Reauthenticate => retry_count > 0,
+            _ => false,
+        };
+        if !is_blocked {
+            return fault;
+        }
+        let mut last_warning = self.last_warning.lock();
+        if last_warning.is_none_or(|at| at.elapsed() >= PAUSE_REMINDER) {
+            *last_warning = Some(Instant::now());
+            tracing::error!("Sending is paused until this is fixed. The rows stay in the spool. {}", fault.error);
+        }
+        Fault { reaction: Reaction::Retry, ..fault }
+    }
+}
