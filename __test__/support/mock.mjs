@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { createServer as createTlsServer } from 'node:https'
 import { buffer } from 'node:stream/consumers'
+import { promisify } from 'node:util'
 import { connect } from './setup.mjs'
 
 const base64url = (value) => Buffer.from(JSON.stringify(value)).toString('base64url')
@@ -55,6 +56,8 @@ export async function startMock(t, script = {}, tls = undefined) {
   }
 
   const server = tls ? createTlsServer(tls, serve) : createServer(serve)
+  // Like the service, it leaves idle connections for the client to close.
+  server.keepAliveTimeout = 0
   await once(server.listen(0, '127.0.0.1'), 'listening')
   t.after(() => server.close().closeAllConnections())
   const { port } = server.address()
@@ -63,6 +66,7 @@ export async function startMock(t, script = {}, tls = undefined) {
     url,
     port,
     script,
+    openConnections: promisify(server.getConnections.bind(server)),
     properties: {
       url,
       account: 'acct',

@@ -1,0 +1,21 @@
+// Creates and closes clients, and prints what the process holds after each fifth of them. Needs --expose-gc.
+import { readdirSync } from 'node:fs'
+import { setTimeout as delay } from 'node:timers/promises'
+import { createTableClient } from 'snowfeed'
+
+const { spool, ...options } = JSON.parse(process.env.CLIENT_OPTIONS)
+const total = Number(process.argv[2])
+const samples = []
+
+for (let id = 1; id <= total; id++) {
+  const client = await createTableClient({ ...options, spool: id % 10 === 0 ? spool : undefined })
+  await (await client.getElasticChannel()).appendRowWithWait({ id })
+  await client.close()
+  if (id % (total / 5) !== 0) continue
+  // Counted before a collection: close itself must free them.
+  await delay(100)
+  const [threads, descriptors] = ['task', 'fd'].map((name) => readdirSync(`/proc/self/${name}`).length)
+  globalThis.gc()
+  samples.push({ threads, descriptors, rss: process.memoryUsage.rss(), heap: process.memoryUsage().heapUsed })
+}
+console.log(JSON.stringify(samples))
