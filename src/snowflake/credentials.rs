@@ -92,7 +92,9 @@ impl Credentials {
                 key: load_key(profile)?,
             },
         };
-        Ok(Self { role: profile.get("role").map(str::to_owned), method })
+        // Snowflake's SDK asks for no role with an SPCS token.
+        let role = profile.get("role").filter(|_| !matches!(method, Method::Spcs(_)));
+        Ok(Self { role: role.map(str::to_owned), method })
     }
 
     pub fn same_secret(&self, other: &Self) -> bool {
@@ -157,7 +159,7 @@ impl Credentials {
         form.append_pair("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange")
             .append_pair("scope", &self.role_scope().map_or(ingest_host.into(), |role| format!("{ingest_host} {role}")))
             .append_pair("subject_token_type", subject_token_type)
-            .append_pair("subject_token", &bearer.token)
+            .extend_pairs(matches!(self.method, Method::Pat(_)).then_some(("subject_token", &bearer.token)))
             .finish()
     }
 
