@@ -10,6 +10,7 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 
 const VENV = fileURLToPath(new URL('../../.peers/python/', import.meta.url))
+const TOOLS = fileURLToPath(new URL('../../.peers/bin', import.meta.url))
 const PYTHON = `${VENV}bin/python`
 const OUTER_NAMESPACE = 'SNOWFEED_OUTER_NETWORK_NAMESPACE'
 
@@ -21,7 +22,7 @@ const UNSHARE_ARGS = [
 const currentNamespace = () => readlinkSync('/proc/self/ns/net')
 
 // Nothing else is inherited: no proxy settings and no cloud credentials. `ip` is often outside a user's PATH.
-const bareEnvironment = () => ({ PATH: `${process.env.PATH}:/usr/sbin:/sbin` })
+const bareEnvironment = () => ({ PATH: `${process.env.PATH}:/usr/sbin:/sbin:${TOOLS}` })
 
 async function run(command, args, { input, env, timeoutMs }) {
   const options = { env: { ...bareEnvironment(), ...env }, timeout: timeoutMs, killSignal: 'SIGKILL' }
@@ -44,6 +45,16 @@ export function pythonSdkObstacle() {
   if (!existsSync(`${VENV}installed`) || !existsSync(PYTHON)) {
     return { reason: "Snowflake's Python SDK is not installed: run scripts/peers.sh", installable: true }
   }
+  return undefined
+}
+
+/** Runs `promtool check metrics` on `text`. Without promtool, skips the test as `requirePythonSdk` does. */
+export function checkWithPromtool(t, text) {
+  const result = spawnSync('promtool', ['check', 'metrics'], { input: text, encoding: 'utf8', env: bareEnvironment() })
+  if (result.error?.code !== 'ENOENT') return { status: result.status, output: result.stdout + result.stderr }
+  const reason = 'promtool is not installed: run scripts/peers.sh'
+  if (process.platform === 'linux' && process.env.CI === 'true') throw new Error(reason)
+  t.skip(reason)
   return undefined
 }
 

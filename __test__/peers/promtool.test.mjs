@@ -1,0 +1,17 @@
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { metricsText } from 'snowfeed'
+import { start } from '../support/setup.mjs'
+import { checkWithPromtool } from './support.mjs'
+
+test('promtool finds no fault in the metrics of several clients, whatever their names', async (t) => {
+  for (const clientName of ['twin', 'twin', 'a "quote", a \\ and a\nline} ❄']) {
+    const { emulator, channel } = await start(t, { clientName })
+    emulator.fault({ status: 503 })
+    await channel.appendRowWithWait({ id: 1 })
+  }
+  const text = metricsText()
+  assert.match(text, /^snowfeed_ack_latency_seconds_bucket\{/m)
+  const verdict = checkWithPromtool(t, text)
+  if (verdict) assert.deepEqual(verdict, { status: 0, output: '' })
+})
