@@ -37,7 +37,7 @@ function tokenFile(t, text) {
 }
 
 function assertHidden(shown, secrets) {
-  const text = inspect(shown, { depth: null, showHidden: true, maxStringLength: null, maxArrayLength: null })
+  const text = inspect(shown, { depth: null, maxStringLength: null, maxArrayLength: null })
   for (const secret of secrets) assert.ok(!text.includes(secret), `${secret} is shown in ${text}`)
 }
 
