@@ -1,0 +1,90 @@
+// What the subcommands share: flags, exit codes and the way they print.
+import { InvalidArgumentError, Option } from 'commander'
+import { StreamingIngestError } from '../core'
+
+export const EXIT = {
+  done: 0,
+  /** The work failed, in whole or in part. */
+  failed: 1,
+  /** The command line was wrong, and nothing was done. */
+  usage: 2,
+} as const
+
+/** Ends the command with this message and `EXIT.usage`. Any other error ends it with `EXIT.failed`. */
+export class UsageError extends Error {}
+
+/** Each part is a SQL identifier as the user wrote it, quotes included, which is how `createTableClient` takes it. */
+export interface TableName {
+  dbName: string
+  schemaName: string
+  tableName: string
+}
+
+export interface CommonFlags {
+  profile: string
+  table: TableName
+  json?: boolean
+}
+
+export const DEFAULT_PROFILE = 'profile.json'
+
+const IDENTIFIER = '("(?:[^"]|"")+"|[A-Za-z_][A-Za-z0-9_$]*)'
+const TABLE_NAME = new RegExp(`^${IDENTIFIER}\\.${IDENTIFIER}\\.${IDENTIFIER}$`)
+
+export function parseTableName(text: string): TableName {
+  const [, dbName, schemaName, tableName] = TABLE_NAME.exec(text.trim()) ?? []
+  if (dbName && schemaName && tableName) return { dbName, schemaName, tableName }
+  throw new InvalidArgumentError(
+    'Write it as DB.SCHEMA.TABLE. A part that starts with a digit, or has more than letters, digits, _ and $, ' +
+      `needs double quotes that reach past the shell: 'DB.PUBLIC."my events"'.`,
+  )
+}
+
+export const formatTableName = ({ dbName, schemaName, tableName }: TableName) => `${dbName}.${schemaName}.${tableName}`
+
+/** The name as Snowflake stores it: exact if quoted, and otherwise in upper case. */
+export function storedName(identifier: string): string {
+  return identifier.startsWith('"') ? identifier.slice(1, -1).replaceAll('""', '"') : identifier.toUpperCase()
+}
+
+export function profileOption(description = 'the connection profile'): Option {
+  return new Option('--profile <file>', description).default(
+    process.env.SNOWFLAKE_PROFILE || DEFAULT_PROFILE,
+    `SNOWFLAKE_PROFILE, then ${DEFAULT_PROFILE}`,
+  )
+}
+
+/** Optional, unless `.makeOptionMandatory()` is called on it. */
+export function tableOption(description = 'the table'): Option {
+  return new Option('--table <DB.SCHEMA.TABLE>', description).argParser(parseTableName)
+}
+
+export const jsonOption = () => new Option('--json', 'print the report as JSON')
+
+/** For `.addHelpText('after', ...)`. */
+export function examples(...commandLines: string[]): string {
+  return `\nExample${commandLines.length > 1 ? 's' : ''}:\n${commandLines.map((line) => `  ${line}`).join('\n')}`
+}
+
+/** Results go to standard output. */
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`)
+}
+
+export const printJson = (report: unknown) => print(JSON.stringify(report, null, 2))
+
+/** Problems and progress go to standard error, so that they never mix with a report. */
+export function printNote(text: string): void {
+  process.stderr.write(`${text}\n`)
+}
+
+/** Only the message: a stack, a cause or a server's own text could show a secret or a row. */
+export function describeError(error: unknown): string {
+  if (error instanceof StreamingIngestError) return `${error.message} (${error.errorCode})`
+  return error instanceof Error ? error.message : 'An unknown error occurred.'
+}
+
+export const printError = (error: unknown) => printNote(`error: ${describeError(error)}`)
+
+export const count = (amount: number, noun: string) =>
+  `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`

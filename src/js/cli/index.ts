@@ -1,0 +1,41 @@
+import { Command, CommanderError } from 'commander'
+import { version } from '../../../package.json'
+import { EXIT, examples, printError, UsageError } from './common'
+import { register as registerDeploy } from './deploy/commands'
+import { register as registerInit } from './init/command'
+
+const EXIT_CODES = `
+Exit codes:
+  ${EXIT.done}  done
+  ${EXIT.failed}  the work failed, in whole or in part
+  ${EXIT.usage}  wrong usage`
+
+// A subcommand made with `program.command()` inherits these settings. It fails by throwing, or, when it has already
+// reported the failure, by setting `process.exitCode`.
+const program = new Command('snowfeed')
+  .description('Set up, check and feed a Snowpipe Streaming pipeline.')
+  .version(version)
+  .exitOverride()
+  .showHelpAfterError('Add --help to see the options and an example.')
+  .addHelpText('after', examples('snowfeed init --template sensors', 'snowfeed send --help'))
+  .addHelpText('afterAll', EXIT_CODES)
+
+for (const register of [registerInit, registerDeploy]) register(program)
+
+// A reader that leaves early, such as `head`, must not stop rows on their way.
+for (const output of [process.stdout, process.stderr]) {
+  output.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') process.exitCode = EXIT.failed
+  })
+}
+
+program.parseAsync().catch((error: unknown) => {
+  if (error instanceof CommanderError) {
+    // The parser has printed its own errors, but not those that an action threw.
+    if (error.code === 'commander.invalidArgument' && !error.message.startsWith('error:')) printError(error)
+    process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage
+    return
+  }
+  printError(error)
+  process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed
+})
