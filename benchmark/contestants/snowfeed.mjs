@@ -1,9 +1,9 @@
 import { createTableClient } from 'snowfeed'
 
-/** A client with every default. */
-export function openClient({ properties, caFile }) {
+/** A client with every default, apart from `tuning`. */
+export function openClient({ properties, caFile }, tuning) {
   if (caFile) process.env.SSL_CERT_FILE = caFile
-  return createTableClient({ dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS', properties })
+  return createTableClient({ dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS', properties, ...tuning })
 }
 
 export async function connect(server) {

@@ -3,6 +3,7 @@ import { delivery } from './delivery.mjs'
 import { appendTime, loopDelay } from './event-loop.mjs'
 import { coldStart, idleAcknowledgement, smallWindow } from './latency.mjs'
 import { named } from './named.mjs'
+import { collector, drain, spool } from './spool.mjs'
 import { throughputMeasures } from './throughput.mjs'
 
 /** A measure takes a runner and returns rows of the results table: `{ label, target?, value, met?, bars? }`. */
@@ -17,5 +18,8 @@ export const MEASURES = {
   named,
   wire,
   scale,
+  spool,
+  drain,
+  collector,
   delivery,
 }

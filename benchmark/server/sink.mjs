@@ -8,6 +8,7 @@ import { answer, kindOf } from './answers.mjs'
 const [{ roundTripMs, tls }] = await once(process, 'message')
 const neverSignalled = new Int32Array(new SharedArrayBuffer(4))
 const counts = { kinds: [], wireBytes: 0, named: [] }
+let isRefusingRows = false
 
 // Timers count whole milliseconds. So wake early, and sleep through the rest instead of spinning.
 function afterRoundTrip(action) {
@@ -21,6 +22,7 @@ function afterRoundTrip(action) {
 function serve(request, response) {
   const kind = kindOf(request)
   request.resume().on('end', () => {
+    if (isRefusingRows && kind === 'elastic') return response.writeHead(503).end()
     afterRoundTrip(() => response.writeHead(status, { 'content-type': 'application/json' }).end(body))
     const { status = 200, body, bytes } = answer(kind, request)
     if (kind !== 'probe') counts.kinds.push(kind)
@@ -32,5 +34,8 @@ function serve(request, response) {
 const server = tls ? https.createServer(tls, serve) : http.createServer(serve)
 server.keepAliveTimeout = 60_000
 server.listen(0, '127.0.0.1', () => process.send(`${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`))
-process.on('message', () => process.send(counts))
+process.on('message', (message) => {
+  isRefusingRows = message.isRefusingRows ?? isRefusingRows
+  process.send(counts)
+})
 process.on('disconnect', () => process.exit())

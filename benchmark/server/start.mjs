@@ -43,6 +43,7 @@ export async function startSink({ tls: secure = false } = {}) {
     caFile,
     properties: { url, account: 'BENCHMARK', user: 'BENCHMARK', authorization_type: 'PAT', personal_access_token: 'x' },
     counts: () => ask('counts'),
+    refuseRows: (isRefusingRows) => ask({ isRefusingRows }),
     measureRoundTrip: () => measureRoundTrip(url, caFile && readFileSync(caFile)),
   }
 }
