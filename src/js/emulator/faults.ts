@@ -13,6 +13,7 @@ const TARGETS: Record<RequestKind | 'all', true> = {
   append: true,
   drop: true,
   status: true,
+  sql: true,
   other: true,
   all: true,
 }

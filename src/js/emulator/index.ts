@@ -6,6 +6,7 @@ import { Hosts } from './hosts'
 import { listen } from './listener'
 import { ScopedTokens } from './scoped-tokens'
 import { Service } from './service'
+import { Statements } from './sql/statements'
 import type { Emulator, EmulatorOptions } from './types'
 
 export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RequestKind } from './types'
@@ -35,7 +36,8 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   const catalog = new Catalog()
   const hosts = new Hosts((port, handle) => listen(port, certificates, handle))
   const tokens = new ScopedTokens()
-  const service = new Service({ credentials, catalog, tokens, hosts, commitDelayMs, rejectRow }, latencyMs)
+  const statements = new Statements()
+  const service = new Service({ credentials, catalog, statements, tokens, hosts, commitDelayMs, rejectRow }, latencyMs)
   const url = await service.listen(port)
 
   function rows(table: string): Record<string, unknown>[]

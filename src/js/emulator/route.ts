@@ -4,6 +4,7 @@ import type { Hosts } from './hosts'
 import type { NamedChannel } from './named-channel'
 import type { Payload } from './payload'
 import type { ScopedTokens } from './scoped-tokens'
+import type { Statements } from './sql/statements'
 import type { EmulatorOptions, Fault, RecordedRequest, RequestKind } from './types'
 
 /** The state of one emulator, which its routes share. */
@@ -11,6 +12,7 @@ export interface Account {
   credentials: Credentials
   tokens: ScopedTokens
   catalog: Catalog
+  statements: Statements
   hosts: Hosts
   commitDelayMs: number
   rejectRow: EmulatorOptions['rejectRow']
@@ -25,7 +27,7 @@ export interface Call {
 
 export interface Reply {
   status: number
-  /** A string goes as it is, an object as JSON. */
+  /** A string or a Buffer goes as it is, an object as JSON. */
   body: string | object
   headers?: Record<string, string>
 }

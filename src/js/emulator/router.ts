@@ -5,6 +5,7 @@ import { handshakeRoutes } from './routes/handshake'
 import { namedRoutes } from './routes/named'
 import { oauthRoutes } from './routes/oauth'
 import { pipeInfoRoutes } from './routes/pipe-info'
+import { sqlRoutes } from './routes/sql'
 import { statusRoutes } from './routes/status'
 import { telemetryRoutes } from './routes/telemetry'
 import type { Fault } from './types'
@@ -20,6 +21,7 @@ const ROUTES = [
   ...namedRoutes,
   ...statusRoutes,
   ...pipeInfoRoutes,
+  ...sqlRoutes,
   ...telemetryRoutes,
 ]
 

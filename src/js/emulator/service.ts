@@ -15,7 +15,7 @@ function send(response: ServerResponse, { status, body, headers }: Reply, extraH
   response.statusCode = status
   response.setHeader('content-type', isText ? 'text/plain' : 'application/json')
   for (const [name, value] of Object.entries({ ...headers, ...extraHeaders })) response.setHeader(name, value)
-  response.end(isText ? body : JSON.stringify(body))
+  response.end(isText || Buffer.isBuffer(body) ? body : JSON.stringify(body))
 }
 
 /** Takes each request from arrival to its answer, or to the fault that replaces the answer. */

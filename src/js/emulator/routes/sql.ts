@@ -1,0 +1,33 @@
+import { ROLE } from '../credentials'
+import { parseObject } from '../json'
+import { badRequest, Refusal, type Route, requireContentType } from '../route'
+import { signIn } from '../sign-in'
+
+const submit: Route = {
+  kind: 'sql',
+  method: 'POST',
+  path: /^\/api\/v2\/statements\/?$/,
+  serve({ request, payload }, { credentials, statements }) {
+    signIn(request, credentials)
+    requireContentType(request, 'application/json')
+    const { statement, role = ROLE } = parseObject(payload.decoded().toString()) ?? {}
+    if (typeof statement !== 'string' || typeof role !== 'string') {
+      throw badRequest('The body must be a JSON object whose statement, and role if it has one, are strings.')
+    }
+    return statements.submit(statement, role, request.query).answer()
+  },
+}
+
+const poll: Route = {
+  kind: 'sql',
+  method: 'GET',
+  path: /^\/api\/v2\/statements\/(?<handle>[^/]+)$/,
+  serve({ request, params: { handle = '' } }, { credentials, statements }) {
+    signIn(request, credentials)
+    const execution = statements.find(handle)
+    if (!execution) throw new Refusal(422, '000709', `Statement ${handle} not found`)
+    return execution.answer(Number(request.query.partition ?? 0))
+  },
+}
+
+export const sqlRoutes = [submit, poll]

@@ -1,0 +1,82 @@
+import { randomUUID } from 'node:crypto'
+import { gzipSync } from 'node:zlib'
+import { badRequest, type Reply } from '../route'
+import { execute } from './execute'
+import { SqlObjects } from './objects'
+import { SqlError } from './reader'
+import type { Result } from './show'
+
+// Tiny, so that ordinary results need more than one.
+const PARTITION_ROWS = 4
+// The service fills a dynamic table before it answers, which can outlast the 45 s that it holds a request.
+const SLOW = /^\s*CREATE\s+(OR\s+\w+\s+)?DYNAMIC\s+TABLE\b/i
+
+/** One statement that has run, and its answers. */
+class Execution {
+  readonly handle = randomUUID()
+  readonly #outcome: Result | SqlError
+  #pendingAnswers: number
+
+  constructor(outcome: Result | SqlError, isSlow: boolean) {
+    this.#outcome = outcome
+    this.#pendingAnswers = isSlow ? 2 : 0
+  }
+
+  answer(partition = 0): Reply {
+    const links = { statementHandle: this.handle, statementStatusUrl: `/api/v2/statements/${this.handle}` }
+    if (this.#pendingAnswers > 0) {
+      this.#pendingAnswers--
+      return { status: 202, body: { code: '333334', message: 'Asynchronous execution in progress.', ...links } }
+    }
+    if (this.#outcome instanceof SqlError) {
+      const { code, sqlState, message } = this.#outcome
+      return { status: 422, body: { code, sqlState, message, ...links } }
+    }
+    const { columns, rows } = this.#outcome
+    const partitions = Array.from({ length: Math.ceil(rows.length / PARTITION_ROWS) || 1 }, (_, index) =>
+      rows.slice(index * PARTITION_ROWS, (index + 1) * PARTITION_ROWS),
+    )
+    const data = partitions[partition]
+    if (!data) throw badRequest(`partition must be from 0 to ${partitions.length - 1}.`)
+    if (partition > 0) {
+      return { status: 200, body: gzipSync(JSON.stringify({ data })), headers: { 'content-encoding': 'gzip' } }
+    }
+    const resultSetMetaData = {
+      numRows: rows.length,
+      format: 'jsonv2',
+      rowType: columns.map((name) => ({ name, type: 'text', nullable: true })),
+      partitionInfo: partitions.map(({ length }) => ({ rowCount: length })),
+    }
+    const success = { code: '090001', sqlState: '00000', message: 'Statement executed successfully.' }
+    return { status: 200, body: { ...success, ...links, resultSetMetaData, data } }
+  }
+}
+
+/** Every statement that the SQL API has been sent. */
+export class Statements {
+  readonly #catalog = new SqlObjects()
+  readonly #byHandle = new Map<string, Execution>()
+  readonly #byRequestId = new Map<string, Execution>()
+
+  submit(statement: string, role: string, { requestId, retry, async }: Record<string, string>): Execution {
+    const earlier = requestId && retry === 'true' && this.#byRequestId.get(requestId)
+    if (earlier) return earlier
+    const execution = new Execution(this.#run(statement, role), async === 'true' || SLOW.test(statement))
+    this.#byHandle.set(execution.handle, execution)
+    if (requestId) this.#byRequestId.set(requestId, execution)
+    return execution
+  }
+
+  find(handle: string): Execution | undefined {
+    return this.#byHandle.get(handle)
+  }
+
+  #run(statement: string, role: string): Result | SqlError {
+    try {
+      return execute(statement, role, this.#catalog)
+    } catch (error) {
+      if (error instanceof SqlError) return error
+      throw error
+    }
+  }
+}
