@@ -2,10 +2,15 @@
 // Name parts to build only those: `node scripts/build.mjs addon index emulator`.
 import { spawnSync } from 'node:child_process'
 import { copyFileSync, existsSync, mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-const ENTRY_POINTS = { index: 'src/js/index.ts', emulator: 'src/js/emulator/index.ts' }
+const ENTRY_POINTS = {
+  core: 'src/js/core.ts',
+  index: 'src/js/index.ts',
+  emulator: 'src/js/emulator/index.ts',
+  cli: 'src/js/cli/index.ts',
+}
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
@@ -41,17 +46,34 @@ function buildAddon() {
   replaceFile(join('dist', 'snowfeed.node'), (path) => copyFileSync(library, path))
 }
 
+// An import of another entry point stays an import of its bundle, rather than a second copy of it.
+const siblingBundles = {
+  name: 'sibling-bundles',
+  setup(build) {
+    build.onResolve({ filter: /^\./ }, ({ path, resolveDir, kind }) => {
+      const imported = resolve(resolveDir, path)
+      const isImported = ([, entry]) => [`${imported}.ts`, join(imported, 'index.ts')].includes(resolve(entry))
+      const [name] = Object.entries(ENTRY_POINTS).find(isImported) ?? []
+      return name && kind !== 'entry-point' ? { path: `./${name}.js`, external: true } : undefined
+    })
+  },
+}
+
 async function bundle(name) {
   const { build } = await import('esbuild')
+  const isCommand = name === 'cli'
   const { outputFiles } = await build({
     entryPoints: [ENTRY_POINTS[name]],
     bundle: true,
     packages: 'external',
+    plugins: [siblingBundles],
     platform: 'node',
     target: 'node20',
+    banner: isCommand ? { js: '#!/usr/bin/env node' } : undefined,
     write: false,
   })
-  replaceFile(join('dist', `${name}.js`), (path) => writeFileSync(path, outputFiles[0].contents))
+  const mode = isCommand ? 0o777 : 0o666
+  replaceFile(join('dist', `${name}.js`), (path) => writeFileSync(path, outputFiles[0].contents, { mode }))
 }
 
 const parts = process.argv.length > 2 ? process.argv.slice(2) : ['addon', ...Object.keys(ENTRY_POINTS)]

@@ -31,11 +31,21 @@ pub struct Error {
     pub server_code: Option<Box<str>>,
     pub server_message: Option<Box<str>>,
     pub request_id: Option<Uuid>,
+    /// The rows are on local disk, and will be sent later.
+    #[serde(default)]
+    pub is_spooled: bool,
 }
 
 impl Error {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), server_code: None, server_message: None, request_id: None }
+        Self {
+            code,
+            message: message.into(),
+            server_code: None,
+            server_message: None,
+            request_id: None,
+            is_spooled: false,
+        }
     }
 
     pub fn config(message: impl Into<String>) -> Self {

@@ -108,7 +108,7 @@ impl NativeClient {
 
     #[napi(catch_unwind)]
     pub fn release(&self) {
-        self.0.tasks.shut_down();
+        self.0.release();
     }
 }
 

@@ -3,12 +3,14 @@
 mod options;
 mod snowflake;
 mod tasks;
+mod tools;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
 use self::options::Options;
 use self::snowflake::Connection;
@@ -19,22 +21,32 @@ use crate::outbox::Event;
 #[derive(Deserialize)]
 #[serde(tag = "call", rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Call {
-    Connect { options: Box<Options> },
+    Load { options: Box<Options> },
+    SignIn,
     StartElastic { channel: u32 },
     ElasticStatus,
     OpenNamed { channel: u32, name: String, offset_token: Option<String> },
     DropNamed { name: String },
     Statuses { names: Vec<String> },
+    SqlApi { path: String, body: Option<Value> },
+    Reach,
+    FindIngestHost,
 }
 
 pub struct Client {
     pub tasks: Arc<Tasks>,
-    connection: OnceCell<Connection>,
+    connection: Mutex<Option<Arc<Connection>>>,
 }
 
 impl Client {
     pub fn new(name: String, bell: impl Fn() + Send + 'static) -> Arc<Self> {
-        Arc::new(Self { tasks: Arc::new(Tasks::new(name, bell)), connection: OnceCell::new() })
+        Arc::new(Self { tasks: Arc::new(Tasks::new(name, bell)), connection: Mutex::default() })
+    }
+
+    /// Frees sockets and keys now, rather than when JavaScript collects the object.
+    pub fn release(&self) {
+        self.tasks.shut_down();
+        *self.connection.lock() = None;
     }
 
     /// Every call gets one `Answer` event, even if it panics.
@@ -49,11 +61,14 @@ impl Client {
     async fn answer(&self, request: &str) -> Result<Value, Error> {
         // serde's own message may quote a secret.
         let call = serde_json::from_str(request).map_err(|_| Error::bug("a call to the addon was malformed"))?;
-        let connection = || self.connection.get().ok_or_else(|| Error::bug("a call came before the connection"));
+        let connection =
+            || self.connection.lock().clone().ok_or_else(|| Error::bug("a call came before the connection"));
         match call {
-            Call::Connect { options } => {
-                Ok(self.connection.get_or_try_init(|| Connection::open(*options)).await?.description())
+            Call::Load { options } => {
+                let loaded = Arc::new(Connection::load(*options)?);
+                Ok(self.connection.lock().insert(loaded).description())
             }
+            Call::SignIn => connection()?.sign_in().await,
             Call::StartElastic { channel } => connection()?.start_elastic(&self.tasks, channel).await,
             Call::ElasticStatus => connection()?.elastic_status().await,
             Call::OpenNamed { channel, name, offset_token } => {
@@ -61,6 +76,9 @@ impl Client {
             }
             Call::DropNamed { name } => connection()?.drop_named(name).await,
             Call::Statuses { names } => connection()?.statuses(&names).await,
+            Call::SqlApi { path, body } => connection()?.sql_api(&path, body).await,
+            Call::Reach => connection()?.reach().await,
+            Call::FindIngestHost => connection()?.find_ingest_host().await,
         }
     }
 }

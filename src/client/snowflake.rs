@@ -15,6 +15,7 @@ use crate::net::http::Http;
 use crate::pipeline::batch::AttemptId;
 use crate::pipeline::machine::Settings;
 use crate::pipeline::retry::{Fault, Reaction, RetryLimits, with_deadline, with_retries};
+use crate::snowflake::account::Account;
 use crate::snowflake::address::account_url;
 use crate::snowflake::api::{Api, MAX_BODY_BYTES};
 use crate::snowflake::credentials::Credentials;
@@ -34,13 +35,14 @@ const SPOOLED_SIGN_IN: Duration = Duration::from_secs(2);
 pub struct Connection {
     api: Arc<Api>,
     poller: Arc<Poller>,
-    tuning: Tuning,
+    pub tuning: Tuning,
     destination: String,
     binary_input_format: &'static str,
 }
 
 impl Connection {
-    pub async fn open(options: Options) -> Result<Self, Error> {
+    /// Reads the profile and the key. It makes no request.
+    pub fn load(options: Options) -> Result<Self, Error> {
         let Options { target, source, tuning, network, user_agent, default_application } = options;
         let profile = source.load()?;
         profile.warn_of_unknown_keys();
@@ -49,8 +51,27 @@ impl Connection {
         let application = profile.verbatim("application").or(default_application.as_deref());
         let http = Http::new(&network, with_application(user_agent, application)?, tuning.request_timeout)?;
         let destination = target.identity(&url);
-        let session = Session::new(http, url, source, Credentials::from_profile(&profile)?);
+        let session = Session::new(Arc::new(Account::new(http, url, source, Credentials::from_profile(&profile)?)));
 
+        let api = Arc::new(Api::new(session, target));
+        Ok(Self { poller: Poller::new(api.clone()), api, tuning, destination, binary_input_format })
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.api.session
+    }
+
+    pub fn description(&self) -> Value {
+        let account = &self.session().account;
+        json!({
+            "binaryInputFormat": self.binary_input_format,
+            "url": account.url.as_str(),
+            "identity": account.credentials().identity(),
+        })
+    }
+
+    pub async fn sign_in(&self) -> Result<Value, Error> {
+        let (tuning, session) = (&self.tuning, self.session());
         if tuning.spool.is_none() {
             with_deadline(tuning.retrying_for(tuning.connect_timeout), |id| session.grant(id)).await?;
         } else {
@@ -61,12 +82,7 @@ impl Connection {
                 Err(_) => tracing::warn!("Snowflake has not answered yet. Rows will wait in the spool."),
             }
         }
-        let api = Arc::new(Api::new(session, target));
-        Ok(Self { poller: Poller::new(api.clone()), api, tuning, destination, binary_input_format })
-    }
-
-    pub fn description(&self) -> Value {
-        json!({ "binaryInputFormat": self.binary_input_format })
+        Ok(Value::Null)
     }
 
     pub async fn start_elastic(&self, tasks: &Arc<Tasks>, channel: u32) -> Result<Value, Error> {

@@ -119,6 +119,7 @@ interface Details {
 export interface ErrorData extends Details {
   code: ErrorCode
   message: string
+  isSpooled?: boolean
 }
 
 export function failure(code: ErrorCode, message: string, details: Details = {}): StreamingIngestError {
@@ -131,8 +132,11 @@ export function failure(code: ErrorCode, message: string, details: Details = {})
   return error
 }
 
-export function failureFrom({ code, message, ...details }: ErrorData, outcome?: AppendOutcome): StreamingIngestError {
-  return failure(code, message, { ...details, outcome })
+export function failureFrom(
+  { code, message, isSpooled, ...details }: ErrorData,
+  outcome?: AppendOutcome,
+): StreamingIngestError {
+  return failure(code, message, { ...details, outcome: isSpooled ? 'spooled' : outcome })
 }
 
 /** An append that was turned away during the call. */

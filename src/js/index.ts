@@ -1,13 +1,20 @@
+export {
+  createClient,
+  createTableClient,
+  metricsText,
+  StreamingIngestChannel,
+  StreamingIngestClient,
+  StreamingIngestElasticChannel,
+  StreamingIngestError,
+  setLogger,
+} from './core'
 export type { BinaryInputFormat } from './encode/special'
-export { type AppendOutcome, type ErrorCode, StreamingIngestError } from './errors'
-export { type LogRecord, setLogger } from './log'
-export { metricsText, type Stats } from './metrics'
+export type { AppendOutcome, ErrorCode } from './errors'
+export type { LogRecord } from './log'
+export type { Stats } from './metrics'
 export type { CloseOptions } from './pipeline/close'
 export type { ErrorDetail, SuccessDetail } from './pipeline/lane'
-export { StreamingIngestClient } from './snowflake/client'
-export { createClient, createTableClient } from './snowflake/connect'
-export { StreamingIngestElasticChannel } from './snowflake/elastic-channel'
-export { type ChannelCloseOptions, StreamingIngestChannel } from './snowflake/named-channel'
+export type { ChannelCloseOptions } from './snowflake/named-channel'
 export type { OpenChannelOptions, OpenChannelResult } from './snowflake/named-channels'
 export type { ClientOptions, ConnectionProperties, TableClientOptions } from './snowflake/options'
 export type { ChannelStatus } from './snowflake/status'

@@ -152,8 +152,8 @@ impl Api {
     ) -> Result<Success, Fault> {
         let attempt = async {
             let grant = self.session.grant(id).await?;
-            let request = complete(self.session.request(method, &grant.host.url, path, &grant.bearer, id));
-            let mut answer = self.session.http.exchange(request, DNS_HINT).await?;
+            let request = complete(self.session.account.request(method, &grant.host.url, path, &grant.bearer, id));
+            let mut answer = self.session.account.http.exchange(request, DNS_HINT).await?;
             if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
                 return Ok(Success { json: Value::Null, route: None });
             }

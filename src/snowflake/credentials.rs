@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use jsonwebtoken::{Algorithm, Header};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 use url::form_urlencoded::Serializer;
 
@@ -77,6 +77,14 @@ pub enum Proof {
 pub struct Bearer {
     pub token: String,
     pub token_type: &'static str,
+    /// A container's second token, which only some services are given.
+    pub spcs_service_token: Option<String>,
+}
+
+impl Bearer {
+    pub fn new(token: String, token_type: &'static str) -> Self {
+        Self { token, token_type, spcs_service_token: None }
+    }
 }
 
 impl Credentials {
@@ -115,15 +123,23 @@ impl Credentials {
     }
 
     pub fn proof(&self) -> Result<Proof, Error> {
-        let bearer = |token, token_type| Ok(Proof::Bearer(Bearer { token, token_type }));
+        let bearer = |token, token_type| Ok(Proof::Bearer(Bearer::new(token, token_type)));
         match &self.method {
             Method::Pat(token) => bearer(token.clone(), "PROGRAMMATIC_ACCESS_TOKEN"),
-            Method::Spcs(path) => bearer(read_spcs_token(path)?, "OAUTH"),
+            Method::Spcs(path) => {
+                let second = std::env::var("SNOWFLAKE_SPCS_SERVICE_TOKEN_PATH")
+                    .unwrap_or("/snowflake/session/spcs_token".into());
+                let spcs_service_token = read_spcs_token(Path::new(&second)).ok();
+                Ok(Proof::Bearer(Bearer { spcs_service_token, ..Bearer::new(read_spcs_token(path)?, "OAUTH") }))
+            }
             Method::OAuth(client) => {
                 let mut form = Serializer::new(String::new());
                 match &*client.refresh_token.lock() {
                     Some(token) => form.append_pair("grant_type", "refresh_token").append_pair("refresh_token", token),
-                    None => form.append_pair("grant_type", "client_credentials"),
+                    None => form
+                        .append_pair("grant_type", "client_credentials")
+                        .append_pair("client_id", &client.id)
+                        .append_pair("client_secret", &client.secret),
                 };
                 Ok(Proof::OAuth(
                     client.clone(),
@@ -161,6 +177,18 @@ impl Credentials {
             .append_pair("subject_token_type", subject_token_type)
             .extend_pairs(matches!(self.method, Method::Pat(_)).then_some(("subject_token", &bearer.token)))
             .finish()
+    }
+
+    /// Nothing in it is secret.
+    pub fn identity(&self) -> Value {
+        match &self.method {
+            Method::KeyPair { account, user, key } => {
+                json!({ "method": "JWT", "role": self.role, "account": account, "user": user, "fingerprint": key.fingerprint })
+            }
+            Method::Pat(_) => json!({ "method": "PAT", "role": self.role }),
+            Method::OAuth(_) => json!({ "method": "OAUTH", "role": self.role }),
+            Method::Spcs(_) => json!({ "method": "SPCS", "role": self.role }),
+        }
     }
 
     /// For a refusal: what was used, and what to compare it with.

@@ -15,6 +15,8 @@ const MAX_SERVER_MESSAGE_CHARS: usize = 2000;
 pub enum Call<'a> {
     Handshake,
     OAuth,
+    /// The SQL API and the file API.
+    Account,
     Ingest(Endpoint, &'a Target),
 }
 
@@ -38,7 +40,9 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (429, ..) => (SlowDown, HttpRetriesExhaustedError, say("It is throttling. Send less, or wait longer.")),
         (408 | 499 | 500.., ..) => (Retry, HttpRetriesExhaustedError, say("It is unavailable. Try again later.")),
         (410, ..) => (Failover, HttpRetriesExhaustedError, say("The pipe is failing over. Try again later.")),
-        (401, _, Ingest(..)) => (Reauthenticate, SfApiAuthError, format!("It refused a fresh token. {sign_in_advice}")),
+        (401, _, Ingest(..) | Account) => {
+            (Reauthenticate, SfApiAuthError, format!("It refused a fresh token. {sign_in_advice}"))
+        }
         (401 | 403, ..) | (400, _, OAuth) => {
             (Blocked, SfApiAuthError, format!("It refused the credentials. {sign_in_advice}"))
         }
@@ -55,6 +59,10 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (404, _, Handshake | OAuth) => {
             (Blocked, SfApiNotFoundError, say("It knows no such account. Check the account identifier in the url."))
         }
+        (400..=499, _, Account) => {
+            let error_code = if status == 404 { SfApiNotFoundError } else { SfApiUserError };
+            (Blocked, error_code, say("Check the url, the object's name and the role's grants."))
+        }
         (404, None, Ingest(..)) => (Retry, HttpRetriesExhaustedError, say("The ingest host has no route to the pipe.")),
         (404, Some(code), Ingest(_, target)) => (Blocked, SfApiNotFoundError, missing_object(code, target)),
         (413, _, Ingest(..)) => {
@@ -64,7 +72,10 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
             (Blocked, SfApiUserError, format!("It refused the sign-in. {sign_in_advice}"))
         }
         (400..=499, code, Ingest(endpoint, _)) => {
-            let is_about_rows = matches!(status, 400 | 422) && code.and_then(channel_state).is_none();
+            let is_about_objects =
+                code.is_some_and(|code| channel_state(code).is_some() || code.contains("DOES_NOT_EXIST"));
+            let is_from_proxy = answer.body.trim_ascii_start().starts_with(b"<");
+            let is_about_rows = matches!(status, 400 | 422) && !is_about_objects && !is_from_proxy;
             let reaction = if is_about_rows || endpoint != Endpoint::Pipe { Refused } else { Blocked };
             (reaction, SfApiUserError, say("It refused the request. The error's serverMessage says why."))
         }

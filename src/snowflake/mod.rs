@@ -1,5 +1,6 @@
 //! Snowpipe Streaming's REST API: the profile, sign-in, the calls, and what their errors mean.
 
+pub mod account;
 pub mod address;
 pub mod api;
 pub mod credentials;

@@ -7,21 +7,18 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
-use url::Url;
 
+use super::account::{Account, DNS_HINT, FORM};
 use super::address::IngestHost;
-use super::credentials::{Bearer, Credentials, Proof};
+use super::credentials::Bearer;
 use super::errors::{Call, classify};
-use super::profile::ProfileSource;
-use crate::net::http::Http;
 use crate::pipeline::batch::AttemptId;
 use crate::pipeline::retry::{Fault, Reaction};
-use crate::runtime;
 
-const FORM: &str = "application/x-www-form-urlencoded";
+pub const HOSTNAME_PATH: &str = "/v2/streaming/hostname";
 const ASSUMED_TOKEN_LIFETIME: Duration = Duration::from_secs(300);
 
 /// Times are by the wall clock, which goes on while a process is frozen.
@@ -34,17 +31,15 @@ pub struct Grant {
 }
 
 pub struct Session {
-    pub http: Http,
-    account_url: Url,
-    source: ProfileSource,
+    pub account: Arc<Account>,
     state: Mutex<State>,
     /// Held during a handshake. Holds the fault of the last one, for those who waited on it.
     turn: tokio::sync::Mutex<Option<Fault>>,
     handshakes_ended: AtomicU64,
 }
 
+#[derive(Default)]
 struct State {
-    credentials: Credentials,
     /// The credentials may have been rotated since they were read.
     was_refused: bool,
     host: Option<IngestHost>,
@@ -52,9 +47,8 @@ struct State {
 }
 
 impl Session {
-    pub fn new(http: Http, account_url: Url, source: ProfileSource, credentials: Credentials) -> Self {
-        let state = Mutex::new(State { credentials, was_refused: false, host: None, grant: None });
-        Self { http, account_url, source, state, turn: Default::default(), handshakes_ended: AtomicU64::new(0) }
+    pub fn new(account: Arc<Account>) -> Self {
+        Self { account, state: Mutex::default(), turn: Default::default(), handshakes_ended: AtomicU64::new(0) }
     }
 
     /// Refreshes only on demand, so that an idle client makes no requests.
@@ -102,59 +96,39 @@ impl Session {
 
     async fn sign_in(&self, id: AttemptId) -> Result<Arc<Grant>, Fault> {
         if std::mem::take(&mut self.state.lock().was_refused) {
-            self.reload_credentials().await;
+            self.account.reload_credentials().await;
         }
         match self.handshake(id).await {
-            Err(fault) if fault.reaction == Reaction::Blocked && self.reload_credentials().await => {
+            Err(fault) if fault.reaction == Reaction::Blocked && self.account.reload_credentials().await => {
                 self.handshake(id).await
             }
             result => result,
         }
     }
 
-    /// Whether they changed.
-    async fn reload_credentials(&self) -> bool {
-        let source = self.source.clone();
-        match runtime::blocking(move || Credentials::from_profile(&source.load()?)).await {
-            // The ones in use may hold a newer refresh token than the file does.
-            Ok(fresh) if fresh.same_secret(&self.state.lock().credentials) => false,
-            Ok(fresh) => {
-                self.state.lock().credentials = fresh;
-                true
-            }
-            Err(error) => {
-                tracing::warn!("Keeping the credentials in use, because reading them again failed. {error}");
-                false
-            }
-        }
+    pub async fn find_ingest_host(&self, bearer: &Bearer, id: AttemptId) -> Result<IngestHost, Fault> {
+        let request = self.account.request(Method::GET, &self.account.url, HOSTNAME_PATH, bearer, id);
+        IngestHost::new(&self.account.url, &self.ask(request, &["hostname"]).await?).map_err(Fault::blocked)
     }
 
     async fn handshake(&self, id: AttemptId) -> Result<Arc<Grant>, Fault> {
-        let (credentials, known_host) = {
-            let state = self.state.lock();
-            (state.credentials.clone(), state.host.clone())
-        };
-        let advice = credentials.advice();
-        let bearer = self.bearer(&credentials).await?;
-        let request = |step, method, path| self.request(method, &self.account_url, path, &bearer, id.derived(step));
-
+        let credentials = self.account.credentials();
+        let bearer = self.account.bearer(&credentials).await?;
+        let known_host = self.state.lock().host.clone();
         let host = match known_host {
             Some(host) => host,
-            None => {
-                let name = self.ask(request(1, Method::GET, "/v2/streaming/hostname"), &["hostname"], &advice).await?;
-                IngestHost::new(&self.account_url, &name).map_err(Fault::blocked)?
-            }
+            None => self.find_ingest_host(&bearer, id.derived(1)).await?,
         };
-        let exchange = request(2, Method::POST, "/oauth/token")
+        let exchange = (self.account.request(Method::POST, &self.account.url, "/oauth/token", &bearer, id.derived(2)))
             .header(CONTENT_TYPE, FORM)
             .body(credentials.exchange_form(&host.name, &bearer));
-        let token = self.ask(exchange, &["token", "access_token"], &advice).await?;
+        let token = self.ask(exchange, &["token", "access_token"]).await?;
 
         let (now, lifetime) = (SystemTime::now(), token_lifetime(&token).unwrap_or(ASSUMED_TOKEN_LIFETIME));
         let grant = Arc::new(Grant {
             host: host.clone(),
-            bearer: Bearer { token, token_type: "OAUTH" },
-            sign_in_advice: advice,
+            bearer: Bearer::new(token, "OAUTH"),
+            sign_in_advice: credentials.advice(),
             refresh_at: now + lifetime.mul_f32(0.75),
             expires_at: now + lifetime.mul_f32(0.95),
         });
@@ -164,33 +138,9 @@ impl Session {
         Ok(grant)
     }
 
-    /// What authenticates requests to the account URL.
-    async fn bearer(&self, credentials: &Credentials) -> Result<Bearer, Fault> {
-        let (client, form) = match credentials.proof().map_err(Fault::blocked)? {
-            Proof::Bearer(bearer) => return Ok(bearer),
-            Proof::OAuth(client, form) => (client, form),
-        };
-        let own_endpoint = || self.account_url.join("/oauth/token-request").expect("a valid path");
-        let request = (self.http.request(Method::POST, client.endpoint.clone().unwrap_or_else(own_endpoint)))
-            .header(ACCEPT, "application/json")
-            .header(CONTENT_TYPE, FORM)
-            .basic_auth(&client.id, Some(&client.secret));
-        let mut answer = self.http.exchange(request.body(form), "Check url and oauth_token_endpoint.").await?;
-        if answer.status == 200 {
-            let reply: Value = serde_json::from_slice(&std::mem::take(&mut answer.body)).unwrap_or_default();
-            if let (Some(next), Some(current)) = (reply["refresh_token"].as_str(), &mut *client.refresh_token.lock()) {
-                next.clone_into(current);
-            }
-            if let Some(token) = reply["access_token"].as_str() {
-                return Ok(Bearer { token: token.to_owned(), token_type: "OAUTH" });
-            }
-        }
-        Err(classify(&answer, Call::OAuth, &credentials.advice()))
-    }
-
     /// The answer is one word: bare text, whatever its content type says, or JSON with one of `fields`.
-    async fn ask(&self, request: RequestBuilder, fields: &[&str], advice: &str) -> Result<String, Fault> {
-        let mut answer = self.http.exchange(request, "Check the account identifier in the url.").await?;
+    async fn ask(&self, request: RequestBuilder, fields: &[&str]) -> Result<String, Fault> {
+        let mut answer = self.account.http.exchange(request, DNS_HINT).await?;
         if answer.status == 200 {
             let body = std::mem::take(&mut answer.body);
             let word = match serde_json::from_slice(&body) {
@@ -205,19 +155,7 @@ impl Session {
                 return Ok(word.to_owned());
             }
         }
-        Err(classify(&answer, Call::Handshake, advice))
-    }
-
-    /// A request with what every call to Snowflake carries. `path` is already percent-encoded.
-    pub fn request(&self, method: Method, host: &Url, path: &str, bearer: &Bearer, id: AttemptId) -> RequestBuilder {
-        let (path, query) = path.split_once('?').map_or((path, String::new()), |(p, q)| (p, format!("{q}&")));
-        let mut url = host.clone();
-        url.set_path(path);
-        url.set_query(Some(&format!("{query}requestId={}&retryCount={}", id.request_id, id.retry_count)));
-        (self.http.request(method, url))
-            .header(ACCEPT, "application/json")
-            .header("X-Snowflake-Authorization-Token-Type", bearer.token_type)
-            .bearer_auth(&bearer.token)
+        Err(classify(&answer, Call::Handshake, &self.account.credentials().advice()))
     }
 }
 

@@ -9,6 +9,9 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 /// Raise it only together with a migration from every earlier version.
 pub const FORMAT_VERSION: i64 = 1;
 
+/// The header, the page map, and the root of each table.
+const PAGES_WHEN_EMPTY: i64 = 5;
+
 const SCHEMA: &str = "
     PRAGMA auto_vacuum = INCREMENTAL;
     BEGIN;
@@ -21,7 +24,13 @@ const SCHEMA: &str = "
         appended_ms INTEGER NOT NULL,
         checksum INTEGER NOT NULL,
         body BLOB NOT NULL
-    );";
+    );
+    CREATE TABLE totals (records INTEGER NOT NULL, bytes INTEGER NOT NULL);
+    INSERT INTO totals VALUES (0, 0);
+    CREATE TRIGGER added AFTER INSERT ON records
+        BEGIN UPDATE totals SET records = records + 1, bytes = bytes + length(new.body); END;
+    CREATE TRIGGER removed AFTER DELETE ON records
+        BEGIN UPDATE totals SET records = records - 1, bytes = bytes - length(old.body); END;";
 
 /// A rollback journal, not a write-ahead log: damage in such a log silently drops every commit after it.
 /// The journal is kept between commits, so that rows can still be deleted when the disk is full.
@@ -50,7 +59,7 @@ impl Record {
     pub fn checksum_for(&self, destination: &str) -> i64 {
         let mut crc = flate2::Crc::new();
         crc.update(destination.as_bytes());
-        for number in [self.first_row, self.row_count, self.text_bytes, self.appended_ms] {
+        for number in [self.id, self.first_row, self.row_count, self.text_bytes, self.appended_ms] {
             crc.update(&number.to_le_bytes());
         }
         crc.update(&self.body);
@@ -94,16 +103,18 @@ impl Database {
         self.0.query_row("SELECT name FROM destination", [], |row| row.get(0))
     }
 
-    /// The last id and the number of rows. It visits every record, and so finds most damage at the start.
+    /// The last id and the number of rows. It visits every record, and finds nothing if one has gone missing.
     pub fn survey(&self) -> Result<(i64, i64)> {
-        let sql = "SELECT coalesce(max(id), 0), CAST(total(max(row_count, 0)) AS INTEGER) FROM records";
+        let sql = "SELECT coalesce(max(id), 0), CAST(total(max(row_count, 0)) AS INTEGER) FROM records
+                   HAVING count(*) = (SELECT records FROM totals)";
         self.0.query_row(sql, [], |row| row.try_into())
     }
 
     pub fn used_bytes(&self) -> Result<i64> {
-        // The header, the page map and the two tables' roots are there even when it is empty.
-        let pages = self.pragma("page_count")? - self.pragma("freelist_count")? - 4;
-        Ok(pages.max(0) * self.pragma("page_size")?)
+        let pages = self.pragma("page_count")? - self.pragma("freelist_count")? - PAGES_WHEN_EMPTY;
+        // A few small records fit in the pages that are always there.
+        let bodies: i64 = self.0.prepare_cached("SELECT bytes FROM totals")?.query_row([], |row| row.get(0))?;
+        Ok(bodies.max(pages * self.pragma("page_size")?))
     }
 
     pub fn insert(&self, record: &Record) -> Result<()> {

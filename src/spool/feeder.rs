@@ -135,6 +135,7 @@ impl<'a> Feeder<'a> {
             let (body, rows) = (body.clone(), report.range.end - report.range.start);
             let fate = self.shared.with_store(move |store| store.dead_letter(&body.text())).await;
             is_kept = fate.is_err();
+            error.is_spooled = is_kept;
             error.message += &match fate {
                 Ok(path) => format!(" {rows} rows were moved to {}.", path.display()),
                 Err(cause) => format!(" {rows} rows stay in the spool until the next start. {cause}"),

@@ -7,6 +7,7 @@ mod database;
 mod feeder;
 mod store;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use uuid::Uuid;
 
 use self::feeder::Feeder;
 pub use self::store::Store;
@@ -78,7 +80,7 @@ impl Spool {
             let _ = to_sender.send(Command::Stop(reason.clone()));
             reason
         };
-        let sender = Sender { destination, replayed_rows, last_warning: Mutex::default() };
+        let sender = Sender { destination, replayed_rows, last_warning: Mutex::default(), refused: Mutex::default() };
         let sending = async {
             let settings = Settings { retry: RetryLimits { total: Duration::MAX, ..settings.retry }, ..settings };
             let machine = Unordered::new(settings, fastrand::Rng::new());
@@ -113,6 +115,8 @@ struct Sender<D> {
     /// The rows of earlier clients come first.
     replayed_rows: u64,
     last_warning: Mutex<Option<Instant>>,
+    /// Requests whose last attempt had its token refused.
+    refused: Mutex<HashSet<Uuid>>,
 }
 
 impl<D: Destination> Sender<D> {
@@ -120,17 +124,17 @@ impl<D: Destination> Sender<D> {
         let id = attempt.id;
         attempt.id.retry_count += u32::from(attempt.range.start < self.replayed_rows);
         let result = self.destination.send(attempt).await;
-        Outcome { id, result: result.map_err(|fault| self.keep_rows(fault, id.retry_count)) }
+        let was_refused = self.refused.lock().remove(&id.request_id);
+        Outcome { id, result: result.map_err(|fault| self.keep_rows(fault, id.request_id, was_refused)) }
     }
 
     /// Only the rows' own content or size is a reason to give them up.
-    fn keep_rows(&self, fault: Fault, retry_count: u32) -> Fault {
-        let is_blocked = match fault.reaction {
-            Reaction::Blocked => true,
-            Reaction::Reauthenticate => retry_count > 0,
-            _ => false,
-        };
-        if !is_blocked {
+    fn keep_rows(&self, fault: Fault, request_id: Uuid, was_refused: bool) -> Fault {
+        let is_refused = fault.reaction == Reaction::Reauthenticate;
+        if is_refused {
+            self.refused.lock().insert(request_id);
+        }
+        if fault.reaction != Reaction::Blocked && !(is_refused && was_refused) {
             return fault;
         }
         let mut last_warning = self.last_warning.lock();

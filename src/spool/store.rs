@@ -1,7 +1,7 @@
 //! A spool's directory: who owns it, whose rows it holds, and what happens to damaged and refused ones.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -144,8 +144,14 @@ impl Store {
     pub fn dead_letter(&mut self, text: &[u8]) -> Result<PathBuf, Error> {
         let path = self.dir.join("dead-letter.ndjson");
         let append = || {
-            let mut file = private_file().append(true).open(&path)?;
-            let length = file.metadata()?.len();
+            let mut file = private_file().read(true).append(true).open(&path)?;
+            let (length, mut last) = (file.metadata()?.len(), [b'\n']);
+            if length > 0 {
+                file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
+            }
+            if last != [b'\n'] {
+                file.write_all(b"\n")?;
+            }
             // Half a row would spoil the next one too.
             file.write_all(text).inspect_err(|_| drop(file.set_len(length)))?;
             file.sync_all().and_then(|()| sync_dir(&self.dir))
@@ -215,8 +221,9 @@ impl Store {
         }
         private_file().write(true).truncate(true).open(&fresh_path)?;
         let fresh = Database::open(&fresh_path, &self.destination)?;
-        let rescued = damaged.map_or(Ok(0), |old| old.rescue_into(&fresh, &self.destination, self.ids_in_use()))?;
+        let rescued = damaged.map_or(Ok(0), |old| old.rescue_into(&fresh, &self.destination, self.ids_in_use()));
         drop(fresh);
+        let rescued = rescued.inspect_err(|_| drop(fs::remove_file(&fresh_path)))?;
 
         let aside = self.dir.join(format!("damaged-{}.db", millis(SystemTime::now())));
         fs::hard_link(&path, &aside).or_else(|_| fs::copy(&path, &aside).map(drop))?;

@@ -97,7 +97,7 @@ export class Lane implements ChannelListener {
   }
 
   protected timedOut(wait: WaitOptions, code: ErrorCode): StreamingIngestError {
-    const pending = `${this.intake.ledger.pendingRowsBefore(Infinity)} rows are not yet acknowledged`
+    const pending = `${this.intake.ledger.pendingRows} rows are not yet acknowledged`
     return failure(code, `After ${wait.timeoutMs} ms, ${pending}. Check the log for retries, or wait longer.`)
   }
 
@@ -126,8 +126,10 @@ export class Lane implements ChannelListener {
     // A getter may close in the middle of a row. That row comes first.
     await undefined
     const failed = wait && (await this.waitForFlush(wait, timeoutCode).catch((error: Error) => error))
-    const error = this.unreported ?? failed
+    const earlier = this.unreported
     await this.stop({ code: pendingCode, message: 'It was closed before these rows were durable. See `outcome`.' })
+    // Rows that the stop itself failed were given up on purpose. A last write to the spool may have failed too.
+    const error = earlier ?? (this.unreported?.errorCode === pendingCode ? failed : (this.unreported ?? failed))
     this.unreported = undefined
     if (error) throw error
   }

@@ -49,11 +49,10 @@ export class Ledger {
   /** The page being written. Pages with unsettled rows are in `#pages`, oldest first. */
   open = new Page(0)
   readonly #pages: Page[] = []
+  #settledRows = 0
 
-  /** Counted a page at a time. */
-  pendingRowsBefore(end: number): number {
-    const pending = (page: Page) => (page.end <= end ? page.listeners.length - page.settledRows : 0)
-    return this.#pages.reduce((sum, page) => sum + pending(page), pending(this.open))
+  get pendingRows(): number {
+    return this.open.end - this.#settledRows
   }
 
   /** Every row before this one is settled. It moves a page at a time. */
@@ -101,18 +100,32 @@ export class Ledger {
         } else if (listener && !listener.handlersOnly) continue
         else if (hasHandlers && (listener?.handlersOnly?.token ?? tokens[index]) != null) continue
         listeners[index] = SETTLED
+        tokens[index] = undefined
         page.settledRows++
       }
     })
   }
 
   #eachPage(start: number, end: number, visit: (page: Page, first: number, last: number) => void): void {
-    for (let at = 0; at < this.#pages.length; at++) {
+    for (let at = this.#firstPageAfter(start); at < this.#pages.length; at++) {
       const page = this.#pages[at] as Page
       if (page.start >= end) break
-      if (page.end > start) visit(page, Math.max(start - page.start, 0), Math.min(end, page.end) - page.start)
+      const before = page.settledRows
+      visit(page, Math.max(start - page.start, 0), Math.min(end, page.end) - page.start)
+      this.#settledRows += page.settledRows - before
       if (page.settledRows === page.listeners.length) this.#pages.splice(at--, 1)
     }
+  }
+
+  /** A long outage can leave very many pages, so this is a binary search. */
+  #firstPageAfter(row: number): number {
+    let [low, high] = [0, this.#pages.length]
+    while (low < high) {
+      const middle = (low + high) >> 1
+      if ((this.#pages[middle] as Page).end <= row) low = middle + 1
+      else high = middle
+    }
+    return low
   }
 }
 

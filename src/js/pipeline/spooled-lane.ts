@@ -88,7 +88,8 @@ export class SpooledLane extends Lane {
   }
 
   protected override progressed(): void {
-    const retainedBytes = this.intake.ledger.pendingRowsBefore(this.#writtenBefore) * appendOverhead(true)
+    const { pendingRows, open } = this.intake.ledger
+    const retainedBytes = Math.max(pendingRows - (open.end - this.#writtenBefore), 0) * appendOverhead(true)
     this.bridge.budget.retain(retainedBytes - this.#retainedBytes)
     this.#retainedBytes = retainedBytes
     super.progressed()

@@ -1,17 +1,9 @@
-import type { BinaryInputFormat } from '../encode/special'
 import { failure } from '../errors'
-import { describeEnvironment } from '../native/environment'
 import { openLane, withBridge } from '../pipeline/open-lane'
 import { readTuning, warnOfUnknownOptions } from '../tuning'
 import { StreamingIngestClient } from './client'
-import {
-  type ClientOptions,
-  CONNECTION_OPTIONS,
-  defaultPipeOf,
-  readName,
-  readProfileSource,
-  type TableClientOptions,
-} from './options'
+import { loadProfile } from './load'
+import { type ClientOptions, CONNECTION_OPTIONS, defaultPipeOf, readName, type TableClientOptions } from './options'
 
 /**
  * Signs in and gives a client for a table, through the table's default pipe.
@@ -41,22 +33,12 @@ function checkOptions(options: unknown, targetOption: string): void {
 
 async function connect(options: ClientOptions, tableName?: string): Promise<StreamingIngestClient> {
   const clientName = readName('clientName', options.clientName ?? 'snowfeed')
-  const target = {
-    dbName: readName('dbName', options.dbName),
-    schemaName: readName('schemaName', options.schemaName),
-    pipeName: readName('pipeName', options.pipeName),
-    tableName,
-  }
   const tuning = readTuning(options)
-  const source = readProfileSource(options)
-  const defaultApplication = process.env.SS_APPLICATION || null
-
   return withBridge(clientName, tuning, async (bridge) => {
-    const { binaryInputFormat } = await bridge.call<{ binaryInputFormat: BinaryInputFormat }>({
-      call: 'connect',
-      options: { target, source, tuning, defaultApplication, ...describeEnvironment() },
-    })
+    const { binaryInputFormat } = await loadProfile(bridge, options, tuning, tableName)
+    await bridge.call({ call: 'signIn' })
     const lane = await openLane(bridge, tuning, binaryInputFormat, { call: 'startElastic' })
-    return new StreamingIngestClient(clientName, { ...target, binaryInputFormat }, lane)
+    const { dbName, schemaName, pipeName } = options
+    return new StreamingIngestClient(clientName, { dbName, schemaName, pipeName, binaryInputFormat }, lane)
   })
 }

@@ -81,7 +81,7 @@ export class NamedLane extends Lane {
     const offset = committedOffset === null ? 'none' : JSON.stringify(committedOffset)
     return failure(
       code,
-      `After ${wait.timeoutMs} ms, the last committed offset is ${offset}, and ${this.intake.ledger.pendingRowsBefore(Infinity)} rows ` +
+      `After ${wait.timeoutMs} ms, the last committed offset is ${offset}, and ${this.intake.ledger.pendingRows} rows ` +
         `await their commit. ${lastPollError ? `The last status poll to fail: ${lastPollError}` : 'Wait longer.'}`,
     )
   }
