@@ -2,15 +2,7 @@
 export const MANIFEST_FILE = 'kit.json'
 
 export type ObjectKind =
-  | 'ROLE'
-  | 'USER'
-  | 'WAREHOUSE'
-  | 'DATABASE'
-  | 'SCHEMA'
-  | 'TABLE'
-  | 'DYNAMIC TABLE'
-  | 'VIEW'
-  | 'ALERT'
+  'ROLE' | 'USER' | 'WAREHOUSE' | 'DATABASE' | 'SCHEMA' | 'TABLE' | 'DYNAMIC TABLE' | 'VIEW' | 'ALERT'
 
 export interface KitObject {
   kind: ObjectKind

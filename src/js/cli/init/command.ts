@@ -1,3 +1,117 @@
-import type { Command } from 'commander'
+import { join } from 'node:path'
+import { type Command, Option } from 'commander'
+import { kitFiles } from '../../sql/kit'
+import { defaultTableName, defectOfName, kitNames, type TableName } from '../../sql/names'
+import { qualifiedName } from '../../sql/quote'
+import {
+  type CommonFlags,
+  DEFAULT_PROFILE,
+  examples,
+  print,
+  printNote,
+  storedName,
+  tableOption,
+  UsageError,
+} from '../common'
+import { producer, rowType } from './producer'
+import { keyPairAt, PRIVATE_KEY_FILE, PUBLIC_KEY_FILE, parseAccount, parseUrl, profileFor } from './profile'
+import { inferFromSample } from './sample'
+import type { Source } from './source'
+import { TEMPLATES } from './templates'
+import { type ProjectFile, writeProject } from './write'
 
-export function register(_program: Command): void {}
+const ADMIN_PROFILE = 'admin.json'
+
+interface InitFlags {
+  template?: keyof typeof TEMPLATES
+  sample?: string
+  key?: string
+  table?: CommonFlags['table']
+  dir: string
+  account?: string
+  url?: string
+  force?: boolean
+}
+
+async function sourceOf({ template, sample, key }: InitFlags): Promise<Source> {
+  if (template) return TEMPLATES[template]
+  if (sample !== undefined) return inferFromSample(sample, key)
+  throw new UsageError('Choose the table with --template sensors, --template clickstream or --sample FILE.')
+}
+
+function storedTableName({ dbName, schemaName, tableName }: CommonFlags['table']): TableName {
+  const table: TableName = [storedName(dbName), storedName(schemaName), storedName(tableName)]
+  const defect = table.map(defectOfName).find(Boolean)
+  if (defect) throw new UsageError(`A part of --table ${defect}. Choose another name.`)
+  if (table[0] === 'SNOWFLAKE' || table[1] === 'INFORMATION_SCHEMA') {
+    throw new UsageError('--table is in a database or schema that Snowflake keeps read-only. Choose another.')
+  }
+  return table
+}
+
+function printNextSteps(dir: string, hasPlaceholder: boolean): void {
+  const steps = [
+    ...(hasPlaceholder ? [`Fill in <ORGANIZATION>-<ACCOUNT> in ${DEFAULT_PROFILE}.`] : []),
+    `Read sql/, and write ${ADMIN_PROFILE}: a profile like ${DEFAULT_PROFILE}, for a user with the ACCOUNTADMIN role.`,
+    `snowfeed deploy --profile ${ADMIN_PROFILE}`,
+    `snowfeed validate --profile ${ADMIN_PROFILE}`,
+    'node producer.mjs',
+  ]
+  print(
+    `\nNext${dir === '.' ? '' : `, in ${dir}`}:\n${steps.map((step, index) => `  ${index + 1}. ${step}`).join('\n')}`,
+  )
+  print('\nOnce deployed, the kit uses warehouse credits, even when idle: see sql/06-alert.sql.')
+  print('To try the producer without an account, see `snowfeed emulator --help`.')
+}
+
+async function init(flags: InitFlags): Promise<void> {
+  const { dir, force } = flags
+  const givenTable = flags.table && storedTableName(flags.table)
+  const { tableName, design, fields, notes } = await sourceOf(flags)
+  const table = givenTable ?? defaultTableName(tableName)
+  const { newPrivatePem, publicPem, publicBase64 } = keyPairAt(join(dir, PRIVATE_KEY_FILE))
+  const profile = profileFor(kitNames(table), flags)
+  const kit = kitFiles({ table, design, publicKey: publicBase64 })
+
+  const files: ProjectFile[] = [
+    ...(newPrivatePem ? [{ path: PRIVATE_KEY_FILE, text: newPrivatePem, isPrivate: true }] : []),
+    { path: PUBLIC_KEY_FILE, text: publicPem, isPrivate: true },
+    { path: DEFAULT_PROFILE, text: profile.text, isPrivate: true },
+    ...Object.entries(kit).map(([name, text]) => ({ path: join('sql', name), text })),
+    { path: 'row.d.ts', text: rowType(fields) },
+    { path: 'producer.mjs', text: producer(table, fields, design.key !== null) },
+  ]
+  writeProject(dir, files, { ignored: [PRIVATE_KEY_FILE, PUBLIC_KEY_FILE, DEFAULT_PROFILE, ADMIN_PROFILE], force })
+
+  print(`Wrote the kit for ${qualifiedName(table)}:`)
+  for (const { path, text } of files) if (text !== null) print(`  ${join(dir, path)}`)
+  if (!newPrivatePem) printNote(`note: ${PRIVATE_KEY_FILE} was kept. Delete it first to get a new key.`)
+  for (const note of notes) printNote(`note: ${note}`)
+  printNextSteps(dir, profile.hasPlaceholder)
+}
+
+export function register(program: Command): void {
+  program
+    .command('init')
+    .description('write a key pair, a profile, the SQL kit and a typed producer')
+    .addOption(
+      new Option('--template <name>', 'a ready-made table, with summaries')
+        .choices(Object.keys(TEMPLATES))
+        .conflicts(['sample', 'key']),
+    )
+    .option('--sample <file>', 'infer the table from NDJSON or a JSON array; - is standard input')
+    .option('--key <column>', "the sample's event id, to deduplicate by")
+    .addOption(tableOption('the table to create (default: one in SNOWFEED.STREAMING)'))
+    .option('--account <identifier>', 'ORGANIZATION-ACCOUNT, for the profile', parseAccount)
+    .option('--url <url>', 'the account URL, for the profile', parseUrl)
+    .option('--dir <folder>', 'where to write', '.')
+    .option('--force', 'replace files that exist, except the private key')
+    .addHelpText(
+      'after',
+      examples(
+        'snowfeed init --template sensors --account myorg-myaccount',
+        'snowfeed init --sample orders.ndjson --key order_id --table SHOP.STREAMING.ORDERS',
+      ),
+    )
+    .action(init)
+}

@@ -1,0 +1,179 @@
+// Designs a table from a file of rows. No value from the file reaches the output or a message.
+import { createHash } from 'node:crypto'
+import type { Column } from '../../sql/design'
+import { defectOfName } from '../../sql/names'
+import { count, UsageError } from '../common'
+import { nameOfInput, readRows } from '../rows'
+import type { Field, Source } from './source'
+import { columnTypeOf, exampleOf, type Kind, TEXT_KINDS, typesOf, type Value, valuesIn } from './values'
+
+/** Bounds memory. Types come from every row. */
+const MAX_REMEMBERED_IDS = 100_000
+const MAX_COLUMNS = 2000
+const PLAIN_NAME = /^[A-Za-z_][A-Za-z0-9_$]*$/
+/** Snowflake keeps these column names for itself, in upper case only. */
+const TAKEN_NAME = /^(CURRENT_(DATE|TIME|TIMESTAMP|USER)|LOCALTIME(STAMP)?|CONSTRAINT|METADATA\$.*)$/
+
+/** What the sample shows about one column. */
+interface Seen {
+  /** In how many rows each spelling appears. */
+  spellings: Map<string, number>
+  kinds: Set<Kind>
+  hasNull: boolean
+  rowsWithValue: number
+}
+
+/** The default pipe matches fields to columns without regard to case. */
+const folded = (name: string) => name.toLowerCase()
+const shown = (name: string) => JSON.stringify(name)
+const firstSpelling = ({ spellings }: Seen) => [...spellings.keys()][0] ?? ''
+
+class Survey {
+  readonly columns = new Map<string, Seen>()
+  rows = 0
+  /** Rows that deduplication would drop although they are not copies. */
+  rowsWithReusedId = 0
+  readonly #rowById = new Map<string, string>()
+
+  constructor(readonly key: string | undefined) {}
+
+  /** Returns what is wrong with the row, if anything. */
+  add(values: Value[]): string | undefined {
+    this.rows++
+    const inRow = new Map<string, string>()
+    for (const { name, kind, text } of values) {
+      const column = folded(name)
+      const twin = inRow.get(column)
+      if (twin !== undefined) {
+        return `The fields ${shown(twin)} and ${shown(name)} differ only in case, so they would share a column. Rename one.`
+      }
+      inRow.set(column, name)
+      const defect = defectOfName(name)
+      if (defect) return `A field cannot be a column, because its name ${defect}. Rename it, or nest it in an object.`
+
+      const seen = this.columns.get(column) ?? {
+        spellings: new Map(),
+        kinds: new Set(),
+        hasNull: false,
+        rowsWithValue: 0,
+      }
+      this.columns.set(column, seen)
+      seen.spellings.set(name, (seen.spellings.get(name) ?? 0) + 1)
+      if (kind) {
+        seen.kinds.add(kind)
+        seen.rowsWithValue++
+      } else seen.hasNull = true
+      if (column === this.key && text !== undefined) this.#noteId(text, values)
+    }
+    if (this.columns.size <= MAX_COLUMNS) return undefined
+    return `The rows have over ${count(MAX_COLUMNS, 'different field')}. Nest those whose names vary in an object.`
+  }
+
+  #noteId(id: string, values: Value[]): void {
+    const content = values.map(({ name, kind, text }) => JSON.stringify([folded(name), kind, text])).sort()
+    const digest = createHash('sha256').update(content.join()).digest('base64')
+    const earlier = this.#rowById.get(id)
+    if (earlier === undefined && this.#rowById.size < MAX_REMEMBERED_IDS) this.#rowById.set(id, digest)
+    if (earlier !== undefined && earlier !== digest) this.rowsWithReusedId++
+  }
+}
+
+async function surveyFile(path: string, key: string | undefined): Promise<Survey> {
+  const survey = new Survey(key === undefined ? undefined : folded(key))
+  for await (const row of readRows(path)) {
+    const problem = 'problem' in row ? row.problem : survey.add(valuesIn(row.json))
+    if (problem) throw new Error(`${nameOfInput(path)}:${row.line}: ${problem}`)
+  }
+  if (survey.columns.size > 0) return survey
+  throw new Error(`${nameOfInput(path)} has no rows with fields. Give it some, such as {"id": 1}, or use --template.`)
+}
+
+function keyColumn({ columns }: Survey, key: string): Seen {
+  const seen = columns.get(folded(key))
+  if (!seen) {
+    const names = [...columns.values()].map((column) => shown(firstSpelling(column)))
+    throw new UsageError(`--key ${shown(key)} is not a top-level field of the sample. These are: ${names.join(', ')}.`)
+  }
+  if (seen.kinds.size === 0 || (['boolean', 'object', 'array'] as const).some((kind) => seen.kinds.has(kind))) {
+    throw new UsageError(`--key ${shown(key)} must hold strings or numbers in the sample. Name the id of each event.`)
+  }
+  return seen
+}
+
+function columnOf(seen: Seen, isKey: boolean): Column {
+  const spelling = firstSpelling(seen)
+  const plain = TAKEN_NAME.test(spelling.toUpperCase()) ? spelling.toLowerCase() : spelling.toUpperCase()
+  const type = columnTypeOf([...seen.kinds])
+  // As VARIANT, the ids 7 and "7" would differ.
+  return { name: PLAIN_NAME.test(spelling) ? plain : spelling, type: isKey && type === 'VARIANT' ? 'STRING' : type }
+}
+
+function exampleId(kinds: Kind[]): string | undefined {
+  if (kinds.includes('text')) return 'randomUUID()'
+  return kinds.some((kind) => TEXT_KINDS.includes(kind)) ? undefined : 'randomInt(2 ** 47)'
+}
+
+function fieldsOf(seen: Seen, isKey: boolean, rows: number): Field[] {
+  const kinds = [...seen.kinds]
+  const [kind] = kinds
+  const type = kind ? [...typesOf(kinds), ...(seen.hasNull ? ['null'] : [])].join(' | ') : 'unknown'
+  const example = (isKey ? exampleId(kinds) : undefined) ?? (kind ? exampleOf(kind) : 'null')
+  return [...seen.spellings].map(([name, rowsWithIt], index) => ({
+    name,
+    type,
+    isOptional: rowsWithIt < rows,
+    example: index === 0 ? example : undefined,
+  }))
+}
+
+function notesOn(seen: Seen, { type }: Column): string[] {
+  const name = shown(firstSpelling(seen))
+  const { kinds, spellings } = seen
+  const notes: string[] = []
+  if (spellings.size > 1) notes.push(`${[...spellings.keys()].map(shown).join(' and ')} share one column.`)
+  if (kinds.size === 0) notes.push(`${name} is always null, so it is ${type}.`)
+  else if (kinds.has('longNumber')) notes.push(`${name} has numbers too long for FLOAT or NUMBER, so it is ${type}.`)
+  else if (kinds.size > 1 && (type === 'VARIANT' || type === 'STRING')) {
+    notes.push(`${name} has values of several types or formats, so it is ${type}.`)
+  }
+  return notes
+}
+
+function notesOnKey({ rows, rowsWithReusedId }: Survey, key: Seen | undefined): string[] {
+  if (!key) {
+    return [
+      'No deduplication was generated. A retry can store a row twice, and only an event id tells a copy from a ' +
+        'second event that looks the same. Name that field with --key.',
+    ]
+  }
+  const name = shown(firstSpelling(key))
+  const notes: string[] = []
+  if (key.rowsWithValue < rows) {
+    notes.push(`${name} is missing or null in ${count(rows - key.rowsWithValue, 'row')}. Such rows are all kept.`)
+  }
+  if (rowsWithReusedId > 0) {
+    notes.push(
+      `${name} may not be an event id: different rows share a value, and deduplication would drop ` +
+        `${count(rowsWithReusedId, 'such row')}.`,
+    )
+  }
+  return notes
+}
+
+export async function inferFromSample(path: string, keyName: string | undefined): Promise<Source> {
+  const survey = await surveyFile(path, keyName)
+  const key = keyName === undefined ? undefined : keyColumn(survey, keyName)
+  const found = [...survey.columns.values()].map((seen) => ({ seen, column: columnOf(seen, seen === key) }))
+  const whole = found.filter(({ seen, column }) => seen !== key && column.type === 'NUMBER(38, 0)')
+  const wholeNames = whole.map(({ seen }) => shown(firstSpelling(seen))).join(', ')
+  return {
+    tableName: 'EVENTS',
+    design: { columns: found.map(({ column }) => column), key: key ? columnOf(key, true).name : null, analyses: [] },
+    fields: found.flatMap(({ seen }) => fieldsOf(seen, seen === key, survey.rows)),
+    notes: [
+      ...found.flatMap(({ seen, column }) => notesOn(seen, column)),
+      ...(wholeNames ? [`NUMBER(38, 0) rounds fractions. Change it to FLOAT if any can occur in: ${wholeNames}.`] : []),
+      ...notesOnKey(survey, key),
+    ],
+  }
+}

@@ -1,0 +1,127 @@
+import type { Analysis, Column, ColumnType, TableDesign } from './design'
+
+const columns = (types: Record<string, ColumnType>): Column[] =>
+  Object.entries(types).map(([name, type]) => ({ name, type }))
+
+// Snowflake documents COUNT_IF as NULL, not 0, when no row matches.
+const countWhere = (condition: string) => `COUNT(CASE WHEN ${condition} THEN 1 END)`
+// A TIMESTAMP_TZ is truncated in its own offset, and not every offset is a whole hour.
+const utcHour = (column: string) => `DATE_TRUNC('hour', CONVERT_TIMEZONE('UTC', ${column}))`
+
+const deviceHealth: Analysis = {
+  kind: 'DYNAMIC TABLE',
+  suffix: 'DEVICE_HEALTH',
+  about: 'One row for each device.',
+  query: (source) => `SELECT
+  DEVICE_ID,
+  COUNT(*) AS READINGS,
+  MAX(READING_TS) AS LAST_READING_TS,
+  AVG(TEMPERATURE) AS AVG_TEMPERATURE,
+  ${countWhere('TEMPERATURE > 80 OR TEMPERATURE < -10')} AS EXTREME_TEMPERATURE_READINGS,
+  ${countWhere('VIBRATION > 50')} AS HIGH_VIBRATION_READINGS,
+  ${countWhere('BATTERY_PCT < 20')} AS LOW_BATTERY_READINGS
+FROM ${source}
+GROUP BY DEVICE_ID`,
+}
+
+const facilityHourly: Analysis = {
+  kind: 'DYNAMIC TABLE',
+  suffix: 'FACILITY_HOURLY',
+  about: 'One row for each facility and hour.',
+  query: (source) => `SELECT
+  FACILITY_ID,
+  ${utcHour('READING_TS')} AS HOUR_UTC,
+  COUNT(*) AS READINGS,
+  COUNT(DISTINCT DEVICE_ID) AS DEVICES,
+  AVG(TEMPERATURE) AS AVG_TEMPERATURE,
+  MIN(TEMPERATURE) AS MIN_TEMPERATURE,
+  MAX(TEMPERATURE) AS MAX_TEMPERATURE,
+  AVG(HUMIDITY) AS AVG_HUMIDITY,
+  MAX(VIBRATION) AS MAX_VIBRATION
+FROM ${source}
+GROUP BY FACILITY_ID, HOUR_UTC`,
+}
+
+const anomalies: Analysis = {
+  kind: 'VIEW',
+  suffix: 'ANOMALIES',
+  about: 'Readings that need attention, with a flag for each reason.',
+  query: (source) => `SELECT
+  EVENT_ID,
+  DEVICE_ID,
+  FACILITY_ID,
+  READING_TS,
+  TEMPERATURE,
+  VIBRATION,
+  BATTERY_PCT,
+  COALESCE(TEMPERATURE > 80, FALSE) AS IS_HOT,
+  COALESCE(VIBRATION > 50, FALSE) AS IS_SHAKING,
+  COALESCE(BATTERY_PCT < 10, FALSE) AS IS_BATTERY_CRITICAL
+FROM ${source}
+WHERE IS_HOT OR IS_SHAKING OR IS_BATTERY_CRITICAL`,
+}
+
+const sessions: Analysis = {
+  kind: 'DYNAMIC TABLE',
+  suffix: 'SESSIONS',
+  about: 'One row for each session.',
+  query: (source) => `SELECT
+  SESSION_ID,
+  MAX(USER_ID) AS USER_ID,
+  MIN(EVENT_TS) AS STARTED_AT,
+  MAX(EVENT_TS) AS ENDED_AT,
+  DATEDIFF('second', MIN(EVENT_TS), MAX(EVENT_TS)) AS DURATION_SECONDS,
+  COUNT(*) AS EVENTS,
+  ${countWhere("EVENT_TYPE = 'page_view'")} AS PAGE_VIEWS
+FROM ${source}
+WHERE SESSION_ID IS NOT NULL
+GROUP BY SESSION_ID`,
+}
+
+const pageViewsHourly: Analysis = {
+  kind: 'DYNAMIC TABLE',
+  suffix: 'PAGE_VIEWS_HOURLY',
+  about: 'One row for each page and hour.',
+  query: (source) => `SELECT
+  PAGE_URL,
+  ${utcHour('EVENT_TS')} AS HOUR_UTC,
+  COUNT(*) AS PAGE_VIEWS,
+  COUNT(DISTINCT SESSION_ID) AS SESSIONS,
+  COUNT(DISTINCT USER_ID) AS USERS
+FROM ${source}
+WHERE EVENT_TYPE = 'page_view'
+GROUP BY PAGE_URL, HOUR_UTC`,
+}
+
+export const SENSORS: TableDesign = {
+  columns: columns({
+    EVENT_ID: 'STRING',
+    DEVICE_ID: 'STRING',
+    DEVICE_TYPE: 'STRING',
+    FACILITY_ID: 'STRING',
+    READING_TS: 'TIMESTAMP_TZ',
+    TEMPERATURE: 'FLOAT',
+    HUMIDITY: 'FLOAT',
+    PRESSURE: 'FLOAT',
+    VIBRATION: 'FLOAT',
+    BATTERY_PCT: 'FLOAT',
+    METADATA: 'VARIANT',
+  }),
+  key: 'EVENT_ID',
+  analyses: [deviceHealth, facilityHourly, anomalies],
+}
+
+export const CLICKSTREAM: TableDesign = {
+  columns: columns({
+    EVENT_ID: 'STRING',
+    EVENT_TYPE: 'STRING',
+    EVENT_TS: 'TIMESTAMP_TZ',
+    USER_ID: 'STRING',
+    SESSION_ID: 'STRING',
+    PAGE_URL: 'STRING',
+    REFERRER: 'STRING',
+    PROPERTIES: 'VARIANT',
+  }),
+  key: 'EVENT_ID',
+  analyses: [sessions, pageViewsHourly],
+}
