@@ -2,9 +2,10 @@
 /**
  * The calls that the emulator serves: the request for an OAuth access token (`oauth`), the two steps of the handshake
  * (`hostname`, `token`), `:pipe-info`, the `open` and `drop` of a Named channel, an append of rows to either kind of
- * channel, and `:bulk-channel-status`. Anything else is `other`. More kinds may be added.
+ * channel, `:bulk-channel-status`, and a statement or a poll of the SQL API (`sql`). Anything else is `other`. More
+ * kinds may be added.
  */
-export type RequestKind = "oauth" | "hostname" | "token" | "pipe-info" | "open" | "append" | "drop" | "status" | "other";
+export type RequestKind = "oauth" | "hostname" | "token" | "pipe-info" | "open" | "append" | "drop" | "status" | "sql" | "other";
 /** Options of {@link startEmulator}. */
 export interface EmulatorOptions {
 	/** The port on 127.0.0.1. Default: any free one. Set it to come back on the address of an emulator that closed. */

@@ -1,4 +1,3 @@
-import { ROLE } from '../credentials'
 import { parseObject } from '../json'
 import { badRequest, Refusal, type Route, requireContentType } from '../route'
 import { signIn } from '../sign-in'
@@ -10,11 +9,11 @@ const submit: Route = {
   serve({ request, payload }, { credentials, statements }) {
     signIn(request, credentials)
     requireContentType(request, 'application/json')
-    const { statement, role = ROLE } = parseObject(payload.decoded().toString()) ?? {}
-    if (typeof statement !== 'string' || typeof role !== 'string') {
-      throw badRequest('The body must be a JSON object whose statement, and role if it has one, are strings.')
+    const { statement } = parseObject(payload.decoded().toString()) ?? {}
+    if (typeof statement !== 'string') {
+      throw badRequest('The body must be a JSON object whose statement is a string.')
     }
-    return statements.submit(statement, role, request.query).answer()
+    return statements.submit(statement, request.query).answer()
   },
 }
 

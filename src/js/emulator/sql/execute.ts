@@ -18,7 +18,7 @@ const WITHOUT_EFFECT = [
 ]
 const DONE: Result = { columns: ['status'], rows: [['Statement executed successfully.']] }
 
-function create(reader: Reader, catalog: SqlObjects, owner: string): void {
+function create(reader: Reader, catalog: SqlObjects): void {
   const replaces = reader.take('OR REPLACE')
   const alters = reader.take('OR ALTER')
   reader.takeAny(MODIFIERS)
@@ -26,7 +26,6 @@ function create(reader: Reader, catalog: SqlObjects, owner: string): void {
   if (!kind) return
   const ifMissing = reader.take('IF NOT EXISTS')
   const name = reader.name()
-  const comment = reader.takeThrough('COMMENT =') === undefined ? '' : reader.string()
   const existing = catalog.find({ kind, name })
   if (existing && (ifMissing || alters)) return
   if (existing && !replaces) {
@@ -34,7 +33,7 @@ function create(reader: Reader, catalog: SqlObjects, owner: string): void {
   }
   const keptGrants = reader.takeThrough('COPY GRANTS') === undefined ? undefined : catalog.grants
   if (existing) catalog.remove(existing)
-  catalog.add({ kind, name, comment, owner })
+  catalog.add({ kind, name })
   if (keptGrants) catalog.grants = keptGrants
 }
 
@@ -66,10 +65,10 @@ function changeGrants(reader: Reader, catalog: SqlObjects, change: 'grant' | 're
 }
 
 /** Reads only as much of a statement as it takes to keep the catalog. Throws a `SqlError`. */
-export function execute(statement: string, role: string, catalog: SqlObjects): Result {
+export function execute(statement: string, catalog: SqlObjects): Result {
   const reader = new Reader(statement)
   if (reader.take('SHOW')) return show(reader, catalog)
-  if (reader.take('CREATE')) create(reader, catalog, role)
+  if (reader.take('CREATE')) create(reader, catalog)
   else if (reader.take('GRANT')) changeGrants(reader, catalog, 'grant')
   else if (reader.take('REVOKE')) changeGrants(reader, catalog, 'revoke')
   else if (reader.take('ALTER')) readTarget(reader, catalog)

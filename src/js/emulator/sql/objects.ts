@@ -13,8 +13,7 @@ export interface Named {
 }
 
 export interface SqlObject extends Named {
-  comment: string
-  owner: string
+  createdAtMs: number
 }
 
 export interface Grant {
@@ -46,7 +45,7 @@ function partCount(kind: string): number {
 
 /** The names that statements have created, and the grants on them. No privilege is enforced. */
 export class SqlObjects {
-  objects: SqlObject[] = SYSTEM_ROLES.map((role) => ({ kind: 'ROLE', name: [role], comment: '', owner: '' }))
+  objects: SqlObject[] = SYSTEM_ROLES.map((role) => ({ kind: 'ROLE', name: [role], createdAtMs: 0 }))
   grants: Grant[] = []
 
   /** Throws if the name is partial, or if its database or schema is missing. */
@@ -66,10 +65,12 @@ export class SqlObjects {
     throw new SqlError('002003', '02000', `SQL compilation error:\n${label} does not exist or not authorized.`)
   }
 
-  add(object: SqlObject): void {
+  add(named: Named): void {
+    // No two statements share a time, as none do on the service.
+    const object = { ...named, createdAtMs: Math.max(Date.now(), (this.objects.at(-1)?.createdAtMs ?? 0) + 1) }
     this.objects.push(object)
     if (object.kind !== 'DATABASE') return
-    const schema = (name: string) => ({ ...object, kind: 'SCHEMA', name: [...object.name, name], comment: '' })
+    const schema = (name: string) => ({ ...object, kind: 'SCHEMA', name: [...object.name, name] })
     this.objects.push(schema('INFORMATION_SCHEMA'), schema('PUBLIC'))
   }
 

@@ -53,10 +53,11 @@ export function show(reader: Reader, catalog: SqlObjects): Result {
     (object) => isOfKind(object) && like.test(object.name.at(-1) ?? '') && (!scope || isInside(object, scope)),
   )
   return {
-    columns: ['name', 'database_name', 'schema_name', 'kind', 'owner', 'comment'],
-    rows: found.map(({ kind, name, owner, comment }) => {
+    columns: ['created_on', 'name', 'database_name', 'schema_name', 'kind'],
+    rows: found.map(({ kind, name, createdAtMs }) => {
       const [database = null, schema = null] = name.slice(0, -1)
-      return [name.at(-1) ?? null, database, schema, kind.replace('DYNAMIC ', ''), owner, comment]
+      const createdOn = `${(createdAtMs / 1000).toFixed(3)}000000`
+      return [createdOn, name.at(-1) ?? null, database, schema, kind.replace('DYNAMIC ', '')]
     }),
   }
 }

@@ -58,10 +58,10 @@ export class Statements {
   readonly #byHandle = new Map<string, Execution>()
   readonly #byRequestId = new Map<string, Execution>()
 
-  submit(statement: string, role: string, { requestId, retry, async }: Record<string, string>): Execution {
+  submit(statement: string, { requestId, retry, async }: Record<string, string>): Execution {
     const earlier = requestId && retry === 'true' && this.#byRequestId.get(requestId)
     if (earlier) return earlier
-    const execution = new Execution(this.#run(statement, role), async === 'true' || SLOW.test(statement))
+    const execution = new Execution(this.#run(statement), async === 'true' || SLOW.test(statement))
     this.#byHandle.set(execution.handle, execution)
     if (requestId) this.#byRequestId.set(requestId, execution)
     return execution
@@ -71,9 +71,9 @@ export class Statements {
     return this.#byHandle.get(handle)
   }
 
-  #run(statement: string, role: string): Result | SqlError {
+  #run(statement: string): Result | SqlError {
     try {
-      return execute(statement, role, this.#catalog)
+      return execute(statement, this.#catalog)
     } catch (error) {
       if (error instanceof SqlError) return error
       throw error

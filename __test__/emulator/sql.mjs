@@ -1,0 +1,34 @@
+// A bare SQL API client that shares no code with the command's.
+import assert from 'node:assert/strict'
+
+export function sqlApi({ url, properties }) {
+  async function call(path, query, statement) {
+    const response = await fetch(`${url}/api/v2/statements${path}?${new URLSearchParams(query)}`, {
+      method: statement ? 'POST' : 'GET',
+      headers: { authorization: `Bearer ${properties.personal_access_token}`, 'content-type': 'application/json' },
+      body: statement && JSON.stringify({ statement }),
+    })
+    return { status: response.status, encoding: response.headers.get('content-encoding'), body: await response.json() }
+  }
+  const post = (statement, query) => call('', query, statement)
+  const get = (handle, query) => call(`/${handle}`, query)
+
+  async function rowsOf(statement) {
+    let answer = await post(statement)
+    while (answer.status === 202) answer = await get(answer.body.statementHandle)
+    assert.equal(answer.status, 200, `${statement}: ${answer.body.message}`)
+    const { data, resultSetMetaData, statementHandle } = answer.body
+    for (let partition = 1; partition < resultSetMetaData.partitionInfo.length; partition++) {
+      data.push(...(await get(statementHandle, { partition })).body.data)
+    }
+    return data.map((values) => Object.fromEntries(resultSetMetaData.rowType.map(({ name }, at) => [name, values[at]])))
+  }
+
+  /** Runs each statement, which must succeed, and gives the rows of the last. */
+  async function run(...statements) {
+    let rows
+    for (const statement of statements) rows = await rowsOf(statement)
+    return rows
+  }
+  return { post, get, run }
+}
