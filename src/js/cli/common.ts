@@ -78,9 +78,12 @@ export function printNote(text: string): void {
   process.stderr.write(`${text}\n`)
 }
 
+const PROFILE_FIX = 'Name one with --profile or SNOWFLAKE_PROFILE. snowfeed init and snowfeed emulator write one.'
+
 /** Only the message: a stack, a cause or a server's own text could show a secret or a row. */
 export function describeError(error: unknown): string {
-  if (error instanceof StreamingIngestError) return `${error.message} (${error.errorCode})`
+  if (error instanceof StreamingIngestError)
+    return `${error.message.replace('Check profilePath.', PROFILE_FIX)} (${error.errorCode})`
   return error instanceof Error ? error.message : 'An unknown error occurred.'
 }
 

@@ -2,7 +2,11 @@ import { Command, CommanderError } from 'commander'
 import { version } from '../../../package.json'
 import { EXIT, examples, printError, UsageError } from './common'
 import { register as registerDeploy } from './deploy/commands'
+import { register as registerDoctor } from './doctor/command'
+import { register as registerEmulator } from './emulator/command'
 import { register as registerInit } from './init/command'
+import { register as registerSend } from './send/command'
+import { register as registerStatus } from './status'
 
 const EXIT_CODES = `
 Exit codes:
@@ -20,7 +24,8 @@ const program = new Command('snowfeed')
   .addHelpText('after', examples('snowfeed init --template sensors', 'snowfeed send --help'))
   .addHelpText('afterAll', EXIT_CODES)
 
-for (const register of [registerInit, registerDeploy]) register(program)
+for (const register of [registerInit, registerEmulator, registerDoctor, registerSend, registerStatus, registerDeploy])
+  register(program)
 
 // A reader that leaves early, such as `head`, must not stop rows on their way.
 for (const output of [process.stdout, process.stderr]) {

@@ -1,0 +1,161 @@
+// Every request goes through the client's own resolver, proxy and roots. Node's would answer a different question.
+import { openAccount, StreamingIngestError } from '../../core'
+import type { Account } from '../../snowflake/account'
+import { describeError, formatTableName, type TableName } from '../common'
+import { givingUpAfter, isHealthy, isStatusAbsent, openTable } from '../table-client'
+
+type Step = 'profile' | 'key' | 'dns' | 'connection' | 'tls' | 'clock' | 'ingest-host' | 'token' | 'table'
+
+export interface Check {
+  step: Step
+  result: 'ok' | 'warning' | 'skipped' | 'failed'
+  /** For a failure, the cause and the fix. */
+  detail: string
+}
+
+export interface DoctorFlags {
+  profile: string
+  table?: TableName
+  timeout: number
+}
+
+const MAX_SKEW_SECONDS = 60
+
+/** Reports each step as it ends, and stops at the first failure. */
+export async function examine(flags: DoctorFlags, report: (check: Check) => void): Promise<void> {
+  const exam = new Exam(flags, report)
+  try {
+    await exam.run()
+  } catch (error) {
+    report({ step: exam.step, result: 'failed', detail: describeError(error) })
+  }
+}
+
+/** One call covers several steps, and only its message tells which of them failed. */
+const says = (error: unknown, pattern: RegExp) => error instanceof Error && pattern.test(error.message)
+
+class Exam {
+  /** The step that an error is put down to. */
+  step: Step = 'profile'
+
+  constructor(
+    private readonly flags: DoctorFlags,
+    private readonly report: (check: Check) => void,
+  ) {}
+
+  async run(): Promise<void> {
+    const account = await this.#checkProfile()
+    try {
+      this.#checkClock(await this.#checkNetwork(account), account)
+      await this.#checkIngestHost(account)
+      this.step = 'token'
+      await account.signIn()
+      this.#pass(
+        'token',
+        `Signed in with ${account.identity.role ? `the role ${account.identity.role}` : 'the default role'}`,
+      )
+    } finally {
+      account.close()
+    }
+    await this.#checkTable()
+  }
+
+  #pass(step: Step, detail: string, result: Check['result'] = 'ok'): void {
+    this.report({ step, result, detail })
+  }
+
+  #open(properties?: { url: string }): Promise<Account> {
+    return openAccount({ profilePath: this.flags.profile, properties, ...givingUpAfter(this.flags.timeout) })
+  }
+
+  async #checkProfile(): Promise<Account> {
+    const account = await this.#open().catch((error: unknown) => {
+      if (says(error, /^(The private key|No key was given|Cannot read private_key_file|private_key_file must)/)) {
+        this.#pass('profile', this.flags.profile)
+        this.step = 'key'
+      }
+      throw error
+    })
+    const { method, user, fingerprint } = account.identity
+    this.#pass('profile', `${this.flags.profile}, for ${account.url}`)
+    if (fingerprint) this.#pass('key', `${fingerprint}, which DESCRIBE USER ${user} must show as RSA_PUBLIC_KEY_FP`)
+    else this.#pass('key', `${method} sign-in uses no key`, 'skipped')
+    return account
+  }
+
+  /** Gives the server's time. */
+  async #checkNetwork(account: Account): Promise<string | null> {
+    const { host, hostname, protocol } = new URL(account.url)
+    const passDns = () => this.#pass('dns', hostname)
+    const passConnection = () => this.#pass('connection', host)
+    const serverTime = await account.reach().catch((error: unknown) => {
+      if (says(error, /does not resolve/)) this.step = 'dns'
+      else if (says(error, /TLS certificate/)) {
+        passDns()
+        passConnection()
+        this.step = 'tls'
+      } else this.step = 'connection'
+      throw error
+    })
+    passDns()
+    passConnection()
+    if (protocol === 'https:') this.#pass('tls', 'The certificate is trusted')
+    else this.#pass('tls', 'Plain HTTP, on this machine', 'skipped')
+    return serverTime
+  }
+
+  #checkClock(serverTime: string | null, { identity }: Account): void {
+    this.step = 'clock'
+    const skewSeconds = Math.round((Date.now() - Date.parse(serverTime ?? '')) / 1000)
+    const problem =
+      `This machine's clock is ${Math.abs(skewSeconds)} s ${skewSeconds > 0 ? 'ahead of' : 'behind'} the server's. ` +
+      'Turn on time synchronisation (NTP).'
+    if (Number.isNaN(skewSeconds)) this.#pass('clock', 'The server did not give its time', 'skipped')
+    else if (Math.abs(skewSeconds) <= MAX_SKEW_SECONDS)
+      this.#pass('clock', `Within ${MAX_SKEW_SECONDS} s of the server's`)
+    else if (identity.method === 'JWT') throw new Error(`${problem} Key-pair sign-in depends on it.`)
+    else this.#pass('clock', problem, 'warning')
+  }
+
+  async #checkIngestHost(account: Account): Promise<void> {
+    this.step = 'ingest-host'
+    const url = await account.findIngestHost().catch((error: unknown) => {
+      // This is the first request with credentials.
+      if (error instanceof StreamingIngestError && error.httpStatusCode === 401) this.step = 'token'
+      throw error
+    })
+    const { host } = new URL(url)
+    const ingest = await this.#open({ url })
+    try {
+      await ingest.reach()
+    } catch (error) {
+      const cause = (error as Error).message.replace(
+        / Check the (account identifier in the url|URL and the network)\./,
+        '',
+      )
+      throw new Error(
+        `${cause} Rows go to ${host}, so DNS, firewalls and proxies must allow it as well as the account URL.`,
+      )
+    } finally {
+      ingest.close()
+    }
+    this.#pass('ingest-host', `${host} answers`)
+  }
+
+  async #checkTable(): Promise<void> {
+    const { profile, table, timeout } = this.flags
+    if (!table) return this.#pass('table', 'Add --table DB.SCHEMA.TABLE to check one', 'skipped')
+    this.step = 'table'
+    const client = await openTable({ profile, table }, givingUpAfter(timeout))
+    try {
+      const { statusCode } = await (await client.getElasticChannel()).getChannelStatus()
+      if (!isHealthy(statusCode))
+        throw new Error(`The channel's status is ${statusCode}. Run snowfeed status --last-error.`)
+    } catch (error) {
+      if (!isStatusAbsent(error)) throw error
+    } finally {
+      await client.close()
+    }
+    this.#pass('table', `${formatTableName(table)} exists, and the role can use its pipe`)
+  }
+}

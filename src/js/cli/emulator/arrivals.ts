@@ -1,0 +1,53 @@
+import type { Emulator } from '../../emulator'
+import { count, storedName } from '../common'
+
+const POLL_MS = 200
+const ROWS_PER_POLL = 10
+const ROW_CHARACTERS = 400
+/** The emulator decodes a whole table to give its rows, so a larger one is only counted. */
+const MAX_SHOWN_TABLE_ROWS = 20_000
+
+const TARGET = /\/databases\/([^/]+)\/schemas\/([^/]+)\/(tables|pipes)\/([^/]+)/
+
+/** Shows rows as they arrive. The function that it gives stops that, and gives their number. */
+export function watchArrivals(emulator: Emulator, show?: (line: string) => void): () => number {
+  const tables = new Map<string, { received: number; shown: number }>()
+
+  function poll(): void {
+    for (const request of emulator.requests.splice(0)) {
+      if (request.kind !== 'append') continue
+      if (request.status === null) emulator.requests.push(request)
+      if (request.status !== 200) continue
+      const name = tableOf(request.path)
+      const { received, shown } = tables.get(name) ?? { received: 0, shown: 0 }
+      tables.set(name, { received: received + request.rowCount, shown })
+    }
+    for (const [name, table] of tables) {
+      if (!show || table.shown >= table.received) continue
+      const rows = table.received <= MAX_SHOWN_TABLE_ROWS ? emulator.rows(name, { raw: true }) : undefined
+      const total = rows?.length ?? table.received
+      if (total === table.shown) continue
+      show(`${name}: ${count(total - table.shown, 'new row')}, ${total.toLocaleString('en-US')} in all`)
+      for (const row of rows?.slice(table.shown).slice(-ROWS_PER_POLL) ?? []) {
+        show(`  ${row.length > ROW_CHARACTERS ? `${row.slice(0, ROW_CHARACTERS)}…` : row}`)
+      }
+      table.shown = total
+    }
+  }
+
+  const timer = setInterval(poll, POLL_MS)
+  return () => {
+    clearInterval(timer)
+    poll()
+    return [...tables.values()].reduce((sum, { received }) => sum + received, 0)
+  }
+}
+
+function tableOf(path: string): string {
+  const [database = '', schema = '', kind, name = ''] = (TARGET.exec(path) ?? [])
+    .slice(1)
+    .map((part) => storedName(decodeURIComponent(part)))
+  return [database, schema, kind === 'PIPES' ? name.replace(/(?<=.)-STREAMING$/, '') : name]
+    .map((part) => (/^[A-Z_][A-Z0-9_$]*$/.test(part) ? part : `"${part.replaceAll('"', '""')}"`))
+    .join('.')
+}

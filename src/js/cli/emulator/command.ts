@@ -1,0 +1,72 @@
+import { once } from 'node:events'
+import { type Command, InvalidArgumentError } from 'commander'
+import { count, examples, formatTableName, print, printNote, type TableName, tableOption } from '../common'
+import { stopRequest } from '../signals'
+import { watchArrivals } from './arrivals'
+import { checkReplaceable, writeProfile } from './profile'
+
+interface Flags {
+  profile: string
+  table?: TableName
+  port?: number
+  force?: boolean
+  quiet?: boolean
+}
+
+export function register(program: Command): void {
+  program
+    .command('emulator')
+    .description('run a local stand-in for Snowflake, and write a profile for it')
+    // Not the usual default, which names the profile of a real account.
+    .option('--profile <file>', 'the profile to write', 'emulator-profile.json')
+    .addOption(tableOption('the table to name in the commands that it suggests'))
+    .option('--port <number>', 'the port on 127.0.0.1 (default: any free one)', parsePort)
+    .option('--force', 'overwrite a file that the emulator did not write')
+    .option('--quiet', 'do not show rows as they arrive')
+    .addHelpText('after', examples('snowfeed emulator', 'snowfeed emulator --port 8085 --profile test-profile.json'))
+    .action(emulate)
+}
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text)
+  throw new InvalidArgumentError('Give a number from 0 to 65535.')
+}
+
+async function emulate(flags: Flags): Promise<void> {
+  if (!flags.force) checkReplaceable(flags.profile)
+  const stopped = once(stopRequest(), 'abort')
+  // Only this subcommand pays for loading the emulator.
+  const { startEmulator } = require('../../emulator') as typeof import('../../emulator')
+  const emulator = await startEmulator({ port: flags.port, commitDelayMs: 0 }).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === 'EADDRINUSE'
+      ? new Error(`Port ${flags.port} is in use. Choose another, or omit --port.`)
+      : error
+  })
+  try {
+    writeProfile(flags.profile, emulator.properties)
+    const stopWatching = watchArrivals(emulator, flags.quiet ? undefined : print)
+    printNote(welcome(emulator.url, flags))
+    await stopped
+    printNote(`Stopped after ${count(stopWatching(), 'row')}.`)
+  } finally {
+    await emulator.close()
+  }
+}
+
+const forShell = (word: string) => (/^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)
+
+function welcome(url: string, { profile, table }: Flags): string {
+  const target = `--table ${forShell(table ? formatTableName(table) : 'DB.PUBLIC.EVENTS')}`
+  const setProfile =
+    process.platform === 'win32'
+      ? `$env:SNOWFLAKE_PROFILE = '${profile.replaceAll("'", "''")}'`
+      : `export SNOWFLAKE_PROFILE=${forShell(profile)}`
+  return `The emulator is at ${url}, and its profile is ${profile}.
+Any table exists on first use, and rows stay in memory. Ctrl-C stops it.
+
+In another terminal, in this folder:
+  ${setProfile}
+  npx snowfeed doctor ${target}
+  echo '{"ID": 1}' | npx snowfeed send ${target}
+`
+}
