@@ -2,7 +2,7 @@
 import { Writable } from 'node:stream';
 
 /** What went wrong. The names are those of Snowflake's own SDK, plus a few of ours. Later releases may add more. */
-export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError";
+export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError";
 /**
  * Where the rows of a failed append are.
  * - `'not-stored'`: the destination does not have them. Sending them again is safe.
@@ -28,7 +28,25 @@ export declare class StreamingIngestError extends Error {
 	readonly requestId?: string;
 	/** For a failed append: where its rows are. */
 	readonly outcome?: AppendOutcome;
+	/** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
+	readonly legs?: Record<string, StreamingIngestError | null>;
 	constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string);
+}
+/** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
+export interface WaitOptions {
+	/** Milliseconds. By default there is no limit. */
+	timeoutMs?: number;
+	/** An abort rejects the wait with the signal's reason. */
+	signal?: AbortSignal;
+}
+/** `WaitOptions`, or a bare timeout in milliseconds. */
+export type Wait = WaitOptions | number;
+/** How to close. */
+export interface CloseOptions {
+	/** Default `true`. With `false`, pending appends fail at once. */
+	waitForFlush?: boolean;
+	/** How long to wait for pending rows, in milliseconds. Default 60,000. Then they fail, and `close` rejects. */
+	timeoutMs?: number;
 }
 /** One log line. It never holds a key, a token or a row's values. */
 export interface LogRecord {
@@ -44,6 +62,80 @@ export interface LogRecord {
  * `SS_LOG_LEVEL` (`off`, `error`, `warn`, `info` or `debug`; default `warn`) decides which records there are.
  */
 export declare function setLogger(sink: ((record: LogRecord) => void) | null): void;
+/** One request's acknowledged appends. */
+export interface SuccessDetail {
+	/** The tokens of those appends, except null and absent ones. */
+	appendTokens: unknown[];
+	/** The request's id, the same across its retries. */
+	requestId: string;
+	/** Above zero, the table may hold these rows more than once. */
+	retryCount: number;
+}
+/** One request's failed appends. */
+export interface ErrorDetail extends SuccessDetail {
+	error: StreamingIngestError;
+	/** Every row of the failed request as JSON text, for a dead-letter store. */
+	rows: string[];
+}
+/** What `fanOut` needs of a channel. Every unordered channel has it, and so does another fan-out. */
+export interface Leg<Row extends object = object> {
+	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
+	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
+	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
+	appendRowToSpool(row: Row): Promise<void>;
+	initiateFlush(): void;
+	waitForFlush(wait?: Wait): Promise<void>;
+	waitForCapacity(wait?: Wait): Promise<void>;
+	close?(options?: CloseOptions): Promise<void>;
+}
+/** For `fanOut`. */
+export interface FanOutOptions<Row, Name extends string = string> {
+	/** The legs that a row goes to. By default, all. An empty array drops the row on purpose. */
+	route?: (row: Row) => readonly Name[];
+}
+/** Writes each row to several channels. One leg's outage or full buffer never stops delivery to another. */
+export declare function fanOut<Row extends object = object, Name extends string = string>(legs: Record<Name, Leg<Row>>, options?: FanOutOptions<Row, NoInfer<Name>>): FanOutChannel<Row>;
+/**
+ * An append succeeds when all of its legs acknowledge. Otherwise it fails with a `FanOutError`, whose `legs` maps each
+ * name to `null` or its error. Only a bad row, or a refusal by every leg, throws synchronously.
+ */
+export declare class FanOutChannel<Row extends object = object> {
+	#private;
+	/** True from the moment `close` is called. */
+	get isClosed(): boolean;
+	/** A failure that no handler reports is logged, and rejects the next `waitForFlush` or `close`. */
+	appendRow(row: Row, appendToken?: unknown): void;
+	/** Like `appendRow`, for several rows under one token. */
+	appendRows(rows: readonly Row[], appendToken?: unknown): void;
+	/** Resolves once every leg of the row has acknowledged it. */
+	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for several rows. Each is routed by itself. */
+	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for one object that is already JSON. It is parsed only if there is a `route`. */
+	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
+	/** Resolves once the row is safe on every leg: synced to its spool, or acknowledged if it has none. */
+	appendRowToSpool(row: Row): Promise<void>;
+	/** Appends every row of a source at the pace of the slowest leg, and resolves with their number. */
+	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
+		signal?: AbortSignal;
+	}): Promise<number>;
+	/** An object-mode stream at the pace of the slowest leg. `'finish'` means acknowledged by all. */
+	createWriteStream(): Writable;
+	/** Called once per acknowledged append that had a token. `retryCount` is the highest among its legs. */
+	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
+	/** Called once per failed append that had a token. */
+	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
+	/** Starts a flush of every leg that is open. */
+	initiateFlush(): void;
+	/** Waits for every leg's flush. Rejects with a failure that neither a promise nor a handler has reported. */
+	waitForFlush(wait?: Wait): Promise<void>;
+	/** Resolves once some leg has room, which is when an append no longer throws. */
+	waitForCapacity(wait?: Wait): Promise<void>;
+	/** Closes every leg that has a `close`, and flushes the others. An Elastic channel's client is still yours to close. */
+	close(options?: CloseOptions): Promise<void>;
+	/** `await using` closes with the defaults. */
+	[Symbol.asyncDispose](): Promise<void>;
+}
 /** One client's metrics since it was created. Bytes are uncompressed, except in the spool. */
 export interface Stats {
 	/** Rows that appends took. */
@@ -76,15 +168,6 @@ export interface Stats {
 export declare function metricsText(): string;
 /** How `Buffer` and `Uint8Array` values are written. */
 export type BinaryInputFormat = "BASE64" | "HEX" | "UTF-8";
-/** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
-export interface WaitOptions {
-	/** Milliseconds. By default there is no limit. */
-	timeoutMs?: number;
-	/** An abort rejects the wait with the signal's reason. */
-	signal?: AbortSignal;
-}
-/** `WaitOptions`, or a bare timeout in milliseconds. */
-export type Wait = WaitOptions | number;
 /** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
 export interface SpoolOptions {
 	/** Created if need be. One client owns it at a time, and a new client on it sends what was left. */
@@ -124,6 +207,57 @@ export interface TuningOptions {
 	 * the client starts even when it cannot sign in.
 	 */
 	spool?: SpoolOptions;
+}
+declare class UnorderedChannel<Row extends object = object> {
+	#private;
+	/** Whether appends are refused for good. */
+	get isClosed(): boolean;
+	/**
+	 * Appends one row without a promise. With a token, the handlers hear of its outcome.
+	 * A failure that no handler reports is logged, and rejects the next `waitForFlush` or `close`.
+	 */
+	appendRow(row: Row, appendToken?: unknown): void;
+	/** Like `appendRow`, for several rows under one token. If one row is refused, all are. */
+	appendRows(rows: readonly Row[], appendToken?: unknown): void;
+	/**
+	 * Appends one row, and resolves once the destination has acknowledged it as durable.
+	 * For throughput, keep many of these promises outstanding rather than awaiting each in turn.
+	 */
+	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for several rows. It rejects if any of them fails, and the others may have landed. */
+	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for one object that is already JSON. It is checked and put on one line; digits are kept. */
+	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
+	/**
+	 * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
+	 * Concurrent calls share a sync. The row is then sent by this client or the next one on that directory.
+	 */
+	appendRowToSpool(row: Row): Promise<void>;
+	/**
+	 * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
+	 * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent.
+	 */
+	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
+		signal?: AbortSignal;
+	}): Promise<number>;
+	/** An object-mode stream with backpressure. `'finish'` means that every row is acknowledged. */
+	createWriteStream(): Writable;
+	/** Called once per acknowledged request that had tokens. It runs on the event loop, so keep it short. */
+	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
+	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
+	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
+	/** Sends what has gathered without waiting for the batch to fill. */
+	initiateFlush(): void;
+	/**
+	 * Starts a flush and waits until every row appended before the call has an outcome. Rejects with
+	 * `ChannelWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
+	 */
+	waitForFlush(wait?: Wait): Promise<void>;
+	/**
+	 * Resolves once an eighth of the buffer is free, and enough for the last refused append.
+	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+	 */
+	waitForCapacity(wait?: Wait): Promise<void>;
 }
 /** The keys of a profile file. They are those of Snowflake's own SDK. An unknown key gets a warning. */
 export interface ConnectionProperties {
@@ -183,79 +317,6 @@ export interface ClientOptions extends ConnectionOptions, TuningOptions {
 	clientName?: string;
 	/** A pipe that already exists, or a table's default pipe, `<table>-STREAMING`. */
 	pipeName: string;
-}
-/** How to close. */
-export interface CloseOptions {
-	/** Default `true`. With `false`, pending appends fail at once. */
-	waitForFlush?: boolean;
-	/** How long to wait for pending rows, in milliseconds. Default 60,000. Then they fail, and `close` rejects. */
-	timeoutMs?: number;
-}
-/** One request's acknowledged appends. */
-export interface SuccessDetail {
-	/** The tokens of those appends, except null and absent ones. */
-	appendTokens: unknown[];
-	/** The request's id, the same across its retries. */
-	requestId: string;
-	/** Above zero, the table may hold these rows more than once. */
-	retryCount: number;
-}
-/** One request's failed appends. */
-export interface ErrorDetail extends SuccessDetail {
-	error: StreamingIngestError;
-	/** Every row of the failed request as JSON text, for a dead-letter store. */
-	rows: string[];
-}
-declare class UnorderedChannel<Row extends object = object> {
-	#private;
-	/** Whether appends are refused for good. */
-	get isClosed(): boolean;
-	/**
-	 * Appends one row without a promise. With a token, the handlers hear of its outcome.
-	 * A failure that no handler reports is logged, and rejects the next `waitForFlush` or `close`.
-	 */
-	appendRow(row: Row, appendToken?: unknown): void;
-	/** Like `appendRow`, for several rows under one token. If one row is refused, all are. */
-	appendRows(rows: readonly Row[], appendToken?: unknown): void;
-	/**
-	 * Appends one row, and resolves once the destination has acknowledged it as durable.
-	 * For throughput, keep many of these promises outstanding rather than awaiting each in turn.
-	 */
-	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
-	/** Like `appendRowWithWait`, for several rows. It rejects if any of them fails, and the others may have landed. */
-	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
-	/** Like `appendRowWithWait`, for one object that is already JSON. It is checked and put on one line; digits are kept. */
-	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
-	/**
-	 * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
-	 * Concurrent calls share a sync. The row is then sent by this client or the next one on that directory.
-	 */
-	appendRowToSpool(row: Row): Promise<void>;
-	/**
-	 * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
-	 * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent.
-	 */
-	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
-		signal?: AbortSignal;
-	}): Promise<number>;
-	/** An object-mode stream with backpressure. `'finish'` means that every row is acknowledged. */
-	createWriteStream(): Writable;
-	/** Called once per acknowledged request that had tokens. It runs on the event loop, so keep it short. */
-	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
-	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
-	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
-	/** Sends what has gathered without waiting for the batch to fill. */
-	initiateFlush(): void;
-	/**
-	 * Starts a flush and waits until every row appended before the call has an outcome. Rejects with
-	 * `ChannelWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
-	 */
-	waitForFlush(wait?: Wait): Promise<void>;
-	/**
-	 * Resolves once an eighth of the buffer is free, and enough for the last refused append.
-	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
-	 */
-	waitForCapacity(wait?: Wait): Promise<void>;
 }
 /** A channel as Snowflake reports it. What Snowflake leaves out is `null`. */
 export interface ChannelStatus {

@@ -8,6 +8,8 @@ import { fileURLToPath } from 'node:url'
 const ENTRY_POINTS = {
   core: 'src/js/core.ts',
   index: 'src/js/index.ts',
+  clickhouse: 'src/js/clickhouse/index.ts',
+  files: 'src/js/files/index.ts',
   emulator: 'src/js/emulator/index.ts',
   cli: 'src/js/cli/index.ts',
 }

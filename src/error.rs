@@ -19,6 +19,8 @@ pub enum ErrorCode {
     SfApiUnexpectedBehaviorError,
     Fatal,
     SpoolError,
+    ClickHouseError,
+    FileLoadError,
 }
 
 /// `message` never holds a secret or a row value. Text from a server may, so it stays in `server_message`.
@@ -31,6 +33,8 @@ pub struct Error {
     pub server_code: Option<Box<str>>,
     pub server_message: Option<Box<str>>,
     pub request_id: Option<Uuid>,
+    /// For the codes that take the destination's status.
+    pub http_status: Option<u16>,
     /// The rows are on local disk, and will be sent later.
     #[serde(default)]
     pub is_spooled: bool,
@@ -44,6 +48,7 @@ impl Error {
             server_code: None,
             server_message: None,
             request_id: None,
+            http_status: None,
             is_spooled: false,
         }
     }

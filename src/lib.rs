@@ -2,7 +2,9 @@
 
 #[cfg(not(any(test, fuzzing)))]
 mod binding;
+pub mod clickhouse;
 pub mod client;
+mod disk;
 pub mod error;
 pub mod net;
 pub mod outbox;

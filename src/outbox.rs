@@ -1,11 +1,15 @@
 //! Everything that travels from Rust to JavaScript: a queue of events, and a bell to say that it is not empty.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
+use tokio::sync::oneshot;
 
 use crate::error::Error;
 use crate::pipeline::machine::{Progress, Report};
@@ -18,6 +22,7 @@ pub enum Event {
     Answer { call: u32, value: Option<Value>, error: Option<Error> },
     Channel { channel: u32, notice: Notice },
     Log { record: Record },
+    Question { id: u32, question: Value },
 }
 
 #[derive(Serialize)]
@@ -40,6 +45,10 @@ pub enum Notice {
     /// Rows that no append of this client stands for will never be sent.
     Lost {
         error: Error,
+    },
+    /// A file of an earlier client was loaded, or has failed.
+    LeftOverEnded {
+        error: Option<Error>,
     },
     /// A channel's last notice.
     Stopped {
@@ -105,5 +114,33 @@ impl ChannelOutbox {
             self.metrics().record(report);
         }
         self.send(notice);
+    }
+}
+
+/// Calls from Rust to JavaScript. An answer is a value, or the message of what was thrown.
+pub struct Questions {
+    outbox: Arc<Outbox>,
+    last_id: AtomicU32,
+    waiting: Mutex<HashMap<u32, oneshot::Sender<Result<Value, String>>>>,
+}
+
+impl Questions {
+    pub fn new(outbox: Arc<Outbox>) -> Self {
+        Self { outbox, last_id: AtomicU32::new(0), waiting: Mutex::default() }
+    }
+
+    pub async fn ask(&self, question: Value, patience: Duration) -> Result<Value, String> {
+        let (id, (sender, answer)) = (self.last_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        self.waiting.lock().insert(id, sender);
+        self.outbox.send(Event::Question { id, question });
+        let answer = tokio::time::timeout(patience, answer).await;
+        self.waiting.lock().remove(&id);
+        answer.ok().and_then(Result::ok).unwrap_or_else(|| Err(format!("no answer in {} s", patience.as_secs())))
+    }
+
+    pub fn answer(&self, id: u32, answer: Result<Value, String>) {
+        if let Some(sender) = self.waiting.lock().remove(&id) {
+            let _ = sender.send(answer);
+        }
     }
 }

@@ -133,11 +133,18 @@ pub fn compact_json(mut json: Uint8ArraySlice) -> Either<u32, String> {
     }
 }
 
+/// The chunk as NDJSON.
+#[napi(catch_unwind)]
+pub fn render(words: &[u8], text: JsString, is_wide: bool) -> Result<String> {
+    let mut rows = Vec::new();
+    copy_chunk(words, text, is_wide)?.render(&mut rows).map_err(|error| napi::Error::from_reason(error.to_string()))?;
+    Ok(String::from_utf8_lossy(&rows).into_owned())
+}
+
 /// The exact size of the chunk's last `rows` rows as text. For appends that come close to a limit.
 #[napi(catch_unwind)]
 pub fn measure_tail(words: &[u8], text: JsString, is_wide: bool, rows: u32) -> Result<f64> {
-    let (encoded, mut text) = (copy_chunk(words, text, is_wide)?, Vec::new());
-    encoded.render(&mut text).map_err(|error| napi::Error::from_reason(error.to_string()))?;
+    let text = render(words, text, is_wide)?.into_bytes();
     let start = memchr::memrchr_iter(b'\n', &text).nth(rows as usize).map_or(0, |newline| newline + 1);
     Ok((text.len() - start) as f64)
 }

@@ -1,5 +1,6 @@
 //! One client as the facade sees it: calls in, chunks in, events out. Nothing here knows napi.
 
+mod destinations;
 mod options;
 mod snowflake;
 mod tasks;
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::destinations::{ClickHouseOptions, FileOptions, start_clickhouse, start_files};
 use self::options::Options;
 use self::snowflake::Connection;
 pub use self::tasks::Tasks;
@@ -31,6 +33,9 @@ enum Call {
     SqlApi { path: String, body: Option<Value> },
     Reach,
     FindIngestHost,
+    StartClickHouse { channel: u32, options: Box<ClickHouseOptions> },
+    StartFiles { channel: u32, options: FileOptions },
+    Reply { id: u32, value: Option<Value>, thrown: Option<String> },
 }
 
 pub struct Client {
@@ -79,6 +84,12 @@ impl Client {
             Call::SqlApi { path, body } => connection()?.sql_api(&path, body).await,
             Call::Reach => connection()?.reach().await,
             Call::FindIngestHost => connection()?.find_ingest_host().await,
+            Call::StartClickHouse { channel, options } => start_clickhouse(&self.tasks, channel, *options).await,
+            Call::StartFiles { channel, options } => start_files(&self.tasks, channel, &*connection()?, options).await,
+            Call::Reply { id, value, thrown } => {
+                self.tasks.questions.answer(id, thrown.map_or(Ok(value.unwrap_or_default()), Err));
+                Ok(Value::Null)
+            }
         }
     }
 }

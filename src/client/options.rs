@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use crate::error::Error;
 use crate::net::http::NetworkEnvironment;
 use crate::pipeline::batch::Packing;
+use crate::pipeline::batcher::{FILL_BYTES, Fill};
 use crate::pipeline::budget::Budget;
 use crate::pipeline::compress::Compression;
 use crate::pipeline::machine::Settings;
@@ -16,9 +17,6 @@ use crate::runtime;
 use crate::snowflake::address::Target;
 use crate::snowflake::profile::ProfileSource;
 use crate::spool::{Spool, Store};
-
-/// Large enough to compress well, and small enough that encoding, compressing and sending overlap.
-const FILL_BYTES: usize = 2_000_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +35,7 @@ pub struct Options {
 pub struct Tuning {
     compression: Compression,
     max_in_flight_requests: usize,
-    max_buffered_bytes: usize,
+    pub max_buffered_bytes: usize,
     pub spool: Option<SpoolOptions>,
     #[serde(rename = "lingerMs", deserialize_with = "millis")]
     linger: Duration,
@@ -69,7 +67,8 @@ impl Tuning {
     pub fn settings(&self, max_body_bytes: usize) -> Settings {
         Settings {
             packing: Packing { compression: self.compression, max_body_bytes },
-            fill_bytes: FILL_BYTES,
+            fill: Fill::bytes(FILL_BYTES),
+            sends_when_idle: true,
             linger: self.linger,
             max_in_flight: self.max_in_flight_requests,
             retry: self.retrying_for(self.retry_timeout),

@@ -13,6 +13,7 @@ use super::options::{Options, Tuning};
 use crate::error::Error;
 use crate::net::http::Http;
 use crate::pipeline::batch::AttemptId;
+use crate::pipeline::batcher::Fill;
 use crate::pipeline::machine::Settings;
 use crate::pipeline::retry::{Fault, Reaction, RetryLimits, with_deadline, with_retries};
 use crate::snowflake::account::Account;
@@ -33,10 +34,9 @@ const PATIENCE_WITH_UNCOMMITTED: Duration = Duration::from_secs(120);
 const SPOOLED_SIGN_IN: Duration = Duration::from_secs(2);
 
 pub struct Connection {
-    api: Arc<Api>,
+    pub api: Arc<Api>,
     poller: Arc<Poller>,
     pub tuning: Tuning,
-    destination: String,
     binary_input_format: &'static str,
 }
 
@@ -50,11 +50,10 @@ impl Connection {
         let binary_input_format = profile.choice("binary_input_format", &["BASE64", "HEX", "UTF-8"])?;
         let application = profile.verbatim("application").or(default_application.as_deref());
         let http = Http::new(&network, with_application(user_agent, application)?, tuning.request_timeout)?;
-        let destination = target.identity(&url);
         let session = Session::new(Arc::new(Account::new(http, url, source, Credentials::from_profile(&profile)?)));
 
         let api = Arc::new(Api::new(session, target));
-        Ok(Self { poller: Poller::new(api.clone()), api, tuning, destination, binary_input_format })
+        Ok(Self { poller: Poller::new(api.clone()), api, tuning, binary_input_format })
     }
 
     pub fn session(&self) -> &Session {
@@ -86,7 +85,8 @@ impl Connection {
     }
 
     pub async fn start_elastic(&self, tasks: &Arc<Tasks>, channel: u32) -> Result<Value, Error> {
-        let spool = self.tuning.open_spool(self.destination.clone(), &tasks.budget).await?;
+        let spool =
+            self.tuning.open_spool(self.api.target.identity(&self.session().account.url), &tasks.budget).await?;
         tasks.start_unordered(channel, self.tuning.settings(MAX_BODY_BYTES), Elastic::new(self.api.clone()), spool);
         Ok(Value::Null)
     }
@@ -109,7 +109,7 @@ impl Connection {
         let (opened, status) = self.while_channel_is_busy(open).await?;
         calls.reported_name = status.channel_name.clone().unwrap_or(calls.reported_name);
 
-        let settings = Settings { fill_bytes: pacer::FILL_BYTES, ..self.tuning.settings(MAX_BODY_BYTES) };
+        let settings = Settings { fill: Fill::bytes(pacer::FILL_BYTES), ..self.tuning.settings(MAX_BODY_BYTES) };
         let (machine, calls) = (Named::new(settings, opened, Instant::now(), fastrand::Rng::new()), Arc::new(calls));
         tasks.start_machine(channel, machine, settings.packing, move |request| calls.clone().serve(request));
         Ok(json!(status))

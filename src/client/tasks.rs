@@ -11,7 +11,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
 use crate::error::Error;
-use crate::outbox::{ChannelOutbox, Event, Notice, Outbox};
+use crate::outbox::{ChannelOutbox, Event, Notice, Outbox, Questions};
 use crate::pipeline::batch::Packing;
 use crate::pipeline::budget::Budget;
 use crate::pipeline::driver::{Command, drive};
@@ -25,6 +25,7 @@ use crate::telemetry::reporting_to;
 pub struct Tasks {
     pub outbox: Arc<Outbox>,
     pub budget: Budget,
+    pub questions: Arc<Questions>,
     /// Each channel's queue, and the part of the budget that its appends use.
     channels: Mutex<HashMap<u32, (UnboundedSender<Command>, Budget)>>,
     is_shut_down: watch::Sender<bool>,
@@ -34,7 +35,13 @@ impl Tasks {
     pub fn new(client_name: String, bell: impl Fn() + Send + 'static) -> Self {
         let budget = Budget::default();
         let outbox = Arc::new(Outbox::new(Metrics::register(client_name, budget.clone()), bell));
-        Self { outbox, budget, channels: Mutex::default(), is_shut_down: watch::Sender::new(false) }
+        Self {
+            questions: Arc::new(Questions::new(outbox.clone())),
+            outbox,
+            budget,
+            channels: Mutex::default(),
+            is_shut_down: watch::Sender::new(false),
+        }
     }
 
     /// A panic reaches `last_event` as an error, so that whoever waits on the task fails instead of hanging.
@@ -50,6 +57,19 @@ impl Tasks {
                 _ = is_shut_down.wait_for(|is_shut_down| *is_shut_down) => {}
                 result = AssertUnwindSafe(task).catch_unwind() => {
                     outbox.send(last_event(result.map_err(|_| Error::bug("a task panicked"))));
+                }
+            }
+        }));
+    }
+
+    /// Work beside a channel's own. It is dropped when the channel stops, and stops the channel if it panics.
+    pub fn spawn_for(&self, channel: u32, task: impl Future<Output = ()> + Send + 'static) {
+        let Some(commands) = self.channels.lock().get(&channel).map(|(sender, _)| sender.clone()) else { return };
+        runtime::get().spawn(reporting_to(self.outbox.clone(), async move {
+            tokio::select! {
+                () = commands.closed() => {}
+                result = AssertUnwindSafe(task).catch_unwind() => {
+                    drop(result.map_err(|_| commands.send(Command::Stop(Error::bug("a task panicked")))));
                 }
             }
         }));
@@ -124,6 +144,7 @@ mod tests {
 
     use super::*;
     use crate::error::ErrorCode;
+    use crate::pipeline::batcher::Fill;
     use crate::pipeline::compress::Compression;
     use crate::pipeline::retry::{Fault, RetryLimits};
     use crate::pipeline::rows::Rows;
@@ -142,7 +163,14 @@ mod tests {
         let tasks = Arc::new(Tasks::new("test".into(), move || ring.send(()).unwrap()));
         let packing = Packing { compression: Compression::Zstd, max_body_bytes: 1000 };
         let retry = RetryLimits { attempt: Duration::MAX, total: Duration::MAX };
-        let settings = Settings { packing, fill_bytes: 1000, linger: Duration::ZERO, max_in_flight: 1, retry };
+        let settings = Settings {
+            packing,
+            fill: Fill::bytes(1000),
+            sends_when_idle: true,
+            linger: Duration::ZERO,
+            max_in_flight: 1,
+            retry,
+        };
         tasks.start_unordered(1, settings, Panicking, None);
         let rows = Rows { range: 0..1, text: b"{}\n".into(), appends: Vec::new(), charge: tasks.budget.charge(3) };
         tasks.command(1, Command::Rows(rows));

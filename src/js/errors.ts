@@ -24,6 +24,9 @@ export type ErrorCode =
   | 'SfApiUnexpectedBehaviorError'
   | 'Fatal'
   | 'SpoolError'
+  | 'ClickHouseError'
+  | 'FileLoadError'
+  | 'FanOutError'
 
 /**
  * Where the rows of a failed append are.
@@ -33,7 +36,7 @@ export type ErrorCode =
  */
 export type AppendOutcome = 'not-stored' | 'unknown' | 'spooled'
 
-const STATUS_OF: Record<ErrorCode, keyof typeof STATUS_NAMES> = {
+const STATUS_OF: Record<ErrorCode, number> = {
   ConfigError: 400,
   InvalidArgument: 400,
   InvalidRequest: 400,
@@ -58,11 +61,15 @@ const STATUS_OF: Record<ErrorCode, keyof typeof STATUS_NAMES> = {
   SfApiUnexpectedBehaviorError: 500,
   Fatal: 500,
   SpoolError: 500,
+  ClickHouseError: 500,
+  FileLoadError: 500,
+  FanOutError: 500,
 }
 
-const STATUS_NAMES = {
+const STATUS_NAMES: Record<number, string> = {
   400: 'Bad Request',
   401: 'Unauthorized',
+  403: 'Forbidden',
   404: 'Not Found',
   408: 'Request Timeout',
   409: 'Conflict',
@@ -96,6 +103,8 @@ export class StreamingIngestError extends Error {
   declare readonly requestId?: string
   /** For a failed append: where its rows are. */
   declare readonly outcome?: AppendOutcome
+  /** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
+  declare readonly legs?: Record<string, StreamingIngestError | null>
 
   constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string) {
     super(message)
@@ -113,6 +122,8 @@ interface Details {
   requestId?: string | null
   outcome?: AppendOutcome
   cause?: unknown
+  /** For the codes that take the destination's status. */
+  httpStatus?: number | null
 }
 
 /** How Rust passes a failure. */
@@ -122,9 +133,16 @@ export interface ErrorData extends Details {
   isSpooled?: boolean
 }
 
-export function failure(code: ErrorCode, message: string, details: Details = {}): StreamingIngestError {
-  const status = STATUS_OF[code]
-  const error = new StreamingIngestError(code, message, status, STATUS_NAMES[status])
+export function failure(
+  code: ErrorCode,
+  message: string,
+  { httpStatus, ...details }: Details = {},
+): StreamingIngestError {
+  const status =
+    (code === 'ClickHouseError' || code === 'FanOutError') && httpStatus && httpStatus >= 400
+      ? httpStatus
+      : STATUS_OF[code]
+  const error = new StreamingIngestError(code, message, status, STATUS_NAMES[status] ?? `HTTP ${status}`)
   for (const [name, value] of Object.entries(details)) {
     const enumerable = name !== 'serverMessage' && name !== 'cause'
     if (value != null) Object.defineProperty(error, name, { value, enumerable, writable: true, configurable: true })
@@ -145,8 +163,15 @@ export function refusal(code: ErrorCode, message: string, cause?: unknown): Stre
 }
 
 export function withOutcome(error: StreamingIngestError, outcome: AppendOutcome): StreamingIngestError {
-  const { serverCode, serverMessage, requestId, cause } = error
-  return failure(error.errorCode as ErrorCode, error.message, { serverCode, serverMessage, requestId, cause, outcome })
+  const { serverCode, serverMessage, requestId, cause, httpStatusCode: httpStatus } = error
+  return failure(error.errorCode as ErrorCode, error.message, {
+    serverCode,
+    serverMessage,
+    requestId,
+    cause,
+    outcome,
+    httpStatus,
+  })
 }
 
 export function isSaturated(error: unknown): boolean {

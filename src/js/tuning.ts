@@ -87,13 +87,18 @@ export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {
 
 function readSpool({ dir, maxBytes = 2 ** 30 }: SpoolOptions): Required<SpoolOptions> {
   if (typeof dir !== 'string' || dir === '') throw failure('ConfigError', 'spool must be { dir }, with a path as dir.')
-  if (!Number.isInteger(maxBytes) || maxBytes < 1)
-    throw failure('ConfigError', 'spool.maxBytes must be a whole number, 1 or more.')
-  return { dir: resolve(dir), maxBytes }
+  return { dir: resolve(dir), maxBytes: readCount('spool.maxBytes', maxBytes) }
 }
 
-export function warnOfUnknownOptions(options: object, known: readonly string[]): void {
-  const all = [...known, ...Object.keys(DEFAULTS)]
+export function readCount(name: string, value: number): number {
+  if (Number.isInteger(value) && value >= 1) return Math.min(value, UNLIMITED)
+  throw failure('ConfigError', `${name} must be a whole number, 1 or more.`)
+}
+
+export function checkOptions(options: unknown, required: readonly string[], optional: readonly string[]): void {
+  if (typeof options !== 'object' || options === null)
+    throw failure('ConfigError', `Pass an object with ${required.join(', ')}.`)
+  const all = [...required, ...optional, ...Object.keys(DEFAULTS)]
   for (const name of Object.keys(options).filter((name) => !all.includes(name))) {
     log('warn', `Ignoring the unknown option ${JSON.stringify(name)}. The options are ${all.join(', ')}.`)
   }

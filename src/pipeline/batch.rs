@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use ring::digest::{SHA256, digest};
 use uuid::Uuid;
 
 use super::budget::Charge;
@@ -85,6 +86,8 @@ pub struct Packing {
 #[derive(Debug)]
 pub enum Job {
     Compress(Rows),
+    /// Under the request id that it had before.
+    Restore(Rows, Uuid),
     Split(Batch),
 }
 
@@ -94,24 +97,37 @@ impl Job {
         let mut batches = Vec::new();
         match self {
             Self::Compress(rows) => pack(rows, packing, &mut batches),
+            Self::Restore(rows, request_id) => {
+                pack(rows, Packing { max_body_bytes: usize::MAX, ..packing }, &mut batches);
+                (batches[0].id.request_id, batches[0].maybe_stored) = (request_id, true);
+            }
             Self::Split(whole) => {
                 let Batch { range, body, appends, mut charge, .. } = whole;
+                let first_row = range.start;
                 if whole.awaits_commit {
                     charge.resize(charge.bytes() - body.bytes.len() + body.text_len);
                 }
                 let rows = Rows { text: body.text(), range, appends, charge };
                 pack_halves(rows, packing, &mut batches);
-                if whole.maybe_stored {
-                    // The parts may duplicate the whole, and only the retry count tells the caller so.
-                    for part in &mut batches {
-                        part.maybe_stored = true;
-                        part.id.retry_count = whole.id.retry_count + 1;
+                for part in &mut batches {
+                    part.id.request_id =
+                        part_id(whole.id.request_id, part.range.start - first_row..part.range.end - first_row);
+                    if whole.maybe_stored {
+                        // The parts may duplicate the whole, and only the retry count tells the caller so.
+                        (part.maybe_stored, part.id.retry_count) = (true, whole.id.retry_count + 1);
                     }
                 }
             }
         }
         batches
     }
+}
+
+/// The same whenever the same batch is split, so that a destination that deduplicates knows the parts of a replay.
+/// Spools depend on this, and on halving, never changing.
+fn part_id(whole: Uuid, rows: Range<u64>) -> Uuid {
+    let hash = digest(&SHA256, format!("{whole}:{}-{}", rows.start, rows.end).as_bytes());
+    uuid::Builder::from_random_bytes(*hash.as_ref().first_chunk().expect("32 bytes")).into_uuid()
 }
 
 fn pack(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {

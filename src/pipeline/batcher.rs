@@ -5,6 +5,22 @@ use std::time::Instant;
 
 use super::rows::Rows;
 
+/// Large enough to compress well, and small enough that encoding, compressing and sending overlap.
+pub const FILL_BYTES: usize = 2_000_000;
+
+/// When a batch is full.
+#[derive(Clone, Copy, Debug)]
+pub struct Fill {
+    pub bytes: usize,
+    pub rows: u64,
+}
+
+impl Fill {
+    pub fn bytes(bytes: usize) -> Self {
+        Self { bytes, rows: u64::MAX }
+    }
+}
+
 #[derive(Default)]
 pub struct Batcher {
     open: Option<(Rows, Instant)>,
@@ -12,19 +28,22 @@ pub struct Batcher {
 }
 
 impl Batcher {
-    /// No batch passes `fill_bytes` unless it cannot be divided.
-    pub fn push(&mut self, now: Instant, mut rows: Rows, fill_bytes: usize) {
-        if rows.text.len() > fill_bytes
-            && let Some(second) = rows.halve()
-        {
-            self.push(now, rows, fill_bytes);
-            return self.push(now, second, fill_bytes);
-        }
-        match &mut self.open {
-            Some((open, _)) if open.text.len() + rows.text.len() <= fill_bytes => open.append(rows),
-            _ => {
+    /// No batch passes `fill` unless it cannot be divided.
+    pub fn push(&mut self, now: Instant, rows: Rows, fill: Fill) {
+        let mut pieces = vec![rows];
+        while let Some(mut rows) = pieces.pop() {
+            let room = fill.rows - self.open.as_ref().map_or(0, |(open, _)| open.count());
+            let rest = if rows.text.len() > fill.bytes { rows.halve() } else { rows.split_off(room) };
+            match (rest, &mut self.open) {
+                (Some(rest), _) => pieces.extend([rest, rows]),
+                (None, Some((open, _))) if open.text.len() + rows.text.len() <= fill.bytes => open.append(rows),
+                (None, _) => {
+                    self.cut();
+                    self.open = Some((rows, now));
+                }
+            }
+            if self.open.as_ref().is_some_and(|(open, _)| open.count() == fill.rows) {
                 self.cut();
-                self.open = Some((rows, now));
             }
         }
     }

@@ -5,6 +5,7 @@ use std::time::Instant;
 use futures_util::StreamExt;
 use futures_util::stream::{FuturesOrdered, FuturesUnordered};
 use tokio::sync::mpsc::UnboundedReceiver;
+use uuid::Uuid;
 
 use super::batch::Packing;
 use super::budget::Charge;
@@ -20,6 +21,7 @@ pub enum Command {
     Chunk(Chunk),
     /// Rows that are already text, from the spool.
     Rows(Rows),
+    Resend(Rows, Uuid),
     EndOfTurn,
     Flush,
     Stop(Error),
@@ -89,6 +91,7 @@ impl Intake {
         match command {
             Command::Chunk(chunk) => self.render(chunk).map_or_else(Input::Stop, Input::Rows),
             Command::Rows(rows) => Input::Rows(rows),
+            Command::Resend(rows, request_id) => Input::Resend(rows, request_id),
             Command::EndOfTurn => Input::EndOfTurn,
             Command::Flush => Input::Flush,
             Command::Stop(error) => Input::Stop(error),

@@ -7,6 +7,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::batch::{Batch, Job, Packing};
+use super::batcher::Fill;
 use super::compress::Body;
 use super::retry::RetryLimits;
 use super::rows::Rows;
@@ -25,6 +26,8 @@ pub trait Machine: Send + 'static {
 
 pub enum Input<Reply> {
     Rows(Rows),
+    /// Rows that went out once as one batch, and must go again as exactly that batch.
+    Resend(Rows, Uuid),
     /// The event loop turned, so the burst of appends is over.
     EndOfTurn,
     Flush,
@@ -47,7 +50,9 @@ pub enum Action<Request> {
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub packing: Packing,
-    pub fill_bytes: usize,
+    pub fill: Fill,
+    /// Otherwise a partial batch always waits for `linger` or a flush, and `fill` is a hard limit.
+    pub sends_when_idle: bool,
     pub linger: Duration,
     pub max_in_flight: usize,
     pub retry: RetryLimits,

@@ -56,8 +56,14 @@ impl Fault {
             (_, ErrorCode::SfApiAuthError | ErrorCode::AuthTokenError) => "auth",
             (_, ErrorCode::HttpRetriesExhaustedError) if self.status.is_none() => "network",
             (_, ErrorCode::HttpRetriesExhaustedError | ErrorCode::SfApiUnexpectedBehaviorError) => "server",
+            (_, ErrorCode::ClickHouseError | ErrorCode::FileLoadError) => "server",
             _ => "blocked",
         }
+    }
+
+    pub fn of_request(mut self, id: AttemptId) -> Self {
+        self.error.request_id = Some(id.request_id);
+        self
     }
 
     pub fn reopening(self) -> Self {

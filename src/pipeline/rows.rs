@@ -38,14 +38,23 @@ impl Rows {
         self.charge.absorb(next.charge);
     }
 
+    pub fn count(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
     /// Cuts off the second half of the rows. `None` if they cannot be divided.
     pub fn halve(&mut self) -> Option<Rows> {
-        let count = self.range.end - self.range.start;
         let kept_appends = self.appends.len() / 2;
         let kept = match &self.appends[..] {
-            [] => count / 2,
+            [] => self.count() / 2,
             appends => appends[..kept_appends].iter().map(|append| append.row_count).sum(),
         };
+        self.split_off(kept).map(|second| Rows { appends: self.appends.split_off(kept_appends), ..second })
+    }
+
+    /// Cuts off all but the first `kept` rows, whatever appends they came in. `None` if either part would be empty.
+    pub fn split_off(&mut self, kept: u64) -> Option<Rows> {
+        let count = Some(self.count()).filter(|count| *count > kept)?;
         let cut = memchr::memchr_iter(b'\n', &self.text).nth(kept.checked_sub(1)? as usize)? + 1;
         let overhead = self.charge.bytes().saturating_sub(self.text.len()) as u64;
         let text = self.text.split_off(cut);
@@ -53,6 +62,6 @@ impl Rows {
         let charge = self.charge.split_off(text.len() + (overhead * (count - kept) / count) as usize);
         let range = self.range.start + kept..self.range.end;
         self.range.end = range.start;
-        Some(Rows { range, text, appends: self.appends.split_off(kept_appends), charge })
+        Some(Rows { range, text, appends: Vec::new(), charge })
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::batch::{AttemptId, Batch, Job};
-use super::batcher::Batcher;
+use super::batcher::{Batcher, Fill};
 use super::compress::Body;
 use super::machine::{Action, Input, Machine, Report, Settings};
 use super::retry::{Fault, Reaction, Retry};
@@ -13,6 +13,9 @@ use super::throttle::Throttle;
 use crate::error::Error;
 
 pub trait Destination: Send + Sync + 'static {
+    /// Whether it drops a request whose id it has seen. A spool then keeps each batch's rows and id together.
+    const DEDUPLICATES: bool = false;
+
     /// One attempt. `Ok` means that the rows are durable.
     fn send(&self, attempt: Attempt) -> impl Future<Output = Result<(), Fault>> + Send;
 }
@@ -83,8 +86,14 @@ impl Unordered {
         self.throttle.window(self.settings.max_in_flight)
     }
 
+    fn fill(&self) -> Fill {
+        let Settings { fill, sends_when_idle, .. } = self.settings;
+        if sends_when_idle { Fill { bytes: self.throttle.fill_bytes(fill.bytes), ..fill } } else { fill }
+    }
+
     fn linger_ends(&self) -> Option<Instant> {
-        let since = self.batcher.open_since().filter(|_| self.batches_under_way() > 0)?;
+        let since =
+            self.batcher.open_since().filter(|_| self.batches_under_way() > 0 || !self.settings.sends_when_idle)?;
         Some(since + self.throttle.linger(self.settings.linger))
     }
 
@@ -104,7 +113,7 @@ impl Unordered {
         } else if batch.body.bytes.len() > max_body_bytes {
             let error = batch.too_large(max_body_bytes);
             self.fail(batch, error);
-            self.open_is_due = true;
+            self.open_is_due |= self.settings.sends_when_idle;
         } else {
             self.queue.push_back((batch, now));
         }
@@ -114,7 +123,7 @@ impl Unordered {
         let Some(index) = self.slots.iter().position(|slot| slot.batch.id == outcome.id) else { return };
         let Slot { mut batch, mut retry, state } = self.slots.remove(index);
         let SlotState::InFlight { since } = state else { unreachable!("an attempt has one outcome") };
-        self.open_is_due = true;
+        self.open_is_due |= self.settings.sends_when_idle;
 
         let Err(fault) = outcome.result else {
             self.outage = Duration::ZERO;
@@ -130,12 +139,12 @@ impl Unordered {
         self.outage = self.outage.max(retry.spent());
         if fault.reaction == Reaction::SlowDown {
             self.throttle.slow_down(now, fault.retry_after.filter(|_| next.is_ok()));
-            self.open_is_due = false;
+            self.open_is_due &= !self.settings.sends_when_idle;
         }
         match next {
             Ok(pause) => self.slots.push(Slot { batch, retry, state: SlotState::BackingOff { until: now + pause } }),
             Err(error) => {
-                self.open_is_due = true;
+                self.open_is_due |= self.settings.sends_when_idle;
                 self.fail(batch, error);
             }
         }
@@ -197,8 +206,12 @@ impl Machine for Unordered {
 
     fn handle(&mut self, now: Instant, input: Input<Outcome>) {
         match input {
-            Input::Rows(rows) => self.batcher.push(now, rows, self.throttle.fill_bytes(self.settings.fill_bytes)),
-            Input::EndOfTurn => self.open_is_due |= self.batches_under_way() == 0,
+            Input::Rows(rows) => self.batcher.push(now, rows, self.fill()),
+            Input::Resend(rows, request_id) => {
+                self.batcher.cut();
+                self.pack(Job::Restore(rows, request_id));
+            }
+            Input::EndOfTurn => self.open_is_due |= self.settings.sends_when_idle && self.batches_under_way() == 0,
             Input::Flush => self.open_is_due = true,
             Input::Packed(batches) => {
                 self.jobs_out -= 1;

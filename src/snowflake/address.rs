@@ -35,6 +35,12 @@ impl Target {
         format!("the Snowflake pipe {pipe} on {}", account.host_str().unwrap_or_default())
     }
 
+    /// The file API takes the name as it is stored.
+    pub fn case_sensitive_pipe(&self) -> String {
+        let spell = |name: &String| if name.starts_with('"') { name.clone() } else { name.to_uppercase() };
+        [&self.db_name, &self.schema_name, &self.pipe_name].map(spell).join(".")
+    }
+
     fn schema_path(&self) -> String {
         format!("databases/{}/schemas/{}", encode(&self.db_name), encode(&self.schema_name))
     }

@@ -168,10 +168,7 @@ impl Api {
             self.session.learn(&grant, fault.reaction);
             Err(fault)
         };
-        attempt.await.map_err(|mut fault: Fault| {
-            fault.error.request_id = Some(id.request_id);
-            fault
-        })
+        attempt.await.map_err(|fault: Fault| fault.of_request(id))
     }
 }
 

@@ -6,6 +6,7 @@ pub mod api;
 pub mod credentials;
 pub mod elastic;
 pub mod errors;
+pub mod files;
 mod key;
 pub mod named;
 pub mod profile;

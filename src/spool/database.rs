@@ -22,6 +22,7 @@ const SCHEMA: &str = "
         row_count INTEGER NOT NULL,
         text_bytes INTEGER NOT NULL,
         appended_ms INTEGER NOT NULL,
+        request_id TEXT,
         checksum INTEGER NOT NULL,
         body BLOB NOT NULL
     );
@@ -49,6 +50,8 @@ pub struct Record {
     pub row_count: i64,
     pub text_bytes: i64,
     pub appended_ms: i64,
+    /// Set once the record has gone out as one batch to a destination that deduplicates.
+    pub request_id: Option<String>,
     pub checksum: i64,
     /// NDJSON in one zstd frame.
     pub body: Vec<u8>,
@@ -62,13 +65,14 @@ impl Record {
         for number in [self.id, self.first_row, self.row_count, self.text_bytes, self.appended_ms] {
             crc.update(&number.to_le_bytes());
         }
+        crc.update(self.request_id.as_deref().unwrap_or_default().as_bytes());
         crc.update(&self.body);
         crc.sum().into()
     }
 
     fn from_row(row: &Row) -> Result<Self> {
-        let (id, first_row, row_count, text_bytes, appended_ms, checksum, body) = row.try_into()?;
-        Ok(Self { id, first_row, row_count, text_bytes, appended_ms, checksum, body })
+        let (id, first_row, row_count, text_bytes, appended_ms, request_id, checksum, body) = row.try_into()?;
+        Ok(Self { id, first_row, row_count, text_bytes, appended_ms, request_id, checksum, body })
     }
 }
 
@@ -118,9 +122,9 @@ impl Database {
     }
 
     pub fn insert(&self, record: &Record) -> Result<()> {
-        let Record { id, first_row, row_count, text_bytes, appended_ms, checksum, body } = record;
-        let mut insert = self.0.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)")?;
-        insert.execute(params![id, first_row, row_count, text_bytes, appended_ms, checksum, body]).map(drop)
+        let Record { id, first_row, row_count, text_bytes, appended_ms, request_id, checksum, body } = record;
+        let mut insert = self.0.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+        insert.execute(params![id, first_row, row_count, text_bytes, appended_ms, request_id, checksum, body]).map(drop)
     }
 
     pub fn first_from(&self, id: i64) -> Result<Option<Record>> {
@@ -128,11 +132,13 @@ impl Database {
         select.query_row([id], Record::from_row).optional()
     }
 
-    pub fn remove(&self, ids: &[i64]) -> Result<()> {
+    /// Both or neither.
+    pub fn replace(&self, ids: &[i64], with: Option<&Record>) -> Result<()> {
         let transaction = self.0.unchecked_transaction()?;
         for id in ids {
             transaction.prepare_cached("DELETE FROM records WHERE id = ?")?.execute([id])?;
         }
+        with.map(|record| self.insert(record)).transpose()?;
         transaction.commit()
     }
 

@@ -1,13 +1,12 @@
 //! Reads records from the disk into the sending pipeline, and removes them once every row has an outcome.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::Shared;
+use super::in_flight::Struck;
 use super::store::Loaded;
 use crate::outbox::Notice;
 use crate::pipeline::budget::Budget;
@@ -26,22 +25,12 @@ pub struct Feeder<'a> {
     budget: Budget,
     max_buffered_bytes: usize,
     replayed_rows: u64,
-    /// By the sending pipeline's number for the record's first row. It numbers rows as they are read.
-    in_flight: BTreeMap<u64, InFlight>,
     rows_read: u64,
     /// This client's rows before this have been read. `None` while records of earlier clients are unread.
     read_before: Option<u64>,
     has_unread: bool,
     concluded: Vec<i64>,
     told: Option<u64>,
-}
-
-struct InFlight {
-    id: i64,
-    row_count: u64,
-    pending_rows: u64,
-    /// The facade's number for its first row. `None` if an earlier client wrote it.
-    first_row: Option<u64>,
 }
 
 impl<'a> Feeder<'a> {
@@ -59,7 +48,6 @@ impl<'a> Feeder<'a> {
             client_budget,
             max_buffered_bytes,
             replayed_rows,
-            in_flight: BTreeMap::new(),
             rows_read: 0,
             read_before: None,
             has_unread: true,
@@ -97,7 +85,7 @@ impl<'a> Feeder<'a> {
 
     async fn read(&mut self) -> bool {
         while self.has_unread && !self.shared.is_stopping.load(Ordering::Relaxed) {
-            let (room, at_least_one) = (self.room(), self.in_flight.is_empty());
+            let (room, at_least_one) = (self.room(), self.shared.in_flight.lock().oldest().is_none());
             let reading = match self.shared.with_store(move |store| store.read(room, at_least_one)).await {
                 Ok(reading) => reading,
                 Err(error) => {
@@ -109,7 +97,8 @@ impl<'a> Feeder<'a> {
             let is_stuck = reading.records.is_empty() && !at_least_one;
             reading.records.into_iter().for_each(|record| self.send(record));
             if !self.has_unread {
-                let _ = self.sender.send(Command::EndOfTurn);
+                let is_wanted_now = self.shared.is_flushing.swap(false, Ordering::Relaxed);
+                let _ = self.sender.send(if is_wanted_now { Command::Flush } else { Command::EndOfTurn });
             } else if is_stuck {
                 let _ = self.sender.send(Command::Flush);
                 break;
@@ -118,12 +107,16 @@ impl<'a> Feeder<'a> {
         true
     }
 
-    fn send(&mut self, Loaded { id, first_row, row_count, appended_at, text }: Loaded) {
-        let range = self.rows_read..self.rows_read + row_count;
+    fn send(&mut self, record: Loaded) {
+        let range = self.rows_read..self.rows_read + record.row_count;
         self.rows_read = range.end;
-        self.in_flight.insert(range.start, InFlight { id, row_count, pending_rows: row_count, first_row });
-        let charge = self.budget.charge_since(text.len(), appended_at);
-        let _ = self.sender.send(Command::Rows(Rows { range, text, appends: Vec::new(), charge }));
+        self.shared.in_flight.lock().add(range.start, &record);
+        let charge = self.budget.charge_since(record.text.len(), record.appended_at);
+        let rows = Rows { range, text: record.text, appends: Vec::new(), charge };
+        let _ = self.sender.send(match record.request_id {
+            Some(request_id) => Command::Resend(rows, request_id),
+            None => Command::Rows(rows),
+        });
     }
 
     async fn conclude(&mut self, mut report: Report) {
@@ -147,34 +140,15 @@ impl<'a> Feeder<'a> {
         report.may_be_duplicated |= is_replay;
         self.shared.outbox.metrics().record(&report);
 
-        let (own_rows, has_replayed_rows) = self.strike_off(&report.range, is_kept);
+        let Struck { own_rows, has_replayed_rows, concluded } =
+            self.shared.in_flight.lock().strike_off(&report.range, is_kept);
+        self.concluded.extend(concluded);
         if let (true, Verdict::Failed { error, .. }) = (has_replayed_rows, &report.verdict) {
             self.shared.outbox.send(Notice::Lost { error: error.clone() });
         }
         for range in own_rows {
             self.shared.outbox.send(Notice::Report { report: Report { range, ..report.clone() } });
         }
-    }
-
-    /// Gives the same rows by the facade's numbers, and whether some were an earlier client's.
-    fn strike_off(&mut self, rows: &Range<u64>, keep_on_disk: bool) -> (Vec<Range<u64>>, bool) {
-        let (mut own_rows, mut has_replayed_rows) = (Vec::<Range<u64>>::new(), false);
-        let first = self.in_flight.range(..=rows.start).next_back().map_or(rows.start, |(start, _)| *start);
-        let finished = self.in_flight.extract_if(first..rows.end, |start, record| {
-            let part = rows.start.max(*start) - start..(rows.end - start).min(record.row_count);
-            match (record.first_row.map(|first| first + part.start..first + part.end), own_rows.last_mut()) {
-                (Some(range), Some(last)) if last.end == range.start => last.end = range.end,
-                (Some(range), _) => own_rows.push(range),
-                (None, _) => has_replayed_rows = true,
-            }
-            if keep_on_disk {
-                record.id = super::store::NO_RECORD;
-            }
-            record.pending_rows -= part.end - part.start;
-            record.pending_rows == 0
-        });
-        self.concluded.extend(finished.map(|(_, record)| record.id));
-        (own_rows, has_replayed_rows)
     }
 
     async fn remove_concluded(&mut self) -> bool {
@@ -191,7 +165,7 @@ impl<'a> Feeder<'a> {
     }
 
     fn tell_progress(&mut self) {
-        let oldest = self.in_flight.values().next().map_or(self.read_before, |record| record.first_row);
+        let oldest = self.shared.in_flight.lock().oldest().unwrap_or(self.read_before);
         if let Some(before) = oldest {
             self.told = Some(before);
         }

@@ -5,6 +5,7 @@
 
 mod database;
 mod feeder;
+mod in_flight;
 mod store;
 
 use std::collections::HashSet;
@@ -18,10 +19,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use uuid::Uuid;
 
 use self::feeder::Feeder;
+use self::in_flight::InFlight;
 pub use self::store::Store;
 use crate::error::Error;
 use crate::outbox::{ChannelOutbox, Notice};
 use crate::pipeline::batch::Packing;
+use crate::pipeline::batcher::{FILL_BYTES, Fill};
 use crate::pipeline::budget::Budget;
 use crate::pipeline::compress::Compression;
 use crate::pipeline::driver::{Command, drive};
@@ -34,7 +37,10 @@ const PAUSE_REMINDER: Duration = Duration::from_secs(30);
 
 struct Shared {
     store: Arc<Mutex<Store>>,
+    in_flight: Mutex<InFlight>,
     written: Notify,
+    /// Someone waits for what is on disk, so it should not linger.
+    is_flushing: AtomicBool,
     is_stopping: AtomicBool,
     outbox: ChannelOutbox,
 }
@@ -65,22 +71,49 @@ impl Spool {
         self,
         settings: Settings,
         destination: impl Destination,
-        commands: UnboundedReceiver<Command>,
+        mut commands: UnboundedReceiver<Command>,
         outbox: ChannelOutbox,
     ) -> Error {
         let replayed_rows = self.store.rows_at_open;
         let store = Arc::new(Mutex::new(self.store));
-        let shared = Shared { store, written: Notify::new(), is_stopping: AtomicBool::new(false), outbox };
+        let shared = Shared {
+            store,
+            in_flight: Mutex::default(),
+            written: Notify::new(),
+            is_flushing: AtomicBool::new(replayed_rows > 0),
+            is_stopping: AtomicBool::new(false),
+            outbox,
+        };
         let (to_sender, sender_commands) = unbounded_channel();
         let (to_feeder, reports) = unbounded_channel();
 
         let writing = async {
-            let reason = write(&shared, settings, commands).await;
+            let (to_writer, writer_commands) = unbounded_channel();
+            let relay = async {
+                while let Some(command) = commands.recv().await {
+                    if matches!(command, Command::Flush) {
+                        shared.is_flushing.store(true, Ordering::Relaxed);
+                        shared.written.notify_one();
+                    }
+                    let _ = to_writer.send(command);
+                }
+                std::future::pending().await
+            };
+            let reason = tokio::select! {
+                reason = write(&shared, settings, writer_commands) => reason,
+                never = relay => never,
+            };
             shared.is_stopping.store(true, Ordering::Relaxed);
             let _ = to_sender.send(Command::Stop(reason.clone()));
             reason
         };
-        let sender = Sender { destination, replayed_rows, last_warning: Mutex::default(), refused: Mutex::default() };
+        let sender = Sender {
+            shared: &shared,
+            destination,
+            replayed_rows,
+            last_warning: Mutex::default(),
+            refused: Mutex::default(),
+        };
         let sending = async {
             let settings = Settings { retry: RetryLimits { total: Duration::MAX, ..settings.retry }, ..settings };
             let machine = Unordered::new(settings, fastrand::Rng::new());
@@ -94,7 +127,9 @@ impl Spool {
 
 async fn write(shared: &Shared, sending: Settings, commands: UnboundedReceiver<Command>) -> Error {
     let packing = Packing { compression: Compression::Zstd, max_body_bytes: usize::MAX };
-    let settings = Settings { packing, max_in_flight: 1, ..sending };
+    // No destination's batches are smaller than these, so a record is never divided before it is first sent.
+    let settings =
+        Settings { packing, fill: Fill::bytes(FILL_BYTES), sends_when_idle: true, max_in_flight: 1, ..sending };
     let commit = |attempt: Attempt| async move {
         let id = attempt.id;
         let result = shared.with_store(move |store| store.append(&attempt)).await;
@@ -110,7 +145,8 @@ async fn write(shared: &Shared, sending: Settings, commands: UnboundedReceiver<C
     drive(Unordered::new(settings, fastrand::Rng::new()), packing, commands, commit, notify).await
 }
 
-struct Sender<D> {
+struct Sender<'a, D> {
+    shared: &'a Shared,
     destination: D,
     /// The rows of earlier clients come first.
     replayed_rows: u64,
@@ -119,13 +155,24 @@ struct Sender<D> {
     refused: Mutex<HashSet<Uuid>>,
 }
 
-impl<D: Destination> Sender<D> {
+impl<D: Destination> Sender<'_, D> {
     async fn send(&self, mut attempt: Attempt) -> Outcome {
         let id = attempt.id;
         attempt.id.retry_count += u32::from(attempt.range.start < self.replayed_rows);
-        let result = self.destination.send(attempt).await;
+        let result = async { self.destination.send(self.pin_down(attempt).await?).await }.await;
         let was_refused = self.refused.lock().remove(&id.request_id);
         Outcome { id, result: result.map_err(|fault| self.keep_rows(fault, id.request_id, was_refused)) }
+    }
+
+    /// Before a batch first goes out, its rows and id go to disk together, so that a replay is the same request.
+    async fn pin_down(&self, attempt: Attempt) -> Result<Attempt, Fault> {
+        let ids =
+            if D::DEDUPLICATES { self.shared.in_flight.lock().unmerged(attempt.range.clone()) } else { Vec::new() };
+        let Some(&id) = ids.first() else { return Ok(attempt) };
+        let merge = move |store: &mut Store| store.merge(&ids, &attempt).map(|()| attempt);
+        let attempt = self.shared.with_store(merge).await.map_err(Fault::blocked)?;
+        self.shared.in_flight.lock().merged(attempt.range.clone(), id);
+        Ok(attempt)
     }
 
     /// Only the rows' own content or size is a reason to give them up.

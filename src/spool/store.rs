@@ -1,18 +1,22 @@
 //! A spool's directory: who owns it, whose rows it holds, and what happens to damaged and refused ones.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use uuid::Uuid;
+
 use super::database::{Database, FORMAT_VERSION, Record};
+use crate::disk::{create_private_dir, private_file, sync_dir, try_lock, unix_millis};
 use crate::error::{Error, ErrorCode};
+use crate::pipeline::compress::{Body, Compression};
 use crate::pipeline::unordered::Attempt;
 
 /// Ids start at 1.
-pub const NO_RECORD: i64 = 0;
+const NO_RECORD: i64 = 0;
 const DATABASE: &str = "spool.db";
 
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +63,7 @@ pub struct Loaded {
     pub first_row: Option<u64>,
     pub row_count: u64,
     pub appended_at: SystemTime,
+    pub request_id: Option<Uuid>,
     pub text: Vec<u8>,
 }
 
@@ -91,21 +96,39 @@ impl Store {
     }
 
     /// Returns once the rows are synced.
-    pub fn append(&mut self, Attempt { range, body, appended_at, .. }: &Attempt) -> Result<(), Error> {
-        let mut record = Record {
-            id: self.next_id,
+    pub fn append(&mut self, attempt: &Attempt) -> Result<(), Error> {
+        let record = self.record_of(attempt, self.next_id, None);
+        self.next_id += 1;
+        self.attempt(|database| database.insert(&record))?;
+        self.written_before = attempt.range.end;
+        Ok(())
+    }
+
+    /// Makes one record, with the first's id, of those that `attempt` was made from. It remembers the request id.
+    pub fn merge(&mut self, ids: &[i64], attempt: &Attempt) -> Result<(), Error> {
+        let record = self.record_of(attempt, ids[0], Some(attempt.id.request_id.to_string()));
+        self.attempt(|database| database.replace(ids, Some(&record)))
+    }
+
+    fn record_of(
+        &self,
+        Attempt { range, body, appended_at, .. }: &Attempt,
+        id: i64,
+        request_id: Option<String>,
+    ) -> Record {
+        let body =
+            if body.compression == Compression::Zstd { body } else { &Body::compress(&body.text(), Compression::Zstd) };
+        let record = Record {
+            id,
             first_row: range.start as i64,
             row_count: (range.end - range.start) as i64,
             text_bytes: body.text_len as i64,
-            appended_ms: millis(*appended_at),
+            appended_ms: unix_millis(*appended_at),
+            request_id,
             checksum: 0,
             body: body.bytes.to_vec(),
         };
-        record.checksum = record.checksum_for(&self.destination);
-        self.next_id += 1;
-        self.attempt(|database| database.insert(&record))?;
-        self.written_before = range.end;
-        Ok(())
+        Record { checksum: record.checksum_for(&self.destination), ..record }
     }
 
     /// The next records, as far as their text fits in `room`.
@@ -128,14 +151,22 @@ impl Store {
                 .map_err(|cause| explain(&self.dir, &cause.into()))?;
             (room, from) = (room.saturating_sub(text.len()), record.id + 1);
             let appended_at = UNIX_EPOCH + Duration::from_millis(record.appended_ms as u64);
-            records.push(Loaded { id: record.id, first_row, row_count: record.row_count as u64, appended_at, text });
+            let request_id = record.request_id.and_then(|id| id.parse().ok());
+            records.push(Loaded {
+                request_id,
+                id: record.id,
+                first_row,
+                row_count: record.row_count as u64,
+                appended_at,
+                text,
+            });
         };
         self.next_id_to_read = from;
         Ok(Reading { records, has_more, read_before })
     }
 
     pub fn remove(&mut self, ids: &[i64]) -> Result<(), Error> {
-        self.attempt(|database| database.remove(ids))?;
+        self.attempt(|database| database.replace(ids, None))?;
         // It can fail on a full disk. The pages are reused either way.
         let _ = self.attempt(Database::give_back_space);
         Ok(())
@@ -225,7 +256,7 @@ impl Store {
         drop(fresh);
         let rescued = rescued.inspect_err(|_| drop(fs::remove_file(&fresh_path)))?;
 
-        let aside = self.dir.join(format!("damaged-{}.db", millis(SystemTime::now())));
+        let aside = self.dir.join(format!("damaged-{}.db", unix_millis(SystemTime::now())));
         fs::hard_link(&path, &aside).or_else(|_| fs::copy(&path, &aside).map(drop))?;
         for journal in ["spool.db-journal", "rescue.db-journal"] {
             let _ = fs::remove_file(self.dir.join(journal));
@@ -247,35 +278,9 @@ impl Store {
 }
 
 fn lock(dir: &Path) -> Result<File, Trouble> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(dir)?;
-    let file = private_file().write(true).open(dir.join("lock"))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::Error(cause)) => Err(cause.into()),
-        Err(TryLockError::WouldBlock) => {
-            Err(Trouble::NotOurs("it is in use by another client or process. Give each client its own dir".into()))
-        }
-    }
-}
-
-fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true);
-    options
-}
-
-/// Makes a new or renamed file's name durable. Windows has no such call, and needs none.
-fn sync_dir(dir: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(dir)?.sync_all() } else { Ok(()) }
-}
-
-fn millis(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+    create_private_dir(dir)?;
+    let in_use = || Trouble::NotOurs("it is in use by another client or process. Give each client its own dir".into());
+    try_lock(&dir.join("lock"))?.ok_or_else(in_use)
 }
 
 fn explain(dir: &Path, trouble: &Trouble) -> Error {

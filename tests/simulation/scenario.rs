@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use snowfeed::error::{Error, ErrorCode};
 use snowfeed::pipeline::batch::Packing;
+use snowfeed::pipeline::batcher::Fill;
 use snowfeed::pipeline::compress::Compression;
 use snowfeed::pipeline::machine::Settings;
 use snowfeed::pipeline::retry::RetryLimits;
@@ -30,7 +31,8 @@ impl Scenario {
         let max_body_bytes = sim.rng.usize(MAX_CALL_BYTES..OVERSIZED_ROW_BYTES);
         let settings = Settings {
             packing: Packing { compression: Compression::None, max_body_bytes },
-            fill_bytes: sim.rng.usize(10..=MAX_FILL_BYTES),
+            fill: Fill::bytes(sim.rng.usize(10..=MAX_FILL_BYTES)),
+            sends_when_idle: true,
             linger: Duration::from_millis(sim.pick(&[0, 5, 50, 500])),
             max_in_flight: sim.rng.usize(1..=8),
             retry: RetryLimits {

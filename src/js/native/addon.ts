@@ -23,6 +23,7 @@ interface Addon {
   NativeClient: new (name: string, onEvents: () => void) => NativeClient
   metricsText(): string
   compactJson(json: Uint8Array): number | string
+  render(...chunk: Chunk): string
   measureTail(...chunkAndRows: [...Chunk, rows: number]): number
 }
 

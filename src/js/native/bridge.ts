@@ -25,11 +25,13 @@ export type Notice =
   | { type: 'spooled'; range: { start: number; end: number } }
   | { type: 'delivered'; before: number | null }
   | { type: 'lost'; error: ErrorData }
+  | { type: 'leftOverEnded'; error: ErrorData | null }
   | { type: 'stopped'; error: ErrorData }
 
 type Event =
   | { type: 'answer'; call: number; value: unknown; error: ErrorData | null }
   | { type: 'channel'; channel: number; notice: Notice }
+  | { type: 'question'; id: number; question: never }
   | { type: 'log'; record: Omit<LogRecord, 'time'> }
 
 export interface ChannelListener {
@@ -53,6 +55,7 @@ export class Bridge {
   readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref()
   readonly #events: Event[] = []
   #isTurnScheduled = false
+  #answer: (question: never) => Promise<unknown> = async () => {}
   #lastId = 0
   #isReleased = false
 
@@ -76,6 +79,11 @@ export class Bridge {
       this.#calls.set(id, { resolve: resolve as (value: unknown) => void, reject })
       this.hold(this.#calls, true)
     })
+  }
+
+  /** Sets the function that Rust's questions go to. */
+  answerWith(answer: (question: never) => Promise<unknown>): void {
+    this.#answer = answer
   }
 
   listen(listener: ChannelListener): number {
@@ -122,6 +130,16 @@ export class Bridge {
       case 'channel':
         this.#channels.get(event.channel)?.onNotice(event.notice)
         if (event.notice.type === 'stopped') this.unlisten(event.channel)
+        break
+      case 'question':
+        this.#answer(event.question)
+          .then(
+            (value) => ({ value }),
+            (error: Error | undefined) => ({ thrown: String(error?.message ?? error) }),
+          )
+          .then((reply) => this.call({ call: 'reply', id: event.id, ...reply }))
+          // Only a closed channel refuses a reply.
+          .catch(() => {})
         break
       case 'log':
         log(event.record.level, event.record.message, { ...this.logFields, ...event.record.fields })

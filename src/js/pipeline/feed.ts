@@ -9,7 +9,7 @@ const ROWS_PER_TURN = 2048
 
 export interface FeedTarget {
   /** Throws `ReceiverSaturated` if the row should be offered again once there is room. */
-  append(row: unknown, tally: Tally): void
+  append(row: unknown, tally: Feed): void
   waitForCapacity(signal: AbortSignal | undefined): Promise<void>
   flush(): void
 }
@@ -46,7 +46,7 @@ class Feed implements Tally {
     if (this.error) throw this.error
   }
 
-  settle(error: StreamingIngestError | undefined, settled: Settled): void {
+  settle(error: StreamingIngestError | undefined, settled: Pick<Settled, 'rowsUnheard'>): void {
     if (error && this.isAbandoned) settled.rowsUnheard++
     else if (error && !this.error) {
       this.error = error
@@ -69,13 +69,14 @@ export async function appendAll(target: FeedTarget, rows: Source, options?: { si
     const feed: Feed = new Feed(target, signal, () => queueMicrotask(() => feed.finish().catch(reject)))
     const abort = () => {
       feed.isAbandoned = true
-      reject(feed.error ?? signal?.reason)
+      // A source that is not stuck is released within this turn.
+      setImmediate(() => reject(feed.error ?? signal?.reason))
     }
     signal?.addEventListener('abort', abort)
     pump(feed, rows, signal)
       .finally(() => feed.finish())
       .finally(() => signal?.removeEventListener('abort', abort))
-      .then(() => resolve(feed.appendedRows), reject)
+      .then(() => (feed.isAbandoned ? undefined : resolve(feed.appendedRows)), reject)
   })
 }
 

@@ -1,45 +1,23 @@
 import type { BinaryInputFormat } from '../encode/special'
 import { type ErrorCode, type ErrorData, failure, failureFrom, type StreamingIngestError } from '../errors'
-import { callGuarded, type LogRecord, log } from '../log'
+import type { LogRecord } from '../log'
 import type { Bridge, ChannelListener, Notice, Report } from '../native/bridge'
 import { Waiters, type WaitOptions } from '../wait'
 import type { Budget } from './budget'
 import { type Encode, Intake } from './intake'
 import type { Listener } from './ledger'
-
-/** One request's acknowledged appends. */
-export interface SuccessDetail {
-  /** The tokens of those appends, except null and absent ones. */
-  appendTokens: unknown[]
-  /** The request's id, the same across its retries. */
-  requestId: string
-  /** Above zero, the table may hold these rows more than once. */
-  retryCount: number
-}
-
-/** One request's failed appends. */
-export interface ErrorDetail extends SuccessDetail {
-  error: StreamingIngestError
-  /** Every row of the failed request as JSON text, for a dead-letter store. */
-  rows: string[]
-}
+import { Reporter } from './reporter'
 
 /** A channel's rows, from the append to the outcome. The public channel classes are thin layers over it. */
 export class Lane implements ChannelListener {
   readonly id: number
-  onSuccess: ((detail: SuccessDetail) => unknown) | undefined
-  onError: ((detail: ErrorDetail) => unknown) | undefined
+  readonly reporter: Reporter
   /** Why appends are refused, once they are. */
   closedBy: ErrorData | undefined
 
   protected readonly intake: Intake
   protected readonly waiters = new Waiters()
-  readonly #logFields: LogRecord['fields']
   protected isStopped = false
-  /** The first failure that nobody has heard of, until a flush rejects with it. */
-  protected unreported: StreamingIngestError | undefined
-  /** Every flush under way hears of a failure, not only the first to end. */
-  readonly #flushes = new Set<{ error?: StreamingIngestError }>()
 
   constructor(
     readonly bridge: Bridge,
@@ -47,7 +25,7 @@ export class Lane implements ChannelListener {
     logFields: LogRecord['fields'] = {},
     readonly budget: Budget = bridge.budget,
   ) {
-    this.#logFields = { ...bridge.logFields, ...logFields }
+    this.reporter = new Reporter({ ...bridge.logFields, ...logFields })
     this.id = bridge.listen(this)
     this.intake = new Intake(bridge, budget, this.id, binaryFormat)
   }
@@ -66,20 +44,13 @@ export class Lane implements ChannelListener {
   }
 
   /** Covers only the rows appended so far. Rejects with a failure that nothing else has reported. */
-  async waitForFlush(wait: WaitOptions, timeoutCode: ErrorCode): Promise<void> {
+  waitForFlush(wait: WaitOptions, timeoutCode: ErrorCode): Promise<void> {
     this.flush()
     const { end } = this.intake.ledger.open
-    const seen = { error: this.unreported }
     const timedOut = () => this.timedOut(wait, timeoutCode)
-    this.#flushes.add(seen)
-    try {
-      await this.#keepingAlive(this.waiters.until(() => this.isFlushed(end), wait, timedOut))
-    } finally {
-      this.#flushes.delete(seen)
-    }
-    if (!seen.error) return
-    if (seen.error === this.unreported) this.unreported = undefined
-    throw seen.error
+    return this.reporter.flushing(() =>
+      this.#keepingAlive(this.waiters.until(() => this.isFlushed(end), wait, timedOut)),
+    )
   }
 
   protected isFlushed(end: number): boolean {
@@ -126,11 +97,12 @@ export class Lane implements ChannelListener {
     // A getter may close in the middle of a row. That row comes first.
     await undefined
     const failed = wait && (await this.waitForFlush(wait, timeoutCode).catch((error: Error) => error))
-    const earlier = this.unreported
+    const earlier = this.reporter.unreported
     await this.stop({ code: pendingCode, message: 'It was closed before these rows were durable. See `outcome`.' })
     // Rows that the stop itself failed were given up on purpose. A last write to the spool may have failed too.
-    const error = earlier ?? (this.unreported?.errorCode === pendingCode ? failed : (this.unreported ?? failed))
-    this.unreported = undefined
+    const error =
+      earlier ?? (this.reporter.unreported?.errorCode === pendingCode ? failed : (this.reporter.unreported ?? failed))
+    this.reporter.unreported = undefined
     if (error) throw error
   }
 
@@ -165,8 +137,8 @@ export class Lane implements ChannelListener {
     if (report.verdict === 'failed') {
       this.fail(start, end, failureFrom(report.error, report.maybeStored ? 'unknown' : 'not-stored'), report)
     } else {
-      const { tokens, retryCount } = this.intake.ledger.settle(report, undefined, this.onSuccess !== undefined)
-      this.#callHandler(this.onSuccess, { appendTokens: tokens, requestId, retryCount })
+      const { tokens, retryCount } = this.intake.ledger.settle(report, undefined)
+      this.reporter.succeeded({ appendTokens: tokens, requestId, retryCount })
     }
   }
 
@@ -183,42 +155,16 @@ export class Lane implements ChannelListener {
     report?: Report & { verdict: 'failed' },
   ): void {
     const { requestId = '', retryCount = 0, rows } = report ?? {}
-    const settled = this.intake.ledger.settle({ start, end, retryCount }, error, true)
+    const settled = this.intake.ledger.settle({ start, end, retryCount }, error)
     // The ledger has forgotten spooled rows that nothing waits for.
     const forgotten = report ? end - start - settled.rows : 0
-    const unheard = forgotten + settled.rowsUnheard + (this.onError ? 0 : settled.rowsWithTokenOnly)
-    if (unheard > 0 && error.outcome !== 'spooled') this.reportUnheard(error, unheard)
-    const detail = { appendTokens: settled.tokens, error, requestId, retryCount }
-    this.#callHandler(this.onError, { ...detail, rows: rows?.split('\n').slice(0, -1) ?? [] })
-  }
-
-  protected reportUnheard(error: StreamingIngestError, rows?: number): void {
-    const fields = {
-      ...this.#logFields,
-      ...(rows && { rows }),
-      errorCode: error.errorCode,
-      outcome: String(error.outcome),
-    }
-    log(
-      'error',
-      `${rows ?? 'Some'} rows failed, with no promise or error handler to report it. ${error.message}`,
-      fields,
-    )
-    this.unreported ??= error
-    for (const flush of this.#flushes) flush.error ??= error
+    const unheard = forgotten + settled.rowsUnheard + (this.reporter.onError ? 0 : settled.rowsWithTokenOnly)
+    const lines = rows?.split('\n').slice(0, -1) ?? []
+    this.reporter.failed({ appendTokens: settled.tokens, error, requestId, retryCount, rows: lines }, unheard)
   }
 
   /** Makes Rust's counts include the rows of the chunk being written. */
   handOver(): void {
     this.intake.handOver()
-  }
-
-  #callHandler<T extends SuccessDetail>(handler: ((detail: T) => unknown) | undefined, detail: T): void {
-    if (!handler || detail.appendTokens.length === 0) return
-    callGuarded(handler, detail, (thrown) => {
-      const kind = 'error' in detail ? 'error' : 'success'
-      const reason = (thrown as Error | undefined)?.message ?? 'something that is not an Error'
-      log('error', `The ${kind} handler threw: ${reason}`, this.#logFields)
-    })
   }
 }

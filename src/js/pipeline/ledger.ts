@@ -66,7 +66,7 @@ export class Ledger {
   }
 
   /** Settles the rows from `start` up to `end` that are still pending. */
-  settle({ start, end, retryCount }: Span, error: StreamingIngestError | undefined, wantsTokens: boolean): Settled {
+  settle({ start, end, retryCount }: Span, error: StreamingIngestError | undefined): Settled {
     const settled: Settled = { tokens: [], retryCount, rowsWithTokenOnly: 0, rowsUnheard: 0, rows: 0 }
     const result = error && rejection(error)
     this.#eachPage(start, end, (page, first, last) => {
@@ -78,7 +78,7 @@ export class Ledger {
         listeners[index] = SETTLED
         page.settledRows++
         settled.rows++
-        if (wantsTokens && token != null && token !== UNTIL_SPOOLED) settled.tokens.push(token)
+        if (token != null && token !== UNTIL_SPOOLED) settled.tokens.push(token)
         if (typeof listener === 'function') listener(result)
         else if (listener !== undefined) listener.settle(error, settled)
         else if (token != null) settled.rowsWithTokenOnly++

@@ -19,6 +19,7 @@ export class SpooledLane extends Lane {
   /** `null` while the spool holds rows of an earlier client. */
   #deliveredBefore: number | null = null
   #retainedBytes = 0
+  #flushBefore = 0
 
   constructor(bridge: Bridge, binaryFormat: BinaryInputFormat, { dir, maxBytes }: Required<SpoolOptions>) {
     let id = 0
@@ -27,6 +28,11 @@ export class SpooledLane extends Lane {
     super(bridge, binaryFormat, {}, disk)
     id = this.id
     this.#dir = dir
+  }
+
+  override flush(): void {
+    super.flush()
+    this.#flushBefore = this.intake.ledger.open.end
   }
 
   protected override isFlushed(end: number): boolean {
@@ -55,10 +61,12 @@ export class SpooledLane extends Lane {
   override onNotice(notice: Notice): void {
     const { ledger } = this.intake
     if (notice.type === 'spooled') {
-      ledger.spooled(notice.range, (this.onSuccess ?? this.onError) !== undefined)
+      ledger.spooled(notice.range, (this.reporter.onSuccess ?? this.reporter.onError) !== undefined)
       this.#writtenBefore = this.#lastSpooledEnd = Math.max(this.#writtenBefore, notice.range.end)
+      // The first flush only got these rows to the disk.
+      if (notice.range.start < this.#flushBefore) this.bridge.native.flush(this.id)
     } else if (notice.type === 'lost') {
-      this.reportUnheard(failureFrom(notice.error, 'unknown'))
+      this.reporter.reportUnheard(failureFrom(notice.error, 'unknown'))
     } else if (notice.type === 'delivered') {
       this.#deliveredBefore = notice.before
       this.#failDamagedRows(notice.before ?? 0)

@@ -1,11 +1,12 @@
 import type { Writable } from 'node:stream'
-import { failure, refusal } from '../errors'
+import { refusal } from '../errors'
 import { readWait, type Wait } from '../wait'
 import { appendAll, createWriteStream, type FeedTarget } from './feed'
 import { Group } from './group'
 import { manyRows, oneJson, oneRow, readRows } from './intake'
-import type { ErrorDetail, Lane, SuccessDetail } from './lane'
+import type { Lane } from './lane'
 import { newPromise, takeResolve, UNTIL_SPOOLED } from './ledger'
+import type { ErrorDetail, SuccessDetail } from './reporter'
 import { SpooledLane } from './spooled-lane'
 
 /**
@@ -25,6 +26,11 @@ export class UnorderedChannel<Row extends object = object> {
   /** Whether appends are refused for good. */
   get isClosed(): boolean {
     return this.#lane.closedBy !== undefined
+  }
+
+  /** @internal */
+  get hasSpool(): boolean {
+    return this.#lane instanceof SpooledLane
   }
 
   /**
@@ -71,8 +77,7 @@ export class UnorderedChannel<Row extends object = object> {
    * Concurrent calls share a sync. The row is then sent by this client or the next one on that directory.
    */
   appendRowToSpool(row: Row): Promise<void> {
-    if (!(this.#lane instanceof SpooledLane))
-      throw refusal('ConfigError', 'appendRowToSpool needs the option spool: { dir }.')
+    if (!this.hasSpool) throw refusal('ConfigError', 'appendRowToSpool needs the option spool: { dir }.')
     const promise = newPromise()
     this.#lane.append(oneRow, row, takeResolve(), UNTIL_SPOOLED)
     return promise
@@ -93,12 +98,12 @@ export class UnorderedChannel<Row extends object = object> {
 
   /** Called once per acknowledged request that had tokens. It runs on the event loop, so keep it short. */
   setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void {
-    this.#lane.onSuccess = readHandler(handler)
+    this.#lane.reporter.setSuccessHandler(handler)
   }
 
   /** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
   setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void {
-    this.#lane.onError = readHandler(handler)
+    this.#lane.reporter.setErrorHandler(handler)
     this.#lane.bridge.wantsFailedRows = handler != null
   }
 
@@ -133,9 +138,4 @@ export class UnorderedChannel<Row extends object = object> {
       flush: () => lane.flush(),
     }
   }
-}
-
-function readHandler<T>(handler: T | null): T | undefined {
-  if (handler == null || typeof handler === 'function') return handler ?? undefined
-  throw failure('InvalidArgument', 'A handler must be a function, or null to remove it.')
 }

@@ -1,34 +1,25 @@
-import { failure } from '../errors'
 import { openLane, withBridge } from '../pipeline/open-lane'
-import { readTuning, warnOfUnknownOptions } from '../tuning'
+import { checkOptions, readTuning } from '../tuning'
 import { StreamingIngestClient } from './client'
 import { loadProfile } from './load'
-import { type ClientOptions, CONNECTION_OPTIONS, defaultPipeOf, readName, type TableClientOptions } from './options'
+import { type ClientOptions, defaultPipeOf, readName, type TableClientOptions } from './options'
+
+const OPTIONAL = ['clientName', 'profilePath', 'properties']
 
 /**
  * Signs in and gives a client for a table, through the table's default pipe.
  * Bad credentials reject at once. A missing table shows with the first append or status.
  */
 export async function createTableClient(options: TableClientOptions): Promise<StreamingIngestClient> {
-  checkOptions(options, 'tableName')
+  checkOptions(options, ['dbName', 'schemaName', 'tableName'], OPTIONAL)
   const tableName = readName('tableName', options.tableName)
   return connect({ ...options, pipeName: defaultPipeOf(tableName) }, tableName)
 }
 
 /** Signs in and gives a client for a pipe. Bad credentials reject at once. */
 export async function createClient(options: ClientOptions): Promise<StreamingIngestClient> {
-  checkOptions(options, 'pipeName')
+  checkOptions(options, ['dbName', 'schemaName', 'pipeName'], OPTIONAL)
   return connect(options)
-}
-
-function checkOptions(options: unknown, targetOption: string): void {
-  if (typeof options !== 'object' || options === null) {
-    throw failure(
-      'ConfigError',
-      `Pass an object with dbName, schemaName, ${targetOption} and profilePath or properties.`,
-    )
-  }
-  warnOfUnknownOptions(options, ['clientName', targetOption, ...CONNECTION_OPTIONS])
 }
 
 async function connect(options: ClientOptions, tableName?: string): Promise<StreamingIngestClient> {

@@ -2,8 +2,9 @@ import type { ErrorCode, ErrorData, StreamingIngestError } from '../errors'
 import { failure, failureFrom, refusal } from '../errors'
 import type { Notice, Progress } from '../native/bridge'
 import { type Encode, manyRows } from '../pipeline/intake'
-import { Lane, type SuccessDetail } from '../pipeline/lane'
+import { Lane } from '../pipeline/lane'
 import type { Listener } from '../pipeline/ledger'
+import type { SuccessDetail } from '../pipeline/reporter'
 import type { WaitOptions } from '../wait'
 
 export interface NamedAppend {
@@ -31,7 +32,7 @@ export class NamedLane extends Lane {
   readonly #uncommitted = new Map<unknown, number>()
   #stoppedBy: ErrorData | undefined
 
-  override onSuccess = ({ appendTokens }: SuccessDetail) => {
+  readonly #onCommitted = ({ appendTokens }: SuccessDetail) => {
     for (const offset of appendTokens) {
       const rows = (this.#uncommitted.get(offset) ?? 0) - 1
       if (rows > 0) this.#uncommitted.set(offset, rows)
@@ -40,6 +41,7 @@ export class NamedLane extends Lane {
   }
 
   openedAt(committedOffset: string | null): void {
+    this.reporter.onSuccess = this.#onCommitted
     this.#progress.committedOffset = committedOffset
   }
 
@@ -92,7 +94,7 @@ export class NamedLane extends Lane {
 
   /** A caller who has been told of the channel's failure need not hear it again from `close`. */
   #heard(error: StreamingIngestError): StreamingIngestError {
-    if (!error.errorCode.startsWith('Closed')) this.unreported = undefined
+    if (!error.errorCode.startsWith('Closed')) this.reporter.unreported = undefined
     return error
   }
 

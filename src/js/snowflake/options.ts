@@ -65,8 +65,6 @@ export interface ClientOptions extends ConnectionOptions, TuningOptions {
   pipeName: string
 }
 
-export const CONNECTION_OPTIONS = ['dbName', 'schemaName', 'profilePath', 'properties']
-
 export function readName(
   name: string,
   value: unknown,

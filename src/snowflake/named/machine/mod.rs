@@ -187,7 +187,7 @@ impl Machine for Named {
 
     fn handle(&mut self, now: Instant, input: Input<Reply>) {
         match input {
-            Input::Rows(rows) => self.batcher.push(now, rows, self.settings.fill_bytes),
+            Input::Rows(rows) | Input::Resend(rows, _) => self.batcher.push(now, rows, self.settings.fill),
             Input::EndOfTurn | Input::Flush => self.open_is_due = self.batcher.open_since().is_some(),
             Input::Packed(batches) => {
                 self.jobs_out -= 1;
