@@ -50,3 +50,21 @@ if [ "$(cat "$stamp" 2>/dev/null)" != "$sdk" ] || ! "$venv/bin/python" -c '' 2>/
   echo "$sdk" >"$stamp"
 fi
 echo "$sdk is installed in $venv"
+
+sqlfluff='sqlfluff==4.5.0'
+venv=.peers/sqlfluff
+if [ "$(cat "$venv/installed" 2>/dev/null)" != "$sqlfluff" ] || ! "$venv/bin/python" -c '' 2>/dev/null; then
+  python3 -m venv --clear "$venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$sqlfluff"
+  echo "$sqlfluff" >"$venv/installed"
+fi
+echo "$sqlfluff is installed in $venv"
+
+duckdb='@duckdb/node-api@2.0.0-r.1'
+prefix=.peers/duckdb
+if [ "$(cat "$prefix/installed" 2>/dev/null)" != "$duckdb" ]; then
+  mkdir -p "$prefix"
+  npm install --prefix "$prefix" --silent --ignore-scripts --no-audit --no-fund --save-exact "$duckdb"
+  echo "$duckdb" >"$prefix/installed"
+fi
+echo "$duckdb is installed in $prefix"
