@@ -97,6 +97,19 @@ test('an array keeps its good elements, and one that is cut short is reported', 
   assert.match(problems[3].message, /no closing \]/)
 })
 
+test('the usual mistakes are named', async (t) => {
+  const mistakes = [
+    ['```json', /code fence/],
+    ['// note', /comments/],
+    ['{"url":"a://b","a":NaN}', /NaN/],
+    ['{\n  "a": -Infinity\n}', /Infinity/],
+    ["{'a':1}", /double quotes/],
+    ['{"a":1,}', /comma before/],
+  ]
+  const { problems } = await send(t, mistakes.map(([text]) => text).join('\n'))
+  for (const [index, [, cause]] of mistakes.entries()) assert.match(problems[index].message, cause)
+})
+
 test('invalid bytes are reported, never replaced', async (t) => {
   const { rows, problems } = await send(t, latin1('{"id":1}\n{"a":"caf\xe9"}\n'), utf16('{"id":2}\n{"a":"\ud83d"}\n'))
   assert.deepEqual(rows, ['{"id":1}', '{"id":2}'])

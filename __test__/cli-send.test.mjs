@@ -19,6 +19,11 @@ test('send takes files and standard input, and shows no bar in a pipe', async (t
   assert.deepEqual(idsOf(emulator), [0, 1])
 })
 
+test('send warns of an input with no rows', async (t) => {
+  const { code, stderr } = await (await emulatedProject(t)).run(SEND)
+  assert.deepEqual([code, stderr], [0, 'warn: <stdin> has no rows.\n'])
+})
+
 test('send draws a bar on a terminal', async (t) => {
   const { run, write } = await emulatedProject(t)
   write('a.ndjson', '{"id":0}\n')

@@ -1,5 +1,6 @@
 // Cuts text into rows. Streaming JSON parsers stop at the first error; this goes on with the next row.
 import { isUtf8 } from 'node:buffer'
+import { causeOf, NOT_AN_OBJECT, NOT_JSON } from './causes'
 import { BROKEN, endOfValue, INCOMPLETE } from './scan'
 
 /** `line` counts from 1, and is where the row starts. */
@@ -10,8 +11,6 @@ const MAX_ROW_BYTES = 32 * 2 ** 20
 /** An unfinished row is scanned again from its start. Past this size, that waits until the text has doubled. */
 const LARGE_ROW_BYTES = 2 ** 20
 
-const NOT_JSON = 'This is not valid JSON. Check its quotes, commas and brackets.'
-const NOT_AN_OBJECT = 'This is not a JSON object. A row looks like {"COLUMN": 1}.'
 const NOT_UNICODE = 'This has bytes that are not valid UTF-8 or UTF-16. Save the file as UTF-8.'
 const CUT_SHORT = 'The input ends in the middle of this row.'
 const TOO_LARGE = 'This row is too large. If it wraps an array of rows, send that array alone.'
@@ -91,7 +90,7 @@ export class Splitter {
       this.#arrayLine = this.line
       return this.#moveTo(start + 1)
     }
-    if (first !== '{' && !isInArray) return this.#giveUp(NOT_AN_OBJECT)
+    if (first !== '{' && !isInArray) return this.#giveUp(causeOf(text.slice(start, start + 3), NOT_AN_OBJECT))
 
     const end = endOfValue(text, start)
     if (end === BROKEN) return this.#giveUp(NOT_JSON)
@@ -108,9 +107,10 @@ export class Splitter {
     }
 
     const bytes = text.slice(start, end)
-    const item = first === '{' ? check(bytes) : { problem: NOT_AN_OBJECT }
+    const item = first === '{' ? check(bytes) : { problem: causeOf(bytes, NOT_AN_OBJECT) }
     // Brackets that balance across lines may belong to different rows.
-    if ('problem' in item && item.problem === NOT_JSON && bytes.includes('\n')) return this.#giveUp(NOT_JSON)
+    if ('problem' in item && first === '{' && item.problem !== NOT_UNICODE && bytes.includes('\n'))
+      return this.#giveUp(item.problem)
     this.#found.push({ line: this.line, ...item })
     return this.#moveTo(end)
   }
@@ -191,6 +191,6 @@ function check(text: string): { json: string } | { problem: string } {
     return { json }
   } catch {
     // The parser's own message quotes the row.
-    return { problem: NOT_JSON }
+    return { problem: causeOf(text, NOT_JSON) }
   }
 }

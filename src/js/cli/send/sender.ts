@@ -78,6 +78,7 @@ export class Sender {
         rowsOnLastLine = item.line === lastLine ? rowsOnLastLine + 1 : 1
         lastLine = item.line
       }
+      if (lastLine === 0) this.progress.note(`warn: ${file} has no rows.`)
     } catch (error) {
       // The reader's messages start with the file's name.
       if (!signal.aborted) this.#report(file, null, describeError(error).replace(`${file}: `, ''))
