@@ -172,6 +172,8 @@ test('a column gets the narrowest type that holds all of its values', async (t) 
     round: ['1', '2.0', 'FLOAT', 'number'],
     exact: ['1.5', '0.1234567890123456789012', 'VARIANT', 'number | bigint'],
     big_and_fraction: ['9007199254740993', '0.5', 'VARIANT', 'number | bigint'],
+    big_with_point: ['1.0', '9007199254740993.0', 'VARIANT', 'number | bigint'],
+    day_first: ['"31/01/2026"', '"01/02/2026"', 'STRING', 'string'],
     digits: ['"007"', '"1e5"', 'STRING', 'string'],
     mixed: ['1', '"1"', 'VARIANT', 'number | string'],
     flag: ['null', 'true', 'BOOLEAN', 'boolean | null'],
@@ -198,6 +200,7 @@ test('a column gets the narrowest type that holds all of its values', async (t) 
   )
   assert.match(project.read('sql/03-table.sql'), /CLUSTER BY \(TO_DATE\(ZONED\)\)/)
   assert.match(project.stderr, /"mixed" has values of several types/)
+  assert.match(project.stderr, /"day_first" looks like a date, but is STRING/)
 })
 
 test('without --key there is no deduplication, and init says why', async (t) => {

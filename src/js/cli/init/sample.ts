@@ -5,7 +5,7 @@ import { defectOfName } from '../../sql/names'
 import { count, UsageError } from '../common'
 import { nameOfInput, readRows } from '../rows'
 import type { Field, Source } from './source'
-import { columnTypeOf, exampleOf, type Kind, TEXT_KINDS, typesOf, type Value, valuesIn } from './values'
+import { columnTypeOf, exampleOf, type Kind, looksLikeDate, TEXT_KINDS, typesOf, type Value, valuesIn } from './values'
 
 /** Bounds memory. Types come from every row. */
 const MAX_REMEMBERED_IDS = 100_000
@@ -21,6 +21,7 @@ interface Seen {
   kinds: Set<Kind>
   hasNull: boolean
   rowsWithValue: number
+  rowsLikeDates: number
 }
 
 /** The default pipe matches fields to columns without regard to case. */
@@ -56,6 +57,7 @@ class Survey {
         kinds: new Set(),
         hasNull: false,
         rowsWithValue: 0,
+        rowsLikeDates: 0,
       }
       this.columns.set(column, seen)
       seen.spellings.set(name, (seen.spellings.get(name) ?? 0) + 1)
@@ -63,6 +65,7 @@ class Survey {
         seen.kinds.add(kind)
         seen.rowsWithValue++
       } else seen.hasNull = true
+      if (kind === 'text' && looksLikeDate(text ?? '')) seen.rowsLikeDates++
       if (column === this.key && text !== undefined) this.#noteId(text, values)
     }
     if (this.columns.size <= MAX_COLUMNS) return undefined
@@ -135,6 +138,8 @@ function notesOn(seen: Seen, { type }: Column): string[] {
   else if (kinds.has('longNumber')) notes.push(`${name} has numbers too long for FLOAT or NUMBER, so it is ${type}.`)
   else if (kinds.size > 1 && (type === 'VARIANT' || type === 'STRING')) {
     notes.push(`${name} has values of several types or formats, so it is ${type}.`)
+  } else if (seen.rowsLikeDates === seen.rowsWithValue) {
+    notes.push(`${name} looks like a date, but is ${type}. Write it as 2026-01-31 or 2026-01-31T12:00:00+01:00.`)
   }
   return notes
 }

@@ -33,12 +33,20 @@ function kindOfText(text: string): Kind {
   return zone ? 'zonedTime' : 'localTime'
 }
 
+const DATE_START =
+  /^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{4}|[a-z]{3,9} \d\d?,? \d{4})(?![\d.-])/i
+
+/** Only to warn. Such text stays text, because 01/02/2026 has two readings. */
+export const looksLikeDate = (text: string): boolean => DATE_START.test(text)
+
 function kindOfNumber(written: string): Kind {
   const value = Number(written)
   if (/^-?\d+$/.test(written)) {
     if (Number.isSafeInteger(value)) return 'integer'
     return written.replace('-', '').length <= NUMBER_DIGITS ? 'bigInteger' : 'longNumber'
   }
+  // Whole, although written with a point, and beyond what a FLOAT counts exactly.
+  if (/^-?\d+\.0+$/.test(written) && !Number.isSafeInteger(value)) return 'longNumber'
   const digits = written.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '')
   return digits.length <= FLOAT_DIGITS && Number.isFinite(value) ? 'float' : 'longNumber'
 }
