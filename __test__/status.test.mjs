@@ -111,7 +111,7 @@ test('a 404 for a missing table rejects without retries', async (t) => {
 
 test('each rise in rowsErrorCount is logged once, without the text that may quote a row', async (t) => {
   const counts = [0, 2, 2, 3]
-  const last_error_message = "Cannot cast alice to NUMBER in 'alice@home'"
+  const last_error_message = `Cannot cast "alice o'hara" to NUMBER`
   const status = () => reply({ rows_error_count: counts.shift(), last_error_message })
   const { channel } = await startWithMock(t, { status })
   const logs = captureLogs(t)

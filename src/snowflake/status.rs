@@ -26,7 +26,7 @@ pub struct ChannelStatus {
 }
 
 impl ChannelStatus {
-    /// Any field may be absent or null, and some have two names.
+    /// Any field may be absent or null, and the documentation spells some in two ways.
     pub fn from_wire(wire: &Value) -> Self {
         let either = |first: &str, second: &str| if wire[first].is_null() { &wire[second] } else { &wire[first] };
         let text = |field: &str| match &wire[field] {
@@ -40,7 +40,8 @@ impl ChannelStatus {
             pipe_name: text("pipe_name"),
             channel_name: text("channel_name"),
             status_code: text("channel_status_code"),
-            latest_committed_offset_token: text("last_committed_offset_token"),
+            latest_committed_offset_token: text("last_committed_offset_token")
+                .or_else(|| text("last_commited_offset_token")),
             rows_inserted_count: number(&wire["rows_inserted"]),
             rows_parsed_count: number(&wire["rows_parsed"]),
             rows_error_count: number(either("rows_error_count", "rows_errors")),

@@ -154,7 +154,9 @@ export class Lane implements ChannelListener {
     error: StreamingIngestError,
     report?: Report & { verdict: 'failed' },
   ): void {
-    const { requestId = '', retryCount = 0, rows } = report ?? {}
+    const { retryCount = 0, rows } = report ?? {}
+    const wasSent = report && (error.requestId !== undefined || report.maybeStored || retryCount > 0)
+    const requestId = wasSent ? report.requestId : null
     const settled = this.intake.ledger.settle({ start, end, retryCount }, error)
     // The ledger has forgotten spooled rows that nothing waits for.
     const forgotten = report ? end - start - settled.rows : 0

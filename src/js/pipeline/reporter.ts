@@ -12,7 +12,9 @@ export interface SuccessDetail {
 }
 
 /** One request's failed appends. */
-export interface ErrorDetail extends SuccessDetail {
+export interface ErrorDetail extends Omit<SuccessDetail, 'requestId'> {
+  /** `null` if the rows were in no one request, as when they failed before being sent. */
+  requestId: string | null
   error: StreamingIngestError
   /** Every row of the failed request as JSON text, for a dead-letter store. */
   rows: string[]
@@ -85,10 +87,10 @@ export class Reporter {
     throw seen.error
   }
 
-  #call<T extends SuccessDetail>(kind: string, handler: Handler<T>, detail: T): void {
+  #call<T extends SuccessDetail | ErrorDetail>(kind: string, handler: Handler<T>, detail: T): void {
     const appendTokens = detail.appendTokens.filter((token) => {
       if (!(token instanceof Receipt)) return true
-      token.requestId = detail.requestId
+      token.requestId = detail.requestId ?? token.requestId
       token.retryCount = Math.max(token.retryCount, detail.retryCount)
       return false
     })
