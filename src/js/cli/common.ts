@@ -27,6 +27,7 @@ export interface CommonFlags {
 }
 
 export const DEFAULT_PROFILE = 'profile.json'
+export const EMULATOR_PROFILE = 'emulator-profile.json'
 
 const IDENTIFIER = '("(?:[^"]|"")+"|[A-Za-z_][A-Za-z0-9_$]*)'
 const TABLE_NAME = new RegExp(`^${IDENTIFIER}\\.${IDENTIFIER}\\.${IDENTIFIER}$`)

@@ -7,6 +7,10 @@ export interface Column {
   type: ColumnType
 }
 
+/** The column that says when an event happened: the first timestamp, or else the first date. */
+export const timeColumnOf = (columns: Column[]): Column | undefined =>
+  columns.find(({ type }) => type.startsWith('TIMESTAMP')) ?? columns.find(({ type }) => type === 'DATE')
+
 /** A query over the deduplicated rows. */
 export interface Analysis {
   kind: 'DYNAMIC TABLE' | 'VIEW'

@@ -1,6 +1,7 @@
 import { databaseScript, rolesScript } from './account'
 import { analyticsScript } from './analytics'
 import type { TableDesign } from './design'
+import { type FileFormat, filesScript } from './files'
 import { type KitManifest, MANIFEST_FILE } from './manifest'
 import { alertScript, monitoringScript } from './monitoring'
 import { kitNames, type TableName } from './names'
@@ -13,10 +14,12 @@ export interface KitRequest {
   design: TableDesign
   /** The producer's public key: SPKI, in base64. */
   publicKey: string
+  /** Adds a stage and a pipe for files of this format. */
+  fileFormat?: FileFormat
 }
 
 /** The kit's files by name: its SQL and its manifest. A file that this kit does without is null. */
-export function kitFiles({ table, design, publicKey }: KitRequest): Record<string, string | null> {
+export function kitFiles({ table, design, publicKey, fileFormat }: KitRequest): Record<string, string | null> {
   const { key } = design
   const names = kitNames(table)
   const probe = probeFor(design)
@@ -29,6 +32,7 @@ export function kitFiles({ table, design, publicKey }: KitRequest): Record<strin
     '04-analytics.sql': analytics,
     '05-monitoring.sql': monitoringScript(names, { table, key, probe, dynamicTables }),
     '06-alert.sql': alertScript(names),
+    '07-files.sql': fileFormat && filesScript(names, fileFormat),
   }
 
   const manifest: KitManifest = {

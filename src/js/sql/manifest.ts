@@ -1,8 +1,23 @@
 /** The name of the manifest, in the directory of the kit's SQL files. */
 export const MANIFEST_FILE = 'kit.json'
 
-export type ObjectKind =
-  'ROLE' | 'USER' | 'WAREHOUSE' | 'DATABASE' | 'SCHEMA' | 'TABLE' | 'DYNAMIC TABLE' | 'VIEW' | 'ALERT'
+/** Each kind of object, with the number of parts in its full name. */
+export const NAME_PARTS = {
+  ROLE: 1,
+  USER: 1,
+  WAREHOUSE: 1,
+  DATABASE: 1,
+  SCHEMA: 2,
+  TABLE: 3,
+  'DYNAMIC TABLE': 3,
+  VIEW: 3,
+  ALERT: 3,
+  STAGE: 3,
+  'FILE FORMAT': 3,
+  PIPE: 3,
+}
+
+export type ObjectKind = keyof typeof NAME_PARTS
 
 export interface KitObject {
   kind: ObjectKind

@@ -45,6 +45,9 @@ export function kitNames([database, schema, table]: TableName) {
     streamingSchema: object('SCHEMA', database, schema),
     schemas: [...new Set([schema, 'ANALYTICS', 'MONITORING'])].map((name) => object('SCHEMA', database, name)),
     table: object('TABLE', database, schema, table),
+    stage: object('STAGE', database, schema, `${stem}_STAGE`),
+    fileFormat: object('FILE FORMAT', database, schema, `${stem}_FORMAT`),
+    filePipe: object('PIPE', database, schema, `${stem}_PIPE`),
     analytics: (kind: ObjectKind, suffix: string) => object(kind, database, 'ANALYTICS', `${stem}_${suffix}`),
     monitoring: (kind: ObjectKind, suffix: string) => object(kind, database, 'MONITORING', `${stem}_${suffix}`),
   }

@@ -1,4 +1,4 @@
-import type { TableDesign } from './design'
+import { type TableDesign, timeColumnOf } from './design'
 import type { KitNames } from './names'
 import type { Probe } from './probe'
 import { identifier } from './quote'
@@ -8,7 +8,7 @@ import { list, Script } from './script'
 export const COMMIT_TIME = 'METADATA$ROW_LAST_COMMIT_TIME'
 
 function clustering({ columns }: TableDesign): string[] {
-  const time = columns.find(({ type }) => type.startsWith('TIMESTAMP')) ?? columns.find(({ type }) => type === 'DATE')
+  const time = timeColumnOf(columns)
   return time ? [`CLUSTER BY (TO_DATE(${identifier(time.name)}))`] : []
 }
 

@@ -1,22 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { type KitManifest, MANIFEST_FILE, type ObjectKind } from '../../sql/manifest'
+import { type KitManifest, MANIFEST_FILE, NAME_PARTS } from '../../sql/manifest'
 import { describeError } from '../common'
 import { type Statement, splitStatements } from './split'
 
 const FIX = 'Run `snowfeed init` first, or give the folder of the kit with --kit.'
-
-const NAME_PARTS: Record<ObjectKind, number> = {
-  ROLE: 1,
-  USER: 1,
-  WAREHOUSE: 1,
-  DATABASE: 1,
-  SCHEMA: 2,
-  TABLE: 3,
-  'DYNAMIC TABLE': 3,
-  VIEW: 3,
-  ALERT: 3,
-}
 
 /** Editors add byte-order marks, and some on Windows save UTF-16. */
 function readText(file: string): string {

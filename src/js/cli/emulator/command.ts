@@ -1,6 +1,15 @@
 import { once } from 'node:events'
 import { type Command, InvalidArgumentError } from 'commander'
-import { count, examples, formatTableName, print, printNote, type TableName, tableOption } from '../common'
+import {
+  count,
+  EMULATOR_PROFILE,
+  examples,
+  formatTableName,
+  print,
+  printNote,
+  type TableName,
+  tableOption,
+} from '../common'
 import { stopRequest } from '../signals'
 import { watchArrivals } from './arrivals'
 import { checkReplaceable, writeProfile } from './profile'
@@ -18,7 +27,7 @@ export function register(program: Command): void {
     .command('emulator')
     .description('run a local stand-in for Snowflake, and write a profile for it')
     // Not the usual default, which names the profile of a real account.
-    .option('--profile <file>', 'the profile to write', 'emulator-profile.json')
+    .option('--profile <file>', 'the profile to write', EMULATOR_PROFILE)
     .addOption(tableOption('the table to name in the commands that it suggests'))
     .option('--port <number>', 'the port on 127.0.0.1 (default: any free one)', parsePort)
     .option('--force', 'overwrite a file that the emulator did not write')

@@ -124,6 +124,7 @@ function fieldsOf(seen: Seen, isKey: boolean, rows: number): Field[] {
   return [...seen.spellings].map(([name, rowsWithIt], index) => ({
     name,
     type,
+    columnType: columnOf(seen, isKey).type,
     isOptional: rowsWithIt < rows,
     example: index === 0 ? example : undefined,
   }))

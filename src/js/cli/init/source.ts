@@ -1,4 +1,4 @@
-import type { TableDesign } from '../../sql/design'
+import type { ColumnType, TableDesign } from '../../sql/design'
 
 /** A property of the producer's rows. */
 export interface Field {
@@ -6,6 +6,7 @@ export interface Field {
   name: string
   /** A TypeScript type. */
   type: string
+  columnType: ColumnType
   isOptional: boolean
   /** A JavaScript expression for a made-up value, or nothing to leave the field out of the example. */
   example?: string

@@ -19,6 +19,7 @@ function template(
     return {
       name,
       type: `${TYPES[type] ?? 'string'}${isOptional ? ' | null' : ''}`,
+      columnType: type,
       isOptional,
       example: examples[name],
     }
