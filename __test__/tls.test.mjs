@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict'
 import { readFileSync, writeFileSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { test } from 'node:test'
 import { privateCa } from './support/certificates.mjs'
+import { runProgram } from './support/child.mjs'
 import { startMock } from './support/mock.mjs'
 import { connect, emulate, setEnv, TARGET } from './support/setup.mjs'
 
@@ -31,6 +33,16 @@ for (const [variable, other] of [
     await assertStreams(t, emulator)
   })
 }
+
+test("the system's roots are trusted", {
+  skip: process.platform !== 'linux' && 'needs OpenSSL-style roots',
+}, async (t) => {
+  const emulator = await emulate(t, { tls: true })
+  // The system's store is read once per process, and this variable says where it is.
+  const env = { SSL_CERT_DIR: dirname(emulator.caFile) }
+  const { code } = await runProgram(t, 'produce.mjs', { properties: emulator.properties }, { env, args: ['1'] }).exited
+  assert.deepEqual([code, emulator.rows(TARGET.tableName).length > 0], [0, true])
+})
 
 test('every certificate of a bundle is trusted', async (t) => {
   const emulator = await emulate(t, { tls: true })
