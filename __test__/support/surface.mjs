@@ -1,0 +1,65 @@
+// Lists every public name, one a line. Run it to print the list that `fixtures/surface.txt` pins.
+import { createRequire } from 'node:module'
+import { fileURLToPath } from 'node:url'
+import { createTableClient, metricsText } from 'snowfeed'
+import { startEmulator } from 'snowfeed/emulator'
+import ts from 'typescript'
+import { runCli } from './cli.mjs'
+
+const require = createRequire(import.meta.url)
+const ENTRY_POINTS = Object.entries(require('snowfeed/package.json').exports).flatMap(([path, { types }]) =>
+  types ? [{ name: `snowfeed${path.slice(1)}`, types: fileURLToPath(new URL(`../../${types}`, import.meta.url)) }] : [],
+)
+
+function* declaredNames() {
+  const program = ts.createProgram(
+    ENTRY_POINTS.map(({ types }) => types),
+    { strict: true, target: ts.ScriptTarget.ES2022, types: [] },
+  )
+  const checker = program.getTypeChecker()
+  for (const { name, types } of ENTRY_POINTS) {
+    for (const value of Object.keys(require(name))) yield `${name} value ${value}`
+    for (const symbol of checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(types)))) {
+      const type = checker.getDeclaredTypeOfSymbol(symbol)
+      const isOurs = (member) => member.declarations?.some((each) => each.getSourceFile().fileName === types)
+      const members = type.getProperties().filter((member) => isOurs(member) && /^[a-z]/.test(member.name))
+      const choices = type.isUnion() ? type.types.filter((choice) => choice.isStringLiteral()) : []
+      yield `${name} type ${symbol.name}`
+      for (const member of members) yield `${name} type ${symbol.name}.${member.name}`
+      for (const { value } of choices) yield `${name} type ${symbol.name} '${value}'`
+    }
+  }
+}
+
+async function* commandFlags() {
+  const help = async (...args) => (await runCli([...args, '--help'])).stdout
+  for (const [, command] of (await help()).split('Commands:')[1].matchAll(/^ {2}(?!help)([a-z]+) \[/gm)) {
+    for (const [, flag] of (await help(command)).matchAll(/^ {2}(?:-\w, )?(--[a-z-]+)/gm))
+      yield `flag ${command} ${flag}`
+  }
+}
+
+async function metricNames() {
+  const emulator = await startEmulator()
+  const client = await createTableClient({
+    dbName: 'D',
+    schemaName: 'S',
+    tableName: 'T',
+    properties: emulator.properties,
+  })
+  const text = metricsText()
+  await Promise.all([client.close(), emulator.close()])
+  return [
+    ...Array.from(text.matchAll(/^# TYPE (.*)$/gm), ([, nameAndKind]) => `metric ${nameAndKind}`),
+    ...Array.from(text.matchAll(/[{,](\w+)="/g), ([, label]) => `metric label ${label}`),
+    ...Array.from(text.matchAll(/cause="(\w+)"/g), ([, cause]) => `metric cause ${cause}`),
+  ]
+}
+
+export async function publicSurface() {
+  const names = [...declaredNames(), ...(await metricNames())]
+  for await (const flag of commandFlags()) names.push(flag)
+  return [...new Set(names)].sort()
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) console.log((await publicSurface()).join('\n'))
