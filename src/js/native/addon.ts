@@ -1,5 +1,4 @@
-import { join } from 'node:path'
-import { failure } from '../errors'
+import { loadAddon } from './load'
 
 /** See `src/js/encode/format.ts`. */
 export type Chunk = [words: Uint8Array, text: string, isWide: boolean]
@@ -30,17 +29,6 @@ interface Addon {
 let loaded: Addon | undefined
 
 export function addon(): Addon {
-  loaded ??= load()
+  loaded ??= loadAddon() as Addon
   return loaded
-}
-
-function load(): Addon {
-  const path = join(__dirname, 'snowfeed.node')
-  try {
-    return require(path)
-  } catch (cause) {
-    throw failure('Fatal', `snowfeed cannot load its native addon, ${path}. Build it with \`npm run build\`.`, {
-      cause,
-    })
-  }
 }

@@ -1,0 +1,39 @@
+import { createTableClient, fanOut, StreamingIngestError } from 'snowfeed'
+import { createClickHouseChannel } from 'snowfeed/clickhouse'
+import { startEmulator } from 'snowfeed/emulator'
+import { createFileChannel, type FileChannelOptions } from 'snowfeed/files'
+
+interface Reading {
+  id: number
+  celsius?: number
+}
+
+export async function use(reading: Reading, fileOptions: FileChannelOptions): Promise<boolean> {
+  const { properties } = await startEmulator()
+  const client = await createTableClient({ dbName: 'DB', schemaName: 'PUBLIC', tableName: 'T', properties })
+  const elastic = await client.getElasticChannel<Reading>()
+  const untyped = await client.getElasticChannel()
+  const { channel: named } = await client.openChannel<Reading>({ name: 'ordered' })
+  const house = await createClickHouseChannel<Reading>({ url: 'http://127.0.0.1', database: 'db', table: 't' })
+  const files = await createFileChannel<Reading>(fileOptions)
+  const all = fanOut<Reading>({ elastic, house, files })
+  for (const channel of [elastic, untyped, named, house, files, all]) channel.appendRow(reading)
+
+  // @ts-expect-error a wrong column name
+  elastic.appendRow({ id: 1, celcius: 20 })
+  // @ts-expect-error a wrong column type
+  house.appendRow({ id: '1' })
+  // @ts-expect-error a missing column
+  files.appendRow({ celsius: 20 })
+  // @ts-expect-error a row that is not an object
+  untyped.appendRow('text')
+  // @ts-expect-error an offset token is a string
+  named.appendRow(reading, 1)
+  // @ts-expect-error no such compression
+  createTableClient({ dbName: 'DB', schemaName: 'PUBLIC', tableName: 'T', compression: 'lz4' })
+
+  return client.close().then(
+    () => false,
+    (error: unknown) => error instanceof StreamingIngestError && error.retryable,
+  )
+}
