@@ -90,6 +90,26 @@ test('a broken pretty-printed row is skipped whole, and its nested objects are n
   }
 })
 
+test('without indentation, no lost quote, bracket, colon or comma turns a nested object into a row', async (t) => {
+  const nested = { items: [{ nested: 1 }, { nested: 2 }, [{ nested: 3 }]], more: { nested: [{ nested: 4 }] }, end: 'x' }
+  const layouts = [
+    JSON.stringify(nested, null, 1).replace(/^ +/gm, ''),
+    '{"items": [\n{"nested": 1},\n{"nested": 2}\n],\n"more":\n{"nested": 3}\n}',
+  ]
+  const broken = layouts.flatMap((row) =>
+    [...row.matchAll(/[^\w\s]/g)].map(({ index }) => row.slice(0, index) + row.slice(index + 1)),
+  )
+  const files = broken.flatMap((row) => [`{"id":1}\n${row}\n{"id":1}\n`, `[\n{"id":1},\n${row},\n{"id":1}\n]`])
+  const { rows } = await send(t, ...files)
+  assert.deepEqual(new Set(rows), new Set(['{"id":1}']))
+})
+
+test('without indentation, rows go on after a broken one whose brackets balance', async (t) => {
+  const { rows, problems } = await send(t, '{\n"a": "x,\n"b": [\n{\n"nested": 1\n}\n]\n}\n{\n"id": 2\n}\n')
+  assert.deepEqual(rows, ['{"id":2}'])
+  assert.match(problems[0].message, /Lines 1 to 8 were skipped/)
+})
+
 test('an array keeps its good elements, and one that is cut short is reported', async (t) => {
   const { rows, problems } = await send(t, '[{"id":1},null,[{"nested":1}],{"a":},{"id":2}]', '[\n{"id":3},\n')
   assert.deepEqual(rows, ['{"id":1}', '{"id":2}', '{"id":3}'])

@@ -1,5 +1,6 @@
 // Cuts text into rows. Streaming JSON parsers stop at the first error; this goes on with the next row.
 import { isUtf8 } from 'node:buffer'
+import { Brackets } from './brackets'
 import { causeOf, NOT_AN_OBJECT, NOT_JSON } from './causes'
 import { BROKEN, endOfValue, INCOMPLETE } from './scan'
 
@@ -23,6 +24,9 @@ const BLANKS = /[ \t]*/y
 const BLANKS_AND_COMMAS = /[ \t,]*/y
 // biome-ignore lint/suspicious/noControlCharactersInRegex: as in FILLER
 const MAY_FOLLOW_ROW = /[\n{\x1a\x1e\xef]/
+/** Lines that each start an object, and that lead on to nothing. */
+const LONE_LINES = /(?:\{[^\n]*[^\s,:[{][ \t]*\n\s*){0,100}/y
+const MORE_OF_A_ROW = /[\]}",]|\{[^\n]*\},[ \t]*\n/y
 
 /** A broken row whose end is still being looked for. */
 interface BadRow {
@@ -33,6 +37,9 @@ interface BadRow {
   /** Whether it is laid out over several lines, so that a deeper line belongs to it. */
   isBlock: boolean
   isAtLineStart: boolean
+  /** Unknown until a second line shows it. A flat row has several lines and no indentation. */
+  layout?: 'indented' | 'flat'
+  brackets: Brackets
 }
 
 /** Takes UTF-8 with LF line ends, one character for each byte. */
@@ -107,6 +114,8 @@ export class Splitter {
     }
 
     const bytes = text.slice(start, end)
+    // A key whose row lost its opening brace. The value on the next line is no row.
+    if (bytes.trimEnd().endsWith(':')) return this.#giveUp(NOT_JSON)
     const item = first === '{' ? check(bytes) : { problem: causeOf(bytes, NOT_AN_OBJECT) }
     // Brackets that balance across lines may belong to different rows.
     if ('problem' in item && first === '{' && item.problem !== NOT_UNICODE && bytes.includes('\n'))
@@ -117,18 +126,21 @@ export class Splitter {
 
   #giveUp(problem: string): true {
     const { line } = this
+    const column = this.#at - this.#lineStart
     this.#badRow = {
       line,
       lastLine: line,
-      column: this.#at - this.#lineStart,
+      column,
       problem,
       isBlock: false,
       isAtLineStart: false,
+      layout: column > 0 && this.#text[this.#at] === '"' ? 'indented' : undefined,
+      brackets: new Brackets(),
     }
     return true
   }
 
-  /** Skips one line of a broken row. The layout tells where it ends, so that no nested object passes for a row. */
+  /** Skips one line of a broken row. */
   #skip(row: BadRow): boolean {
     const text = this.#text
     if (row.isAtLineStart) {
@@ -136,9 +148,9 @@ export class Splitter {
       const first = text[this.#at]
       if (first === '\n') return this.#moveTo(this.#at + 1)
       if (first === undefined && !this.#hasEnded) return false
-      const isDeeper = this.#at - this.#lineStart > row.column
-      if (first === undefined || !(first === '"' || first === '}' || (row.isBlock && isDeeper)))
-        return this.#report(row)
+      const goesOn = first !== undefined && this.#goesOn(row, first)
+      if (goesOn === undefined) return false
+      if (!goesOn) return this.#report(row)
       Object.assign(row, { isBlock: true, isAtLineStart: false, lastLine: this.line })
     }
     const newline = text.indexOf('\n', this.#at)
@@ -148,8 +160,40 @@ export class Splitter {
       .at(-1)
     if (last && row.lastLine === row.line) row.isBlock = last === '{' || last === '['
     row.isAtLineStart = newline >= 0
-    this.#moveTo(newline < 0 ? text.length : newline + 1)
+    const end = newline < 0 ? text.length : newline + 1
+    if (row.layout !== 'indented') row.brackets.read(text.slice(this.#at, end))
+    this.#moveTo(end)
     return newline >= 0
+  }
+
+  /**
+   * Whether the line that starts with `first` belongs to the broken row, or undefined if that needs more text.
+   * Indentation tells, or else the brackets. In doubt it belongs, so that no nested object passes for a row.
+   */
+  #goesOn(row: BadRow, first: string): boolean | undefined {
+    const { brackets } = row
+    const isDeeper = this.#at - this.#lineStart > row.column
+    if (!row.layout) {
+      if (row.isBlock && isDeeper) row.layout = 'indented'
+      else if (brackets.expectsKey && !'{[]'.includes(first)) row.layout = 'flat'
+      else if (brackets.expectsValue) {
+        const isNdjson = this.#isAtNdjson()
+        if (isNdjson === undefined) return undefined
+        if (!isNdjson) row.layout = 'flat'
+      }
+    }
+    if (row.layout === 'flat' && !brackets.areBalanced) return true
+    return first === '"' || first === '}' || (row.isBlock && isDeeper)
+  }
+
+  /** Tells the rows after a line that was cut short from the items of a nested array, which have commas and an end. */
+  #isAtNdjson(): boolean | undefined {
+    const end = this.#after(LONE_LINES, this.#at)
+    const seen = this.#text.slice(this.#at, this.#text.lastIndexOf('\n') + 1)
+    const hasTwoLines = /\n\s*\S/.test(seen)
+    if (!hasTwoLines && !this.#hasEnded && this.#text.length - this.#at <= MAX_ROW_BYTES) return undefined
+    MORE_OF_A_ROW.lastIndex = end
+    return end > this.#at && !MORE_OF_A_ROW.test(this.#text)
   }
 
   #report({ line, lastLine, column, problem }: BadRow): true {
