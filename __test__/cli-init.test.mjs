@@ -148,7 +148,10 @@ test('a .gitignore is appended to, and --dir is created', async (t) => {
   const { write, init, read } = folder(t)
   write('.gitignore', 'profile.json\r\ndist')
   await init(SENSORS)
-  assert.equal(read('.gitignore'), 'profile.json\r\ndist\r\nproducer_key.p8\r\nproducer_key.pub\r\nadmin.json\r\n')
+  assert.equal(
+    read('.gitignore'),
+    'profile.json\r\ndist\r\nproducer_key.p8\r\nproducer_key.pub\r\nadmin.json\r\nemulator-profile.json\r\n',
+  )
   assert.equal((await init([...SENSORS, '--dir', 'a b/c'])).code, 0)
   assert.match(read('a b/c/.gitignore'), /^producer_key\.p8$/m)
 })
@@ -337,4 +340,42 @@ test('each producer type-checks, and sends rows with the profile in SNOWFLAKE_PR
   ]
   const { stdout } = await node([...tsc, ...sources]).catch((error) => error)
   assert.match(stdout, /^sensors\/typo\.mjs.*TEMPERATUER.*\n$/)
+})
+
+test('--clickhouse names the columns as the rows do, and partitions and expires by event time', async (t) => {
+  const rows = [{ userId: 1, 'a`b\\\n': { nested: null }, at: '2026-01-31T12:00:00Z' }, { USERID: 2 }]
+  const sql = (await sampled(t, rows, '--clickhouse', '--ttl-days', '30')).read('clickhouse/01-table.sql')
+  assert.deepEqual(sql.match(/(?<=^ {2}).*(?= CODEC)/gm), [
+    '`userId` Nullable(Int128)',
+    '`USERID` Nullable(Int128)',
+    '`a\\`b\\\\\\x0a` Nullable(String)',
+    "`at` Nullable(DateTime64(6, 'UTC'))",
+  ])
+  assert.match(sql, /^CREATE TABLE IF NOT EXISTS `EVENTS`$/m)
+  assert.match(sql, /^PARTITION BY toYYYYMM\(`at`\)$.*^TTL .*`at`.* 30 DAY.*non_replicated_deduplication_window/ms)
+})
+
+test('without a time column, the ClickHouse table records arrival under a name that is free', async (t) => {
+  const sql = (await sampled(t, [{ inserted_at: 1 }], '--clickhouse')).read('clickhouse/01-table.sql')
+  assert.match(sql, /`inserted_at_` DateTime\('UTC'\) DEFAULT now\(\).*^ORDER BY `inserted_at_`$/ms)
+  assert.doesNotMatch(sql, /^(PARTITION|TTL)/m)
+})
+
+test('a TTL or a file format that cannot apply is refused', async (t) => {
+  await assertRefused(t, [...SENSORS, '--ttl-days', '7'], '', 2, /Add --clickhouse/)
+  await assertRefused(t, [...SENSORS, '--clickhouse', '--ttl-days', '0'], '', 2, /whole number of days/)
+  await assertRefused(t, [...SENSORS, '--files', 'xml'], '', 2, /ndjson, csv/)
+})
+
+test('--files sets the format, and lets the producer use the stage and the pipe', async (t) => {
+  const { read, json, init } = await initialised(t, [...SENSORS, '--files'])
+  assert.match(read('sql/07-files.sql'), /TYPE = JSON/)
+  const { role } = json('profile.json')
+  const granted = json('sql/kit.json').grants.filter((grant) => grant.role === role)
+  assert.deepEqual(
+    granted.slice(4).map(({ privilege, kind }) => `${privilege} ON ${kind}`),
+    ['READ ON STAGE', 'WRITE ON STAGE', 'OPERATE ON PIPE', 'MONITOR ON PIPE'],
+  )
+  await init([...SENSORS, '--force', '--files', 'csv'])
+  assert.match(read('sql/07-files.sql'), /TYPE = CSV.*PARSE_HEADER = TRUE.*NULL_IF = \(\)/s)
 })

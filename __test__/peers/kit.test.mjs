@@ -57,6 +57,8 @@ const FALSE_ALARMS = [
   ['GRANT SELECT ERROR TABLE ON TABLE', 'GRANT SELECT ON TABLE'],
   [', CREATE ALERT ON SCHEMA', ' ON SCHEMA'],
   ['GRANT OPERATE, MONITOR ON ALERT', 'GRANT OPERATE, MONITOR ON TASK'],
+  // A stage's location is a string, in which a quote is doubled.
+  [`'@"my db''s"`, `'@"my dbs"`],
   // A backslash escapes nothing in a quoted name.
   ['\\"', '"'],
 ]
@@ -80,10 +82,10 @@ function rejectedBySqlfluff(t, statements) {
 test('sqlfluff parses every statement, apart from its known false alarms', async (t) => {
   if (!isInstalled(t, 'sqlfluff')) return
   const kits = [
-    await initKit(t, ['--template', 'sensors']),
-    await initKit(t, ['--template', 'clickstream']),
+    await initKit(t, ['--template', 'sensors', '--files']),
+    await initKit(t, ['--template', 'clickstream', '--files', 'csv']),
     await initKit(t, [], [{ n: 1, at: '2026-01-31 12:00:00' }]),
-    await initKit(t, ['--key', AWKWARD_KEY, '--table', AWKWARD_TABLE], [awkwardRow(1, 1)]),
+    await initKit(t, ['--key', AWKWARD_KEY, '--table', AWKWARD_TABLE, '--files'], [awkwardRow(1, 1)]),
   ]
   const statements = [...new Set(kits.flatMap((kit) => kit.statements))]
   const withStandIns = (sql) => FALSE_ALARMS.reduce((text, [known, standIn]) => text.replaceAll(known, standIn), sql)

@@ -80,11 +80,14 @@ export function printNote(text: string): void {
 }
 
 const PROFILE_FIX = 'Name one with --profile or SNOWFLAKE_PROFILE. snowfeed init and snowfeed emulator write one.'
+const URL_FIX = 'If snowfeed init wrote the profile, fill in <ORGANIZATION>-<ACCOUNT>.'
+
+const withFixes = (message: string) =>
+  message.replace('Check profilePath.', PROFILE_FIX).replace(/The property url is not a URL\..*/, `$& ${URL_FIX}`)
 
 /** Only the message: a stack, a cause or a server's own text could show a secret or a row. */
 export function describeError(error: unknown): string {
-  if (error instanceof StreamingIngestError)
-    return `${error.message.replace('Check profilePath.', PROFILE_FIX)} (${error.errorCode})`
+  if (error instanceof StreamingIngestError) return `${withFixes(error.message)} (${error.errorCode})`
   return error instanceof Error ? error.message : 'An unknown error occurred.'
 }
 

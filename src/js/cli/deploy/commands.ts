@@ -23,7 +23,10 @@ export function register(program: Command): void {
     .action(deploy)
 
   kitCommand(program, 'validate', "check the kit's objects and grants, and send a probe row")
-    .option('--producer-profile <file>', 'the profile that sends the probe row (default: profile.json beside the kit)')
+    .option(
+      '--producer-profile <file>',
+      'the profile that sends the probe row (default: profile.json beside the kit, or --profile if an emulator wrote it)',
+    )
     .addOption(jsonOption())
     .addHelpText('after', examples('snowfeed validate --profile admin.json'))
     .action(validate)

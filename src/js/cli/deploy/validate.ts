@@ -12,6 +12,7 @@ import {
   printJson,
   type TableName,
 } from '../common'
+import { isEmulatorProfile } from '../emulator/profile'
 import { findObject, grantsToRole, isSame, labelOf } from './inspect'
 import { readManifest } from './kit-files'
 import { type SqlApi, withSqlApi } from './sql-api'
@@ -89,7 +90,9 @@ function printChecks(checks: Check[]): void {
 export async function validate({ kit, profile, producerProfile, json }: ValidateFlags): Promise<void> {
   const manifest = readManifest(kit)
   const checks = await withSqlApi(profile, (api) => checkAccount(api, manifest))
-  checks.push(await probe(manifest, producerProfile ?? join(kit, '..', DEFAULT_PROFILE), checks))
+  // A rehearsal on the emulator must not send its probe to the real account.
+  const byDefault = isEmulatorProfile(profile) ? profile : join(kit, '..', DEFAULT_PROFILE)
+  checks.push(await probe(manifest, producerProfile ?? byDefault, checks))
   const ok = checks.every(({ status }) => status === 'ok')
   if (json) printJson({ ok, checks })
   else printChecks(checks)

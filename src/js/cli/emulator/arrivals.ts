@@ -1,4 +1,5 @@
 import type { Emulator } from '../../emulator'
+import { qualifiedName } from '../../sql/quote'
 import { count, storedName } from '../common'
 
 const POLL_MS = 200
@@ -47,7 +48,5 @@ function tableOf(path: string): string {
   const [database = '', schema = '', kind, name = ''] = (TARGET.exec(path) ?? [])
     .slice(1)
     .map((part) => storedName(decodeURIComponent(part)))
-  return [database, schema, kind === 'PIPES' ? name.replace(/(?<=.)-STREAMING$/, '') : name]
-    .map((part) => (/^[A-Z_][A-Z0-9_$]*$/.test(part) ? part : `"${part.replaceAll('"', '""')}"`))
-    .join('.')
+  return qualifiedName([database, schema, kind === 'PIPES' ? name.replace(/(?<=.)-STREAMING$/, '') : name])
 }

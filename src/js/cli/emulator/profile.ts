@@ -11,7 +11,7 @@ export function checkReplaceable(path: string): void {
   )
 }
 
-function isEmulatorProfile(path: string): boolean {
+export function isEmulatorProfile(path: string): boolean {
   try {
     const { url, account, user } = JSON.parse(readFileSync(path, 'utf8'))
     return account === 'EMULATOR' && user === 'EMULATOR_USER' && new URL(url).hostname === '127.0.0.1'

@@ -85,7 +85,7 @@ function printNextSteps({ dir, files, clickhouse }: InitFlags, table: TableName,
     `\nNext${dir === '.' ? '' : `, in ${dir}`}:\n${steps.map((step, index) => `  ${index + 1}. ${step}`).join('\n')}`,
   )
   print('\nOnce deployed, the kit uses warehouse credits, even when idle: see sql/06-alert.sql.')
-  print('To try the producer without an account, see `snowfeed emulator --help`.')
+  print('To try all this without an account, run `npx snowfeed emulator`.')
 }
 
 async function init(flags: InitFlags): Promise<void> {
