@@ -288,3 +288,17 @@ describe('code that runs while a row is read', () => {
     assert.deepEqual(await wire(t, [build()]), [JSON.stringify(build())])
   })
 })
+
+test('large rows in one append are each measured, and arrive unchanged', async (t) => {
+  const { channel, lines } = await start(t)
+  const large = (id, bytes) => ({ id, nested: { pad: 'é'.repeat(bytes / 2) } })
+  const rows = [{ id: 0 }, large(1, 6e6), { id: 2 }, large(3, 6e6)]
+  assert.throws(() => channel.appendRows([...rows, large(4, 16e6)]), { message: /rows\[4\].*15 MiB/ })
+  await channel.appendRowsWithWait(rows)
+  assert.ok(
+    lines()
+      .sort()
+      .every((line, id) => line === JSON.stringify(rows[id])),
+  )
+  assert.equal(lines().length, 4)
+})

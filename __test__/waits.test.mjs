@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { getEventListeners } from 'node:events'
 import { describe, test } from 'node:test'
 import { holdAppends, startWithMock } from './support/mock.mjs'
-import { outage, rejection, start, until, watch } from './support/setup.mjs'
+import { outage, rejection, start, temporaryDirectory, until, watch } from './support/setup.mjs'
 
 for (const [owner, errorCode] of [
   ['channel', 'ChannelWaitForFlushTimeout'],
@@ -114,4 +114,21 @@ test('a flush that timed out does not use up the report of a later failure', asy
   release({ status: 400 })
   await channel.appendRowWithWait({ id: 1 })
   await assert.rejects(channel.waitForFlush(), { errorCode: 'SfApiUserError' })
+})
+
+test('a flush that a close cuts short does not resolve while its rows are only in the spool', async (t) => {
+  const { emulator, client, channel } = await start(t, { spool: { dir: temporaryDirectory(t) } })
+  outage(emulator)
+  channel.appendRow({ id: 0 })
+  const flushed = rejection(channel.waitForFlush())
+  await client.close({ waitForFlush: false })
+  assert.equal((await flushed).outcome, 'spooled')
+})
+
+test('fake timers do not stall delivery', { timeout: 30_000 }, async (t) => {
+  const { channel, ids } = await start(t)
+  t.mock.timers.enable({ apis: ['setImmediate'] })
+  await channel.appendRowWithWait({ id: 0 })
+  t.mock.timers.reset()
+  assert.deepEqual(ids(), [0])
 })

@@ -30,7 +30,7 @@ use crate::snowflake::session::Session;
 /// Outlasts a routing blip. A caller who asks for a status should not wait out a whole outage.
 const STATUS_PATIENCE: Duration = Duration::from_secs(60);
 /// As long as Snowflake's own SDK waits.
-const PATIENCE_WITH_UNCOMMITTED: Duration = Duration::from_secs(120);
+const PATIENCE_WITH_EARLIER_WRITER: Duration = Duration::from_secs(120);
 const SPOOLED_SIGN_IN: Duration = Duration::from_secs(2);
 
 pub struct Connection {
@@ -126,7 +126,7 @@ impl Connection {
         F: Future<Output = Result<T, Fault>>,
     {
         let (started, unhealthy) = (Instant::now(), &AtomicU32::new(0));
-        let patience = PATIENCE_WITH_UNCOMMITTED.min(self.tuning.retry_timeout / 2);
+        let patience = PATIENCE_WITH_EARLIER_WRITER.min(self.tuning.retry_timeout / 2);
         let attempt = |id| {
             call(id, started.elapsed() <= patience).map_err(|fault| match fault.reaction {
                 Reaction::Reopen if unhealthy.fetch_add(1, Ordering::Relaxed) >= MAX_REOPENS_WITHOUT_PROGRESS => {

@@ -57,7 +57,7 @@ const DEFAULTS: Tuning = {
   spool: null,
 }
 
-/** Stands in for `Infinity`: about 30 years of milliseconds, or a terabyte. */
+/** Caps every number, so that `Infinity` milliseconds can cross to Rust: it is about 30 years. */
 const UNLIMITED = 1e12
 
 export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {}): Tuning {

@@ -1,5 +1,5 @@
-import { clearTimeout, setTimeout } from 'node:timers'
 import { failure } from './errors'
+import { clearTimeout, setTimeout } from './timers'
 
 /** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
 export interface WaitOptions {
@@ -30,10 +30,6 @@ export function readWait(wait: Wait | null | undefined): WaitOptions {
 /** Waits for conditions that can only change when their owner calls `check`. */
 export class Waiters {
   readonly #checks = new Set<() => void>()
-
-  get size(): number {
-    return this.#checks.size
-  }
 
   /** Rejects with whatever `isDone` throws. Leaves no timer or listener behind. */
   until(isDone: () => boolean, { timeoutMs, signal }: WaitOptions = {}, timedOut?: () => Error): Promise<void> {

@@ -31,6 +31,8 @@ export class ChunkWriter {
   private readonly keys = new KeyCache()
   private readonly saved = { length: 0, text: '', impliedBytes: 0 }
   private rowStartBytes = 0
+  /** Where keys were last all defined anew, so that the chunk can be read from there. */
+  private tail = { words: 0, characters: 0 }
 
   constructor(private readonly binaryFormat: BinaryInputFormat) {}
 
@@ -40,7 +42,17 @@ export class ChunkWriter {
   }
 
   get chunk(): Chunk {
-    return [new Uint8Array(this.words.buffer, 0, this.length * 4), this.text, BEYOND_LATIN1.test(this.text)]
+    return this.chunkFrom(0, 0)
+  }
+
+  private chunkFrom(words: number, characters: number): Chunk {
+    const text = this.text.slice(characters)
+    return [new Uint8Array(this.words.buffer, words * 4, (this.length - words) * 4), text, BEYOND_LATIN1.test(text)]
+  }
+
+  private startTail(): void {
+    this.keys.startChunk()
+    this.tail = { words: this.length, characters: this.text.length }
   }
 
   clear(): void {
@@ -56,7 +68,7 @@ export class ChunkWriter {
 
   rollBack(): void {
     ;({ length: this.length, text: this.text, impliedBytes: this.impliedBytes } = this.saved)
-    this.keys.startChunk()
+    this.startTail()
     if (this.length === 0 && this.words.length > KEPT_WORDS) this.resize(0, KEPT_WORDS)
   }
 
@@ -104,7 +116,11 @@ export class ChunkWriter {
   /** Whether the last `rows` rows, begun when `textBytes` was `before`, pass 15 MiB. Only large rows are measured. */
   exceedsRowLimit(before: number, rows: number): boolean {
     if ((this.textBytes - before) * MAX_SIZE_RATIO <= Limit.RowBytes) return false
-    return addon().measureTail(...this.chunk, rows) - 1 > Limit.RowBytes
+    // From the tail, or an appendRows of large rows would render all the earlier ones again for each.
+    const chunk =
+      rows === 1 && this.tail.words < this.length ? this.chunkFrom(this.tail.words, this.tail.characters) : this.chunk
+    this.startTail()
+    return addon().measureTail(...chunk, rows) - 1 > Limit.RowBytes
   }
 
   private rowFields(row: unknown): object {

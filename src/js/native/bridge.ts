@@ -1,8 +1,8 @@
-import { clearInterval, setImmediate, setInterval } from 'node:timers'
 import { type ErrorData, failure, failureFrom } from '../errors'
 import { type LogRecord, log } from '../log'
 import type { Stats } from '../metrics'
 import { Budget } from '../pipeline/budget'
+import { clearInterval, setImmediate, setInterval } from '../timers'
 import { addon, type NativeClient } from './addon'
 
 /** What became of the rows from `start` up to `end`. */

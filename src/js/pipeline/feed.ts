@@ -1,6 +1,6 @@
 import { Writable } from 'node:stream'
-import { setImmediate } from 'node:timers'
 import { failure, isSaturated, type StreamingIngestError } from '../errors'
+import { setImmediate } from '../timers'
 import { readWait, Waiters } from '../wait'
 import type { Settled, Tally } from './ledger'
 
@@ -66,7 +66,7 @@ export async function appendAll(target: FeedTarget, rows: Source, options?: { si
   signal?.throwIfAborted()
   // The source may be stuck in a read, so neither an abort nor a failure waits for it.
   return new Promise((resolve, reject) => {
-    const feed: Feed = new Feed(target, signal, () => queueMicrotask(() => feed.finish().catch(reject)))
+    const feed: Feed = new Feed(target, signal, () => setImmediate(() => feed.finish().catch(reject)))
     const abort = () => {
       feed.isAbandoned = true
       // A source that is not stuck is released within this turn.

@@ -1,8 +1,8 @@
-import { setImmediate } from 'node:timers'
 import type { BinaryInputFormat } from '../encode/special'
 import { ChunkWriter } from '../encode/writer'
 import { isSaturated, kindOf, refusal } from '../errors'
 import type { Bridge } from '../native/bridge'
+import { setImmediate } from '../timers'
 import { appendOverhead, type Budget } from './budget'
 import { Ledger, type Listener } from './ledger'
 

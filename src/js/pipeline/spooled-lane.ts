@@ -19,6 +19,7 @@ export class SpooledLane extends Lane {
   /** `null` while the spool holds rows of an earlier client. */
   #deliveredBefore: number | null = null
   #retainedBytes = 0
+  #leftOnDisk: StreamingIngestError | undefined
   #flushBefore = 0
 
   constructor(bridge: Bridge, binaryFormat: BinaryInputFormat, { dir, maxBytes }: Required<SpoolOptions>) {
@@ -37,7 +38,9 @@ export class SpooledLane extends Lane {
 
   protected override isFlushed(end: number): boolean {
     const delivered = this.#deliveredBefore ?? -1
-    return this.isStopped || (this.#writtenBefore >= end && delivered >= Math.min(end, this.#lastSpooledEnd))
+    if (this.#writtenBefore >= end && delivered >= Math.min(end, this.#lastSpooledEnd)) return true
+    if (this.#leftOnDisk) throw this.#leftOnDisk
+    return this.isStopped
   }
 
   protected override timedOut({ timeoutMs }: WaitOptions, code: ErrorCode): StreamingIngestError {
@@ -92,7 +95,8 @@ export class SpooledLane extends Lane {
     if (this.#deliveredBefore !== null && this.#deliveredBefore >= this.#lastSpooledEnd) return
     const message = `It stopped before all rows were acknowledged. ${this.#whereRowsAre()}`
     log('warn', message, this.bridge.logFields)
-    this.fail(0, this.#lastSpooledEnd, failureFrom({ ...cause, message }, 'spooled'))
+    this.#leftOnDisk = failureFrom({ ...cause, message }, 'spooled')
+    this.fail(0, this.#lastSpooledEnd, this.#leftOnDisk)
   }
 
   protected override progressed(): void {

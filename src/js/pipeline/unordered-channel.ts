@@ -85,7 +85,8 @@ export class UnorderedChannel<Row extends object = object> {
 
   /**
    * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
-   * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent.
+   * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent, and
+   * so is one that the source was in the middle of producing.
    */
   appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: { signal?: AbortSignal }): Promise<number> {
     return appendAll(this.#feedTarget(), rows, options)

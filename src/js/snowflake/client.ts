@@ -1,7 +1,8 @@
 import type { BinaryInputFormat } from '../encode/special'
+import { StreamingIngestError } from '../errors'
 import type { Stats } from '../metrics'
 import { type Bridge, closedClient } from '../native/bridge'
-import { allThenThrow, type CloseOptions, readClose } from '../pipeline/close'
+import { type CloseOptions, readClose } from '../pipeline/close'
 import type { Lane } from '../pipeline/lane'
 import { readWait, type Wait, type WaitOptions } from '../wait'
 import { type Pipe, StreamingIngestElasticChannel } from './elastic-channel'
@@ -94,7 +95,8 @@ export class StreamingIngestClient {
    */
   async waitForFlush(wait?: Wait): Promise<void> {
     this.#checkOpen()
-    await this.#flush(readWait(wait))
+    const options = readWait(wait)
+    await this.#onEveryLane((lane) => lane.waitForFlush(options, 'ClientWaitForFlushTimeout'))
   }
 
   /**
@@ -126,8 +128,21 @@ export class StreamingIngestClient {
     return [this.#elasticLane, ...this.#named.lanes()]
   }
 
-  #flush(wait: WaitOptions): Promise<void> {
-    return allThenThrow(this.#lanes().map((lane) => lane.waitForFlush(wait, 'ClientWaitForFlushTimeout')))
+  /** Runs `work` on every lane, and throws one failure: a loss before a timeout. Other losses wait for the next flush. */
+  async #onEveryLane(work: (lane: Lane) => Promise<void>): Promise<void> {
+    const outcomes = await Promise.all(
+      this.#lanes().map((lane) =>
+        work(lane).then(
+          () => [],
+          (error: unknown) => [{ lane, error }],
+        ),
+      ),
+    )
+    const failures = outcomes.flat()
+    const losses = failures.filter(({ error }) => error instanceof StreamingIngestError && error.httpStatusCode !== 408)
+    for (const { lane, error } of losses.slice(1)) lane.reporter.unreported ??= error as StreamingIngestError
+    const first = losses[0] ?? failures[0]
+    if (first) throw first.error
   }
 
   async #shutDown(wait: WaitOptions | undefined): Promise<void> {
@@ -138,7 +153,7 @@ export class StreamingIngestClient {
       return lane.close(reason, 'ClosedClientError', wait, 'ClientWaitForFlushTimeout')
     }
     try {
-      await allThenThrow(this.#lanes().map(close))
+      await this.#onEveryLane(close)
     } finally {
       this.#bridge.release()
     }

@@ -8,9 +8,12 @@ import type { Pipe } from './elastic-channel'
 import type { NamedLane } from './named-lane'
 import type { ChannelStatus } from './status'
 
+/** Two offsets travel in each request's URL. */
+const MAX_OFFSET_LENGTH = 2048
+
 /** How to close a Named channel. Waiting for pending rows includes waiting for their commit. */
 export interface ChannelCloseOptions extends CloseOptions {
-  /** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing failed.
+  /** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing or the channel failed.
    * The drop is retried for `retryTimeoutMs`. */
   drop?: boolean
 }
@@ -128,20 +131,20 @@ export class StreamingIngestChannel<Row extends object = object> {
     return (await this.getChannelStatus()).latestCommittedOffsetToken
   }
 
-  /** Asks Snowflake. It works on a failed channel too. */
+  /** Asks Snowflake. A failed channel rejects, though the client's `getChannelStatuses` still answers for its name. */
   async getChannelStatus(): Promise<ChannelStatus> {
-    if (this.#lane.closedBy?.code !== 'InvalidChannelError') this.#lane.checkOpen()
+    this.#lane.checkOpen()
     return this.#owner.status()
   }
 
   /**
-   * Refuses further appends and waits for the last offset to commit. Even when it rejects, the channel is closed.
+   * Refuses further appends and waits for the last offset to commit. Rows with no new offset count as done once they
+   * are accepted. Even when it rejects, the channel is closed.
    * Later calls wait for the first, and then resolve.
    */
   async close(options?: ChannelCloseOptions): Promise<void> {
     if (this.#closing) return this.#closing.catch(() => {})
     const wait = readClose(options)
-    // A channel that failed may belong to another writer by now.
     const drop = options?.drop === true && !this.isClosed
     const reason = { code: 'ClosedChannelError', message: 'The channel is closed. Open it again.' } as const
     this.#closing = this.#owner.release(this.#lane.close(reason, reason.code, wait, 'ChannelWaitForFlushTimeout'), drop)
@@ -150,6 +153,8 @@ export class StreamingIngestChannel<Row extends object = object> {
 }
 
 export function readOffset(name: string, token: unknown): string | undefined {
-  if (token == null || (typeof token === 'string' && token !== '')) return token ?? undefined
-  throw refusal('InvalidArgument', `${name} must be a non-empty string, not ${token === '' ? "''" : kindOf(token)}.`)
+  if (token == null) return undefined
+  if (typeof token === 'string' && token.length > 0 && token.length <= MAX_OFFSET_LENGTH) return token
+  const found = typeof token === 'string' ? `one of ${token.length}` : kindOf(token)
+  throw refusal('InvalidArgument', `${name} must be a string of 1 to ${MAX_OFFSET_LENGTH} characters, not ${found}.`)
 }

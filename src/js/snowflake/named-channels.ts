@@ -64,7 +64,7 @@ export class NamedChannels {
           const forgotten = closed.finally(() => this.#open.get(key)?.lane === lane && this.#open.delete(key))
           return allThenThrow([
             forgotten,
-            this.#inTurn(key, () => forgotten.then(() => (drop ? this.#dropNow(name) : undefined))),
+            this.#inTurn(key, () => forgotten.then(() => (drop && !lane.hasFailed ? this.#dropNow(name) : undefined))),
           ])
         },
       })

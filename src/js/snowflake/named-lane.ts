@@ -1,3 +1,4 @@
+import { types } from 'node:util'
 import type { ErrorCode, ErrorData, StreamingIngestError } from '../errors'
 import { failure, failureFrom, refusal } from '../errors'
 import type { Notice, Progress } from '../native/bridge'
@@ -40,6 +41,11 @@ export class NamedLane extends Lane {
     }
   }
 
+  /** A channel that failed may belong to another writer by now. */
+  get hasFailed(): boolean {
+    return this.#stoppedBy?.code.startsWith('Closed') === false
+  }
+
   openedAt(committedOffset: string | null): void {
     this.reporter.onSuccess = this.#onCommitted
     this.#progress.committedOffset = committedOffset
@@ -66,7 +72,13 @@ export class NamedLane extends Lane {
 
   waitForCommit(isCommitted: (offset: string | null) => boolean, wait: WaitOptions): Promise<void> {
     this.flush()
-    return this.#waitFor(() => isCommitted(this.#progress.committedOffset), wait, 'ChannelWaitForCommitTimeout')
+    const isDone = () => {
+      const answer: unknown = isCommitted(this.#progress.committedOffset)
+      // A promise is truthy, and would pass for a commit.
+      if (types.isPromise(answer)) throw failure('InvalidArgument', "waitForCommit's function must not be async.")
+      return Boolean(answer)
+    }
+    return this.#waitFor(isDone, wait, 'ChannelWaitForCommitTimeout')
   }
 
   #waitFor(isDone: () => boolean, wait: WaitOptions, timeoutCode: ErrorCode): Promise<void> {
