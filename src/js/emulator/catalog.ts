@@ -31,11 +31,16 @@ export class Catalog {
   ensurePipe(id: ObjectName): Pipe {
     let pipe = this.#pipes.get(keyOf(id))
     if (!pipe) {
-      const table = isDefaultPipe(id) ? { ...id, name: id.name.slice(0, -DEFAULT_PIPE_SUFFIX.length) } : id
-      pipe = new Pipe(id, ({ body }) => this.#batches.push({ table, body }))
+      pipe = new Pipe(id, ({ body }) => this.insert(id, body))
       this.#pipes.set(keyOf(id), pipe)
     }
     return pipe
+  }
+
+  /** Adds rows to the table that the pipe feeds. */
+  insert(pipe: ObjectName, body: EncodedBody): void {
+    const table = isDefaultPipe(pipe) ? { ...pipe, name: pipe.name.slice(0, -DEFAULT_PIPE_SUFFIX.length) } : pipe
+    this.#batches.push({ table, body })
   }
 
   namedChannels(): NamedChannel[] {

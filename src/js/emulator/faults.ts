@@ -14,6 +14,7 @@ const TARGETS: Record<RequestKind | 'all', true> = {
   drop: true,
   status: true,
   sql: true,
+  files: true,
   other: true,
   all: true,
 }

@@ -14,8 +14,8 @@ const QUOTED = /^"((?:[^"]|"")+)"$/
 const DOTTED_PART = /(?:"[^"]*")+|[^."]+/g
 
 /** Unquoted names fold to upper case and quoted names are exact. Gives undefined if the quotes are misplaced. */
-function resolve(identifier: string): string | undefined {
-  if (!identifier.includes('"')) return identifier.toUpperCase()
+function resolve(identifier: string, fold = (unquoted: string) => unquoted.toUpperCase()): string | undefined {
+  if (!identifier.includes('"')) return fold(identifier)
   return QUOTED.exec(identifier)?.[1]?.replaceAll('""', '"')
 }
 
@@ -43,11 +43,17 @@ export function objectInPath({ params }: Call): ObjectName {
   }
 }
 
+/** The parts of a dotted name, or undefined if it is malformed. */
+export function splitName(dottedName: string, fold?: (unquoted: string) => string): string[] | undefined {
+  const identifiers = String(dottedName).match(DOTTED_PART) ?? []
+  const parts = identifiers.flatMap((identifier) => resolve(identifier, fold) ?? [])
+  return parts.length === identifiers.length && identifiers.join('.') === dottedName ? parts : undefined
+}
+
 /** Turns `TABLE`, `SCHEMA.TABLE` or `DB.SCHEMA.TABLE` into a test in which a missing part matches anything. */
 export function nameMatcher(dottedName: string): (object: ObjectName) => boolean {
-  const identifiers = String(dottedName).match(DOTTED_PART) ?? []
-  const parts = identifiers.map(resolve).reverse()
-  if (parts.length === 0 || parts.length > 3 || parts.includes(undefined) || identifiers.join('.') !== dottedName) {
+  const parts = splitName(dottedName)?.reverse() ?? []
+  if (parts.length === 0 || parts.length > 3) {
     throw new TypeError(`${dottedName} is not a table name. Use TABLE or DB.SCHEMA.TABLE.`)
   }
   const [name, schema, database] = parts

@@ -2,6 +2,7 @@ import { Catalog } from './catalog'
 import { processCertificates } from './certificates'
 import { ACCOUNT, OAUTH_CLIENT_ID, processCredentials, ROLE, USER } from './credentials'
 import { checkCommitDelay, checkDelay } from './delay'
+import { FileLoads } from './files/loads'
 import { Hosts } from './hosts'
 import { listen } from './listener'
 import { ScopedTokens } from './scoped-tokens'
@@ -37,7 +38,9 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   const hosts = new Hosts((port, handle) => listen(port, certificates, handle))
   const tokens = new ScopedTokens()
   const statements = new Statements()
-  const service = new Service({ credentials, catalog, statements, tokens, hosts, commitDelayMs, rejectRow }, latencyMs)
+  const loads = new FileLoads(catalog, rejectRow)
+  const account = { credentials, catalog, statements, loads, tokens, hosts, commitDelayMs, rejectRow }
+  const service = new Service(account, latencyMs)
   const url = await service.listen(port)
 
   function rows(table: string): Record<string, unknown>[]
@@ -61,6 +64,9 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
       spcs_token_path: credentials.spcsTokenFile,
     },
     caFile: certificates?.caFile,
+    get stageDir() {
+      return loads.stage.dir
+    },
     rows,
     requests: service.requests,
     fault: (fault) => service.faults.add(fault),

@@ -1,5 +1,6 @@
 import type { Catalog } from './catalog'
 import type { Credentials } from './credentials'
+import type { FileLoads } from './files/loads'
 import type { Hosts } from './hosts'
 import type { NamedChannel } from './named-channel'
 import type { Payload } from './payload'
@@ -13,6 +14,7 @@ export interface Account {
   tokens: ScopedTokens
   catalog: Catalog
   statements: Statements
+  loads: FileLoads
   hosts: Hosts
   commitDelayMs: number
   rejectRow: EmulatorOptions['rejectRow']

@@ -1,6 +1,8 @@
 import type { NamedChannel } from './named-channel'
 import { type Account, type Call, Refusal, type Reply, type Route } from './route'
+import { driverRoutes } from './routes/driver'
 import { elasticRoutes } from './routes/elastic'
+import { fileRoutes } from './routes/files'
 import { handshakeRoutes } from './routes/handshake'
 import { namedRoutes } from './routes/named'
 import { oauthRoutes } from './routes/oauth'
@@ -22,6 +24,8 @@ const ROUTES = [
   ...statusRoutes,
   ...pipeInfoRoutes,
   ...sqlRoutes,
+  ...fileRoutes,
+  ...driverRoutes,
   ...telemetryRoutes,
 ]
 
@@ -56,7 +60,7 @@ export function serve(route: Route, call: Call, account: Account, fault: Fault):
     if (call.request.bodyBytes > MAX_BODY_BYTES) {
       throw new Refusal(413, 'REQUEST_BODY_TOO_LARGE', `The body as sent is over ${MAX_BODY_BYTES} bytes.`)
     }
-    if (!ACCEPTS_JSON.test(call.request.headers.accept ?? '')) {
+    if (!driverRoutes.includes(route) && !ACCEPTS_JSON.test(call.request.headers.accept ?? '')) {
       throw new Refusal(400, '391902', 'Unsupported Accept header. Send "Accept: application/json".')
     }
     return route.serve(call, account, fault)

@@ -40,6 +40,7 @@ export class Service {
   close(): Promise<void> {
     this.#stopped = true
     for (const channel of this.#account.catalog.namedChannels()) channel.loseUncommitted()
+    this.#account.loads.close()
     return this.#account.hosts.close()
   }
 

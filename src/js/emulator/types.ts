@@ -1,11 +1,11 @@
 /**
  * The calls that the emulator serves: the request for an OAuth access token (`oauth`), the two steps of the handshake
  * (`hostname`, `token`), `:pipe-info`, the `open` and `drop` of a Named channel, an append of rows to either kind of
- * channel, `:bulk-channel-status`, and a statement or a poll of the SQL API (`sql`). Anything else is `other`. More
- * kinds may be added.
+ * channel, `:bulk-channel-status`, a statement or a poll of the SQL API or a driver (`sql`), and Snowpipe's
+ * `insertFiles`, `insertReport` and `loadHistoryScan` (`files`). Anything else is `other`. More kinds may be added.
  */
 export type RequestKind =
-  'oauth' | 'hostname' | 'token' | 'pipe-info' | 'open' | 'append' | 'drop' | 'status' | 'sql' | 'other'
+  'oauth' | 'hostname' | 'token' | 'pipe-info' | 'open' | 'append' | 'drop' | 'status' | 'sql' | 'files' | 'other'
 
 /** Options of {@link startEmulator}. */
 export interface EmulatorOptions {
@@ -16,13 +16,14 @@ export interface EmulatorOptions {
   /** Serves HTTPS with a certificate that chains to {@link Emulator.caFile}. Default: false. */
   tls?: boolean
   /**
-   * How many milliseconds after a Named append its rows and its offset commit. Default: 20. The service takes
-   * seconds, so raise it to test what happens in between. With `Infinity`, nothing commits.
+   * How many milliseconds after a Named append its rows and its offset commit, and after `insertFiles` a file
+   * loads. Default: 20. The service takes far longer, so raise it to test what happens in between. With `Infinity`,
+   * nothing commits.
    */
   commitDelayMs?: number
   /**
    * Stands in for a table's types: return an error message to reject the row. The append still succeeds, and the
-   * error shows only in the channel's status. Default: every row is taken.
+   * error shows only in the channel's status or the file's report. Default: every row is taken.
    */
   rejectRow?: (row: Record<string, unknown>) => string | undefined
 }
@@ -78,7 +79,7 @@ export interface Fault {
   expireTokens?: boolean
   /**
    * This Named append commits this many milliseconds later than usual, and later appends queue behind it. `Infinity`
-   * holds it until a reopen or a failover discards it. Default: 0.
+   * holds it until a reopen or a failover discards it. It delays the files of an `insertFiles` too. Default: 0.
    */
   commitDelayMs?: number
   /**
@@ -111,6 +112,8 @@ export interface Emulator {
   properties: Record<string, string>
   /** With `tls`, a PEM file for `SSL_CERT_FILE` or `NODE_EXTRA_CA_CERTS`. It is removed when the process exits. */
   caFile: string | undefined
+  /** The directory that stands in for every stage: copy a file into it to upload it. `close` removes it. */
+  readonly stageDir: string
   /**
    * The committed rows in order of commit, duplicates included. Each call parses them again. It works after `close`.
    * @param table `TABLE` (in any schema) or `DB.SCHEMA.TABLE`. Unquoted parts are case-insensitive.

@@ -1,0 +1,88 @@
+import { decodeSegment, type ObjectName, splitName } from '../identifiers'
+import { parseObject } from '../json'
+import { badRequest, type Call, type Route, requireContentType } from '../route'
+import { signIn } from '../sign-in'
+
+const MAX_FILES = 5000
+const MAX_PATH_BYTES = 1024
+const REPORT_EVENTS = 10_000
+const REPORT_MS = 600_000
+const HISTORY_PAGE = 10_000
+
+const pathOf = (call: string) => new RegExp(`^/v1/data/pipes/(?<pipe>[^/]+)/${call}$`)
+
+/** Unlike in the streaming calls, an unquoted name keeps its case here. */
+function pipeOf({ params }: Call): ObjectName {
+  const [database, schema, name, extra] = splitName(decodeSegment(params.pipe), (unquoted) => unquoted) ?? []
+  if (!database || !schema || !name || extra) throw badRequest('The pipe must be named as DB.SCHEMA.PIPE.')
+  return { database, schema, name }
+}
+
+function readPaths({ request, payload }: Call): string[] {
+  requireContentType(request, 'application/json')
+  const { files } = parseObject(payload.decoded().toString()) ?? {}
+  if (!Array.isArray(files) || files.length === 0 || files.length > MAX_FILES) {
+    throw badRequest(`files must list from 1 to ${MAX_FILES} files.`)
+  }
+  return files.map((file) => {
+    const path: unknown = file?.path
+    if (typeof path === 'string' && path !== '' && Buffer.byteLength(path) <= MAX_PATH_BYTES) return path
+    throw badRequest(`Each file needs a path of at most ${MAX_PATH_BYTES} bytes.`)
+  })
+}
+
+function readTime(name: string, text = ''): string {
+  const time = new Date(text)
+  if (!/^\d{4}-/.test(text) || Number.isNaN(time.getTime())) throw badRequest(`${name} must be an ISO 8601 time.`)
+  return time.toISOString()
+}
+
+const insertFiles: Route = {
+  kind: 'files',
+  method: 'POST',
+  path: pathOf('insertFiles'),
+  serve(call, { credentials, loads, commitDelayMs }, fault) {
+    signIn(call.request, credentials)
+    const pipe = pipeOf(call)
+    for (const path of readPaths(call)) loads.announce(pipe, path, commitDelayMs + (fault.commitDelayMs ?? 0))
+    return { status: 200, body: { requestId: call.request.query.requestId, responseCode: 'SUCCESS' } }
+  },
+}
+
+const insertReport: Route = {
+  kind: 'files',
+  method: 'GET',
+  path: pathOf('insertReport'),
+  serve(call, { credentials, loads }) {
+    signIn(call.request, credentials)
+    const entries = loads.entriesOf(pipeOf(call))
+    const { beginMark } = call.request.query
+    if (beginMark !== undefined && !/^1_\d+$/.test(beginMark)) throw badRequest('beginMark must be a nextBeginMark.')
+    const unread = entries.slice(Number(beginMark?.slice(2) ?? 0))
+    const files = unread
+      .slice(-REPORT_EVENTS)
+      .filter((file) => Date.parse(file.lastInsertTime) > Date.now() - REPORT_MS)
+    const completeResult = beginMark === undefined || files.length === unread.length
+    return { status: 200, body: { completeResult, nextBeginMark: `1_${entries.length}`, files } }
+  },
+}
+
+const loadHistoryScan: Route = {
+  kind: 'files',
+  method: 'GET',
+  path: pathOf('loadHistoryScan'),
+  serve(call, { credentials, loads }) {
+    signIn(call.request, credentials)
+    const { startTimeInclusive, endTimeExclusive } = call.request.query
+    const start = readTime('startTimeInclusive', startTimeInclusive)
+    const end = endTimeExclusive === undefined ? undefined : readTime('endTimeExclusive', endTimeExclusive)
+    const found = loads
+      .entriesOf(pipeOf(call))
+      .filter(({ lastInsertTime }) => lastInsertTime >= start && (end === undefined || lastInsertTime < end))
+    const files = found.slice(0, HISTORY_PAGE)
+    const range = { rangeStartTime: files[0]?.lastInsertTime, rangeEndTime: files.at(-1)?.lastInsertTime }
+    return { status: 200, body: { completeResult: files.length === found.length, ...range, files } }
+  },
+}
+
+export const fileRoutes = [insertFiles, insertReport, loadHistoryScan]
