@@ -52,6 +52,8 @@ export async function createFileChannel<Row extends object = object>(
   const { upload, maxAgeMs = 60_000 } = options
   if (typeof upload?.put !== 'function')
     throw failure('ConfigError', 'upload must have a put function. See putUploader.')
+  if (upload.remove != null && typeof upload.remove !== 'function')
+    throw failure('ConfigError', 'upload.remove must be a function, or be left out.')
   if ('spool' in options && options.spool)
     throw failure('ConfigError', 'A file channel has no spool. It keeps files in dir.')
   const lingerMs = readCount('maxAgeMs', maxAgeMs)

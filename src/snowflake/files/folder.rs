@@ -20,6 +20,8 @@ const UNFINISHED: &str = "part";
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Manifest {
     version: u32,
+    /// Optional, so that a later format without it is still recognised by its version.
+    #[serde(default)]
     destination: String,
 }
 
@@ -105,19 +107,25 @@ fn left_over(dir: &Path) -> io::Result<Vec<Pending>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(dir)? {
         let path = entry?.path();
-        let name = path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
-        let Some(millis) = name.and_then(|name| name.split('-').next()?.parse().ok()) else { continue };
+        let Some(created) = path.file_name().and_then(|name| creation_time(name.to_str()?)) else { continue };
         match path.extension().and_then(|extension| extension.to_str()) {
             // None of its rows was ever reported as loaded or kept.
             Some(UNFINISHED) => fs::remove_file(path)?,
-            Some("gz") => {
-                files.push(Pending { path, created: UNIX_EPOCH + Duration::from_millis(millis), is_left_over: true })
-            }
+            Some("gz") => files.push(Pending { path, created, is_left_over: true }),
             _ => {}
         }
     }
     files.sort_by_key(|file| file.created);
     Ok(files)
+}
+
+/// Only for a name that `write` gives. Any other file is the user's, and must be neither uploaded nor deleted.
+fn creation_time(name: &str) -> Option<SystemTime> {
+    let (stem, extensions) = name.strip_prefix(PREFIX)?.split_once('.')?;
+    let (millis, id) = stem.split_once('-')?;
+    let is_ours = Uuid::try_parse(id).is_ok() && matches!(extensions.split_once('.')?.0, "ndjson" | "csv");
+    let created = UNIX_EPOCH.checked_add(Duration::from_millis(millis.parse().ok()?))?;
+    is_ours.then(|| created.min(SystemTime::now()))
 }
 
 fn explain(dir: &Path, cause: &io::Error) -> Error {

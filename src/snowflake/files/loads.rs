@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use reqwest::Method;
@@ -46,6 +46,8 @@ struct Awaited {
     created: SystemTime,
     /// From when the report alone is not enough.
     scan_from: Instant,
+    /// False between attempts, so that a file that was given up causes no more scans.
+    is_followed: bool,
 }
 
 #[derive(Default)]
@@ -64,12 +66,21 @@ impl Loads {
     /// From now on, reports of this path are kept for `outcome`.
     pub async fn announce(&self, path: &str, file: &Pending, id: AttemptId) -> Result<(), Fault> {
         let scan_from = Instant::now() + if file.is_left_over { FIRST_POLL } else { SILENCE_BEFORE_SCAN };
-        self.awaited.lock().entry(path.into()).or_insert(Awaited { load: None, created: file.created, scan_from });
+        let awaited = Awaited { load: None, created: file.created, scan_from, is_followed: false };
+        self.awaited.lock().entry(path.into()).or_insert(awaited);
         let call = format!("insertFiles?requestId={}", id.request_id);
         self.call(Method::POST, &call, Some(&json!({ "files": [{ "path": path }] }))).await.map(drop)
     }
 
     pub async fn outcome(&self, path: &str) -> Result<Load, Fault> {
+        let set_followed = |is_followed| self.awaited.lock().get_mut(path).map(|file| file.is_followed = is_followed);
+        set_followed(true);
+        let result = self.follow(path).await;
+        set_followed(false);
+        result
+    }
+
+    async fn follow(&self, path: &str) -> Result<Load, Fault> {
         let started = Instant::now();
         while started.elapsed() < PATIENCE {
             let pause = (started.elapsed() / 4).clamp(FIRST_POLL, SLOWEST_POLL);
@@ -99,7 +110,7 @@ impl Loads {
 
         let Some(since) = self.oldest_to_scan(report["completeResult"] == false) else { return Ok(()) };
         if polling.last_scan.is_none_or(|at| at.elapsed() >= BETWEEN_SCANS) {
-            self.scan(since - CLOCK_MARGIN).await?;
+            self.scan((since - CLOCK_MARGIN).max(UNIX_EPOCH)).await?;
             polling.last_scan = Some(Instant::now());
         }
         Ok(())
@@ -110,7 +121,8 @@ impl Loads {
         if events_were_missed {
             awaited.values_mut().for_each(|file| file.scan_from = now);
         }
-        awaited.values().filter(|file| file.load.is_none() && file.scan_from <= now).map(|file| file.created).min()
+        let is_due = |file: &&Awaited| file.is_followed && file.load.is_none() && file.scan_from <= now;
+        awaited.values().filter(is_due).map(|file| file.created).min()
     }
 
     async fn scan(&self, since: SystemTime) -> Result<(), Fault> {
