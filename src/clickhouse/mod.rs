@@ -57,8 +57,11 @@ impl ClickHouse {
             .extend_pairs(defaults)
             .extend_pairs(&config.settings);
 
+        // ClickHouse refuses a password that comes with no user.
+        let username = config.username.filter(|name| !name.is_empty());
+        let username = username.or_else(|| config.password.as_ref().map(|_| "default".into()));
         let mut credentials = Vec::new();
-        for (header, text) in [("X-ClickHouse-User", config.username), ("X-ClickHouse-Key", config.password)] {
+        for (header, text) in [("X-ClickHouse-User", username), ("X-ClickHouse-Key", config.password)] {
             let Some(text) = text.filter(|text| !text.is_empty()) else { continue };
             let mut value = HeaderValue::from_bytes(text.as_bytes())
                 .map_err(|_| Error::config("username and password must hold no control characters."))?;

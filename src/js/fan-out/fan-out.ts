@@ -1,4 +1,5 @@
 import type { Writable } from 'node:stream'
+import { setImmediate } from 'node:timers'
 import { ChunkWriter } from '../encode/writer'
 import { failure, isSaturated, refusal, type StreamingIngestError } from '../errors'
 import { addon } from '../native/addon'
@@ -39,6 +40,8 @@ export class FanOutChannel<Row extends object = object> {
   /** Appends are numbered, and a set keeps them in order, so the first is the oldest that is pending. */
   readonly #pending = new Set<number>()
   readonly #waiters = new Waiters()
+  /** Failures that nobody has heard of, gathered so that a failed batch is one log record and not one for each row. */
+  #unheard: { error: StreamingIngestError; rows: number } | undefined
   #appends = 0
   #closing: Promise<void> | undefined
 
@@ -111,7 +114,8 @@ export class FanOutChannel<Row extends object = object> {
 
   /** Starts a flush of every leg that is open. */
   initiateFlush(): void {
-    for (const leg of this.#legs.values()) if (!('isClosed' in leg && leg.isClosed)) leg.initiateFlush()
+    this.#checkOpen()
+    this.#flushLegs()
   }
 
   /** Waits for every leg's flush. Rejects with a failure that neither a promise nor a handler has reported. */
@@ -152,7 +156,12 @@ export class FanOutChannel<Row extends object = object> {
     return this.#reporter.flushing(async () => {
       await allThenThrow(Array.from(this.#legs.values(), finishLeg))
       if (!leavesRows) await this.#waiters.until(() => (this.#pending.values().next().value ?? end) >= end)
+      this.#reportUnheard()
     })
+  }
+
+  #flushLegs(): void {
+    for (const leg of this.#legs.values()) if (!('isClosed' in leg && leg.isClosed)) leg.initiateFlush()
   }
 
   #checkOpen(): void {
@@ -205,9 +214,24 @@ export class FanOutChannel<Row extends object = object> {
       const { requestId, retryCount } = receipt ?? new Receipt()
       const detail = { appendTokens: token == null ? [] : [token], requestId, retryCount }
       if (!error) return reporter.succeeded(detail)
-      reporter.failed({ ...detail, error, rows }, token != null && reporter.onError ? 0 : rowsWithoutPromise)
+      reporter.failed({ ...detail, error, rows }, 0)
       if (rowsWithoutPromise === 0) throw error
+      if (token == null || !reporter.onError) this.#noteUnheard(error, rowsWithoutPromise)
     })
+  }
+
+  #noteUnheard(error: StreamingIngestError, rows: number): void {
+    if (error.outcome === 'spooled') return
+    if (this.#unheard?.error.message !== error.message) this.#reportUnheard()
+    if (!this.#unheard) setImmediate(() => this.#reportUnheard())
+    this.#unheard ??= { error, rows: 0 }
+    this.#unheard.rows += rows
+  }
+
+  #reportUnheard(): void {
+    const unheard = this.#unheard
+    this.#unheard = undefined
+    if (unheard) this.#reporter.reportUnheard(unheard.error, unheard.rows)
   }
 
   #track(outcome: Promise<StreamingIngestError | undefined>, report: (error?: StreamingIngestError) => void) {
@@ -246,12 +270,12 @@ export class FanOutChannel<Row extends object = object> {
         void this.#track(errorOfLegs(results), (error) => {
           const heard = { rowsUnheard: 0 }
           tally.settle(error, heard)
-          if (error && heard.rowsUnheard > 0) this.#reporter.reportUnheard(error, 1)
+          if (error && heard.rowsUnheard > 0) this.#noteUnheard(error, 1)
         })
         ;[waiting, results] = [undefined, []]
       },
       waitForCapacity: (signal) => allThenThrow((waiting ?? []).map((name) => legOf(name).waitForCapacity({ signal }))),
-      flush: () => this.initiateFlush(),
+      flush: () => this.#flushLegs(),
     }
   }
 }

@@ -56,8 +56,10 @@ export function fanOutError(legs: Outcomes): StreamingIngestError {
   const failed = Object.entries(legs).flatMap(([name, error]) => (error ? [{ name, error }] : []))
   const message = failed.map(({ name, error }) => `The leg ${name} failed: ${error.message}`).join(' ')
   const isNowhere = Object.values(legs).every((error) => error?.outcome === 'not-stored')
-  const error = failure('FanOutError', `${message} Retry only the legs that have an error in \`legs\`.`, {
-    outcome: isNowhere ? 'not-stored' : 'unknown',
+  const isSpooled = failed.every(({ error }) => error.outcome === 'spooled')
+  const advice = isSpooled ? '' : ' Retry only the legs that have an error in `legs`.'
+  const error = failure('FanOutError', message + advice, {
+    outcome: isSpooled ? 'spooled' : isNowhere ? 'not-stored' : 'unknown',
     httpStatus: failed[0]?.error.httpStatusCode,
   })
   return Object.assign(error, { legs, retryable: failed.every(({ error }) => error.retryable) })
