@@ -1,0 +1,67 @@
+import assert from 'node:assert/strict'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { sensorRows } from '../../examples/sensors/readings.mjs'
+import { runCli } from '../support/cli.mjs'
+import { openClickHouse } from '../support/clickhouse.mjs'
+import { temporaryDirectory } from '../support/setup.mjs'
+import { ndjson } from '../support/spool.mjs'
+import { reasonToSkip, startClickHouse } from './clickhouse-server.mjs'
+
+const CLICK = {
+  EVENT_ID: 'a',
+  EVENT_TYPE: 'page_view',
+  EVENT_TS: '2025-03-01T05:30:00.123+05:30',
+  PROPERTIES: { a: [1] },
+}
+const AWKWARD = { 'a`b\\': 'text', 'two words': 1.5, select: true, größe: 7, 'a.b': 'dotted', "it's; --": 'quoted' }
+
+test('ClickHouse accepts the table that init writes', { skip: reasonToSkip(), timeout: 120_000 }, async (t) => {
+  const { url, query } = await startClickHouse(t)
+
+  /** Creates the table, appends `rows`, and gives a function that selects from it. */
+  async function load(t, table, args, rows) {
+    const cwd = temporaryDirectory(t)
+    writeFileSync(join(cwd, 'sample.ndjson'), ndjson(rows))
+    const init = await runCli(['init', '--clickhouse', '--table', `D.S.${table}`, ...args], { cwd })
+    assert.equal(init.code, 0, init.stderr)
+    const body = readFileSync(join(cwd, 'clickhouse/01-table.sql'))
+    assert.equal(await (await fetch(`${url}/?database=db`, { method: 'POST', body })).text(), '')
+    const settings = { input_format_skip_unknown_fields: 0 }
+    await (await openClickHouse(t, { url, table, settings })).appendAll(rows)
+    await query(`OPTIMIZE TABLE db.${table} FINAL`)
+    return (columns) => query(`SELECT ${columns} FROM db.${table} ORDER BY ALL`)
+  }
+
+  await t.test('for sensors, where a repeated token lands once', async (t) => {
+    const select = await load(t, 'SENSORS', ['--template', 'sensors'], [...sensorRows(1, 100)])
+    const insert = `INSERT INTO db.SENSORS (EVENT_ID) SETTINGS async_insert = 0, insert_deduplication_token = 't' VALUES ('a')`
+    await query(insert)
+    await query(insert)
+    assert.equal((await select('EVENT_ID')).length, 101)
+  })
+
+  await t.test('for clickstream', async (t) => {
+    const select = await load(t, 'CLICKS', ['--template', 'clickstream'], [CLICK])
+    assert.deepEqual(await select('EVENT_TS, PROPERTIES, USER_ID'), [
+      { EVENT_TS: '2025-03-01 00:00:00.123000', PROPERTIES: '{"a":[1]}', USER_ID: null },
+    ])
+  })
+
+  await t.test('for a sample with awkward names and no time, with a TTL', async (t) => {
+    const select = await load(t, 'AWKWARD', ['--sample', 'sample.ndjson', '--ttl-days', '1'], [AWKWARD])
+    const [{ inserted_at: _, größe, ...rest }] = await select('*')
+    assert.deepEqual({ ...rest, größe: Number(größe) }, AWKWARD)
+  })
+
+  await t.test('with a TTL, which drops old rows only', async (t) => {
+    const rows = [
+      { EVENT_ID: 'new', EVENT_TS: new Date() },
+      { EVENT_ID: 'old', EVENT_TS: new Date(Date.now() - 40 * 86_400_000) },
+      { EVENT_ID: 'timeless' },
+    ]
+    const select = await load(t, 'EXPIRING', ['--template', 'clickstream', '--ttl-days', '30'], rows)
+    assert.deepEqual(await select('EVENT_ID'), [{ EVENT_ID: 'new' }, { EVENT_ID: 'timeless' }])
+  })
+})
