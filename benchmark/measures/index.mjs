@@ -1,3 +1,4 @@
+import { clickhouse } from './clickhouse.mjs'
 import { cpu, scale, wire } from './cost.mjs'
 import { delivery } from './delivery.mjs'
 import { appendTime, loopDelay } from './event-loop.mjs'
@@ -22,4 +23,5 @@ export const MEASURES = {
   drain,
   collector,
   delivery,
+  clickhouse,
 }
