@@ -36,7 +36,8 @@ type Wait = WaitOptions | number;
 interface CloseOptions {
 	/** Default `true`. With `false`, pending appends fail at once. */
 	waitForFlush?: boolean;
-	/** How long to wait for pending rows, in milliseconds. Default 60,000. Then they fail, and `close` rejects. */
+	/** How long to wait for pending rows, in milliseconds. Default 60,000, or 300,000 for a file channel, whose
+	 * loads take about a minute. Then they fail, and `close` rejects. */
 	timeoutMs?: number;
 }
 interface SuccessDetail {

@@ -47,7 +47,8 @@ export type Wait = WaitOptions | number;
 export interface CloseOptions {
 	/** Default `true`. With `false`, pending appends fail at once. */
 	waitForFlush?: boolean;
-	/** How long to wait for pending rows, in milliseconds. Default 60,000. Then they fail, and `close` rejects. */
+	/** How long to wait for pending rows, in milliseconds. Default 60,000, or 300,000 for a file channel, whose
+	 * loads take about a minute. Then they fail, and `close` rejects. */
 	timeoutMs?: number;
 }
 /** One log line. It never holds a key, a token or a row's values. */
@@ -99,11 +100,12 @@ export interface FanOutOptions<Row, Name extends string = string> {
 }
 /** Writes each row to several channels. One leg's outage or full buffer never stops delivery to another. */
 export declare function fanOut<Row extends object = object, Name extends string = string>(legs: Record<Name, Leg<Row>>, options?: FanOutOptions<Row, NoInfer<Name>>): FanOutChannel<Row>;
+export type { FanOutChannel };
 /**
  * An append succeeds when all of its legs acknowledge. Otherwise it fails with a `FanOutError`, whose `legs` maps each
  * name to `null` or its error. Only a bad row, or a refusal by every leg, throws synchronously.
  */
-export declare class FanOutChannel<Row extends object = object> {
+declare class FanOutChannel<Row extends object = object> {
 	#private;
 	/** True from the moment `close` is called. */
 	get isClosed(): boolean;

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
-import { SIDE_BY_SIDE, startFiles } from './files-support.mjs'
+import { SIDE_BY_SIDE, startFiles } from './support/files.mjs'
 
 /** The text of the one file that these rows make, and what loads from it. A string is a row that is already JSON. */
 async function writeCsv(t, rows, options) {

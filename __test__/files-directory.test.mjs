@@ -4,12 +4,12 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { gzipSync } from 'node:zlib'
-import { filesIn, isCall, SIDE_BY_SIDE, startFiles } from './files-support.mjs'
 import { runScript } from './support/child.mjs'
+import { filesIn, isCall, SIDE_BY_SIDE, startFiles } from './support/files.mjs'
 import { range, rejection, until } from './support/setup.mjs'
 
 const run = (t, { emulator, options }, program) =>
-  runScript(t, new URL('files-program.mjs', import.meta.url), {
+  runScript(t, new URL('support/programs/files.mjs', import.meta.url), {
     args: [program, emulator.stageDir],
     env: { CLIENT_OPTIONS: JSON.stringify({ ...options, maxAgeMs: 100 }) },
   })

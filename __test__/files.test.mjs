@@ -5,7 +5,7 @@ import { describe, test } from 'node:test'
 import { inspect } from 'node:util'
 import { gunzipSync } from 'node:zlib'
 import { createFileChannel } from 'snowfeed/files'
-import { appendEach, filesIn, isCall, SIDE_BY_SIDE, startFiles } from './files-support.mjs'
+import { appendEach, filesIn, isCall, SIDE_BY_SIDE, startFiles } from './support/files.mjs'
 import { listen, numbered, padded, range, rejection, thrown, until, watch } from './support/setup.mjs'
 
 const rowCounts = (uploads) => uploads.map(({ text }) => text.split('\n').length - 1).sort((a, b) => b - a)

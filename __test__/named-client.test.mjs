@@ -1,17 +1,7 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { createClient } from 'snowfeed'
-import {
-  assertInvalid,
-  commit,
-  holdCommits,
-  NAME,
-  offsetOf,
-  open,
-  SIDE_BY_SIDE,
-  send,
-  startNamed,
-} from './support/named.mjs'
+import { commit, holdCommits, NAME, offsetOf, open, SIDE_BY_SIDE, send, startNamed } from './support/named.mjs'
 import { connect, rejection, TARGET, thrown } from './support/setup.mjs'
 
 describe("a client's Named channels", SIDE_BY_SIDE, () => {

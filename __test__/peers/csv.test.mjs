@@ -3,8 +3,8 @@ import assert from 'node:assert/strict'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import fc from 'fast-check'
-import { appendEach, startFiles } from '../files-support.mjs'
-import { loadPeer, requirePeer } from './files-support.mjs'
+import { appendEach, startFiles } from '../support/files.mjs'
+import { isInstalled, loadPeer } from './installed.mjs'
 
 const DIALECT = `header = true, delim = ',', quote = '"', escape = '"', allow_quoted_nulls = false, all_varchar = true`
 
@@ -27,7 +27,7 @@ async function startRoundTrip(t, options) {
 }
 
 test('DuckDB reads back nulls, empty strings, awkward text and late keys', async (t) => {
-  if (!requirePeer(t, 'duckdb')) return
+  if (!isInstalled(t, 'duckdb')) return
   const roundTrip = await startRoundTrip(t, { columnOrder: ['id'] })
   const texts = [null, '', '\\N', 'NULL', '"', 'a,b', 'a\nb', 'a\r\nb', 'ends in \\', ' é😀 ']
   const read = await roundTrip([
@@ -42,7 +42,7 @@ test('DuckDB reads back nulls, empty strings, awkward text and late keys', async
 })
 
 test('DuckDB reads back any rows', async (t) => {
-  if (!requirePeer(t, 'duckdb')) return
+  if (!isInstalled(t, 'duckdb')) return
   const columnOrder = ['a', 'b,c', 'd"e', 'f\\']
   const roundTrip = await startRoundTrip(t, { columnOrder })
   const awkward = fc.string({ unit: fc.constantFrom('"', ',', '\n', '\r', '\\', 'N', ' ', "'", '\t', '\0') })

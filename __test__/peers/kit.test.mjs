@@ -1,24 +1,14 @@
 // Outside judges of the SQL that `snowfeed init` writes: sqlfluff for its syntax, DuckDB for what its queries return.
 import assert from 'node:assert/strict'
-import { spawnSync } from 'node:child_process'
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { basename, join } from 'node:path'
+import { join } from 'node:path'
 import { test } from 'node:test'
-import { fileURLToPath } from 'node:url'
 import { sensorRows } from '../../examples/sensors/readings.mjs'
 import { runCli } from '../support/cli.mjs'
 import { connect, emulate, temporaryDirectory } from '../support/setup.mjs'
-
-const PEERS = fileURLToPath(new URL('../../.peers/', import.meta.url))
-
-function isInstalled(t, peer) {
-  if (existsSync(join(PEERS, peer, 'installed'))) return true
-  const reason = `${peer} is not installed: run scripts/peers.sh`
-  if (process.platform === 'linux' && process.env.CI === 'true') throw new Error(reason)
-  t.skip(reason)
-  return false
-}
+import { isInstalled, PEERS } from './installed.mjs'
+import { rejectedBySqlfluff } from './sqlfluff.mjs'
 
 const STATEMENT = /(?:--[^\n]*\n|"[^"]*"|'(?:[^'\\]|\\.)*'|[^;"'])+;/gs
 
@@ -62,22 +52,6 @@ const FALSE_ALARMS = [
   // A backslash escapes nothing in a quoted name.
   ['\\"', '"'],
 ]
-
-/** One file each, because sqlfluff stops at a file's first error. */
-function rejectedBySqlfluff(t, statements) {
-  const cwd = temporaryDirectory(t)
-  for (const [index, sql] of statements.entries()) writeFileSync(join(cwd, `${index}.sql`), `${sql}\n`)
-  const args = '-m sqlfluff lint --dialect snowflake --templater raw --rules LT12 --format json .'.split(' ')
-  const { stdout, stderr } = spawnSync(join(PEERS, 'sqlfluff/bin/python'), args, {
-    cwd,
-    encoding: 'utf8',
-    maxBuffer: 2 ** 26,
-  })
-  assert.ok(stdout.startsWith('['), stderr)
-  const files = JSON.parse(stdout)
-  assert.equal(files.length, statements.length)
-  return files.filter((file) => file.violations.length > 0).map((file) => statements[basename(file.filepath, '.sql')])
-}
 
 test('sqlfluff parses every statement, apart from its known false alarms', async (t) => {
   if (!isInstalled(t, 'sqlfluff')) return

@@ -1,19 +1,14 @@
 // Runs inside `runIsolated`: delivers files with putUploader on a real snowflake-sdk connection.
 import assert from 'node:assert/strict'
-import { readdirSync, readlinkSync } from 'node:fs'
-import { networkInterfaces } from 'node:os'
+import { readdirSync } from 'node:fs'
 import { json } from 'node:stream/consumers'
 import { promisify } from 'node:util'
 import { startEmulator } from 'snowfeed/emulator'
 import { createFileChannel, putUploader } from 'snowfeed/files'
-import { loadPeer } from './files-support.mjs'
+import { loadPeer } from './installed.mjs'
+import { isIsolated } from './support.mjs'
 
-const outerNamespace = process.env.SNOWFEED_OUTER_NETWORK_NAMESPACE
-const addresses = Object.values(networkInterfaces()).flat()
-assert.ok(
-  outerNamespace && outerNamespace !== readlinkSync('/proc/self/ns/net') && addresses.every(({ internal }) => internal),
-  "Snowflake's driver may run only inside runIsolated().",
-)
+assert.ok(isIsolated(), "Snowflake's driver may run only inside runIsolated().")
 
 const { home, dir, stage, format, rows } = await json(process.stdin)
 // Before the driver loads, or it probes cloud metadata addresses.

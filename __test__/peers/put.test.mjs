@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { range, temporaryDirectory } from '../support/setup.mjs'
-import { requirePeer } from './files-support.mjs'
+import { isInstalled } from './installed.mjs'
 import { pythonSdkObstacle, runIsolated } from './support.mjs'
 
 for (const [format, folder, stage] of [
@@ -13,7 +13,7 @@ for (const [format, folder, stage] of [
     // An obstacle that no install removes is the lack of a network namespace.
     const obstacle = pythonSdkObstacle()
     if (obstacle?.installable === false) return t.skip(obstacle.reason)
-    if (!requirePeer(t, 'snowflake-sdk')) return
+    if (!isInstalled(t, 'snowflake-sdk')) return
     const home = temporaryDirectory(t)
     const rows = range(25).map((id) => ({ id: String(id), note: id % 2 ? null : 'a "b"\n' }))
     const input = { home, dir: join(home, folder), stage, format, rows }

@@ -77,7 +77,7 @@ export function runIsolated(script, input, { timeoutMs = 180_000 } = {}) {
   return run('unshare', args, { input: JSON.stringify(input), env, timeoutMs })
 }
 
-function isIsolated() {
+export function isIsolated() {
   const outer = process.env[OUTER_NAMESPACE]
   const addresses = Object.values(networkInterfaces()).flat()
   return outer !== undefined && outer !== currentNamespace() && addresses.every((address) => address.internal)

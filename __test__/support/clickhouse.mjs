@@ -24,11 +24,12 @@ export async function openClickHouse(t, options) {
 
 /** A scripted ClickHouse. `answer` may be replaced, and returns a reply, or nothing to store the rows. */
 export async function mockClickHouse(t, answer) {
-  const stored = []
+  const stored = new Map()
   const mock = await startMock(t, {
     async other(request) {
       const reply = await server.answer?.(request)
-      if (!reply) stored.push(...idsIn(request))
+      // As ClickHouse does, it drops an insert whose token it has stored.
+      if (!reply && !stored.has(tokenOf(request))) stored.set(tokenOf(request), idsIn(request))
       return reply ?? STORED
     },
   })
@@ -37,7 +38,7 @@ export async function mockClickHouse(t, answer) {
     answer,
     options,
     inserts: () => mock.requests(),
-    ids: () => ascending(stored),
+    ids: () => ascending([...stored.values()].flat()),
     open: (more) => openClickHouse(t, { ...options, ...more }),
   }
   return server

@@ -121,7 +121,12 @@ impl Spool {
             drive(machine, settings.packing, sender_commands, |attempt| sender.send(attempt), forward).await
         };
         let feeder = Feeder::new(&shared, &to_sender, self.budget, self.max_buffered_bytes, replayed_rows);
-        tokio::join!(writing, sending, feeder.run(reports)).0
+        let (reason, ..) = tokio::join!(writing, sending, feeder.run(reports));
+        // An abandoned request may have left work on a disk thread, which holds the lock until it ends.
+        while Arc::strong_count(&shared.store) > 1 {
+            shared.with_store(|_| ()).await;
+        }
+        reason
     }
 }
 

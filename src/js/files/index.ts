@@ -41,6 +41,7 @@ export interface FileChannelOptions
 /** The Elastic channel's methods, through staged files. A row is acknowledged when its file is loaded. */
 export type FileChannel<Row extends object = object> = StandaloneChannel<Row>
 
+const CLOSE_TIMEOUT_MS = 300_000
 const OPTIONAL = ['profilePath', 'properties', 'format', 'columnOrder', 'maxRows', 'maxAgeMs', 'maxFileBytes']
 
 /** It starts by delivering any finished files that are in `dir`. `waitForFlush` and `close` cover those too. */
@@ -68,7 +69,7 @@ export async function createFileChannel<Row extends object = object>(
     })
     const lane = new FileLane(bridge, binaryInputFormat)
     lane.expectLeftOver(await bridge.call({ call: 'startFiles', channel: lane.id, options: files }))
-    return new StandaloneChannel<Row>(lane)
+    return new StandaloneChannel<Row>(lane, CLOSE_TIMEOUT_MS)
   })
 }
 

@@ -5,17 +5,21 @@ import { readWait, type WaitOptions } from '../wait'
 export interface CloseOptions {
   /** Default `true`. With `false`, pending appends fail at once. */
   waitForFlush?: boolean
-  /** How long to wait for pending rows, in milliseconds. Default 60,000. Then they fail, and `close` rejects. */
+  /** How long to wait for pending rows, in milliseconds. Default 60,000, or 300,000 for a file channel, whose
+   * loads take about a minute. Then they fail, and `close` rejects. */
   timeoutMs?: number
 }
 
 /** Gives the wait for pending rows, or undefined for none. */
-export function readClose(options: CloseOptions | null | undefined): WaitOptions | undefined {
+export function readClose(
+  options: CloseOptions | null | undefined,
+  defaultTimeoutMs = 60_000,
+): WaitOptions | undefined {
   const waitForFlush = options?.waitForFlush ?? true
   if (typeof (options ?? {}) !== 'object' || typeof waitForFlush !== 'boolean') {
     throw failure('InvalidArgument', 'close takes { waitForFlush?: boolean, timeoutMs?: number }.')
   }
-  const wait = readWait(options?.timeoutMs ?? 60_000)
+  const wait = readWait(options?.timeoutMs ?? defaultTimeoutMs)
   return waitForFlush ? wait : undefined
 }
 

@@ -43,6 +43,8 @@ export function readRows(rows: unknown): unknown[] {
 /** Takes a channel's appends, whole or not at all, and hands them to Rust a chunk at a time. */
 export class Intake {
   readonly ledger = new Ledger()
+  /** Where the last flush ended. */
+  flushedBefore = 0
   #writer: ChunkWriter
   #overheadBytes = 0
   #drainAtRow = ROWS_PER_DRAIN
@@ -85,6 +87,7 @@ export class Intake {
       return
     }
     this.handOver()
+    this.flushedBefore = this.ledger.open.end
     this.bridge.native.flush(this.channel)
   }
 

@@ -20,7 +20,6 @@ export class SpooledLane extends Lane {
   #deliveredBefore: number | null = null
   #retainedBytes = 0
   #leftOnDisk: StreamingIngestError | undefined
-  #flushBefore = 0
 
   constructor(bridge: Bridge, binaryFormat: BinaryInputFormat, { dir, maxBytes }: Required<SpoolOptions>) {
     let id = 0
@@ -29,11 +28,6 @@ export class SpooledLane extends Lane {
     super(bridge, binaryFormat, {}, disk)
     id = this.id
     this.#dir = dir
-  }
-
-  override flush(): void {
-    super.flush()
-    this.#flushBefore = this.intake.ledger.open.end
   }
 
   protected override isFlushed(end: number): boolean {
@@ -67,7 +61,7 @@ export class SpooledLane extends Lane {
       ledger.spooled(notice.range, (this.reporter.onSuccess ?? this.reporter.onError) !== undefined)
       this.#writtenBefore = this.#lastSpooledEnd = Math.max(this.#writtenBefore, notice.range.end)
       // The first flush only got these rows to the disk.
-      if (notice.range.start < this.#flushBefore) this.bridge.native.flush(this.id)
+      if (notice.range.start < this.intake.flushedBefore) this.bridge.native.flush(this.id)
     } else if (notice.type === 'lost') {
       this.reporter.reportUnheard(failureFrom(notice.error, 'unknown'))
     } else if (notice.type === 'delivered') {

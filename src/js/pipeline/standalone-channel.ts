@@ -6,11 +6,13 @@ import { UnorderedChannel } from './unordered-channel'
 /** A channel with no client: it has its own budget, and closes by itself. */
 export class StandaloneChannel<Row extends object = object> extends UnorderedChannel<Row> {
   readonly #lane: Lane
+  readonly #closeTimeoutMs: number | undefined
   #closing: Promise<void> | undefined
 
   /** @internal */
-  constructor(lane: Lane) {
+  constructor(lane: Lane, closeTimeoutMs?: number) {
     super(lane)
+    this.#closeTimeoutMs = closeTimeoutMs
     this.#lane = lane
   }
 
@@ -22,7 +24,7 @@ export class StandaloneChannel<Row extends object = object> extends UnorderedCha
     if (this.#closing) return this.#closing.catch(() => {})
     const reason = { code: 'ClosedChannelError', message: 'The channel is closed. Create a new one.' } as const
     this.#closing = this.#lane
-      .close(reason, reason.code, readClose(options), 'ChannelWaitForFlushTimeout')
+      .close(reason, reason.code, readClose(options, this.#closeTimeoutMs), 'ChannelWaitForFlushTimeout')
       .finally(() => this.#lane.bridge.release())
     await this.#closing
   }

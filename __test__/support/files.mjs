@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { basename, join } from 'node:path'
 import { gunzipSync } from 'node:zlib'
 import { createFileChannel } from 'snowfeed/files'
-import { emulate, temporaryDirectory } from './support/setup.mjs'
+import { emulate, temporaryDirectory } from './setup.mjs'
 
 export const PIPE = { dbName: 'DB', schemaName: 'PUBLIC', pipeName: 'EVENTS' }
 /** Most of these tests only wait. The timeout makes a stuck channel fail its test instead of hanging it. */
