@@ -33,7 +33,8 @@ test('a bundle that includes snowfeed finds the addon in node_modules', () => {
 test('a bundle deployed alone says what it lacks, and lands rows once the addon is beside it', () => {
   const deployed = emptyFolder()
   const file = bundle('main.cjs', join(deployed, 'index.cjs'), { minify: true })
-  const [message] = /StreamingIngestError: snowfeed cannot load.*/.exec(failureOf(deployed, process.execPath, [file]))
+  // Node prints the minified source too, which holds every message.
+  const [message] = /^[\w [\]]+: snowfeed cannot load.*/m.exec(failureOf(deployed, process.execPath, [file]))
   assert.match(message, /was bundled.*--external:snowfeed/)
   assert.ok(message.includes(`copy ${ADDON} beside`))
   cpSync(join(app, INSTALLED_ADDON), join(deployed, ADDON))
