@@ -43,8 +43,12 @@ impl Log {
         self.accepted_before
     }
 
+    pub fn has_rows_before(&self, row: u64) -> bool {
+        self.released_before < row
+    }
+
     pub fn awaits_commit(&self) -> bool {
-        self.released_before < self.accepted_before
+        self.has_rows_before(self.accepted_before)
     }
 
     pub fn insert(&mut self, batch: Batch) {

@@ -32,15 +32,21 @@ impl Named {
         self.settle(now, committed, row, &commit);
         (self.continuation, self.last_accepted, self.call_id) = (Some(continuation), None, AttemptId::first());
         (self.watch.quiet_probes, self.watch.foreign_polls) = (0, 0);
+        if self.log.next_to_send().is_none() {
+            // No append will end this spell of faults, and the next must not inherit its time.
+            self.retry = Retry::default();
+        }
         tracing::info!(offset = self.log.committed(), "Reopened the channel. Replaying what was not committed.");
     }
 
     /// A reopen evicts a rival without a word, so only the row count can show that it used our offsets.
     fn place_to_resume(&self, commit: &Commit) -> Result<u64, Mismatch> {
         let row = self.log.match_reopen(commit.offset.as_deref())?;
-        // A rival can only raise the count. One that fell was reset, and says nothing.
-        let is_count_sound = !self.watch.count_has_drifted && !self.watch.count_went_back(commit);
-        if is_count_sound && self.watch.count_disagrees(commit, row) { Err(Mismatch::OtherRows) } else { Ok(row) }
+        // A rival can only raise the count. One that stood still or fell does not follow commits, and says nothing.
+        let is_count_sound = !self.watch.count_has_drifted && commit.rows_parsed > self.watch.rows_seen;
+        // With nothing to release, no row can be wrongly called committed.
+        let is_doubtful = is_count_sound && self.log.has_rows_before(row) && self.watch.count_disagrees(commit, row);
+        if is_doubtful { Err(Mismatch::OtherRows) } else { Ok(row) }
     }
 
     pub(super) fn fail_on_mismatch(&mut self, mismatch: Mismatch, commit: &Commit) {
