@@ -44,7 +44,9 @@ test('a spool of format 1 is sent whole', async (t) => {
 
 test('a ClickHouse spool of format 1 is sent under the same token, and splits under the same tokens', async (t) => {
   const { dir, token, partTokens } = unpack(t, 'spool-1-clickhouse.json')
-  const server = await mockClickHouse(t, (request) => (tokenOf(request) === token ? exception(27, 400) : undefined))
+  const server = await mockClickHouse(t, (request) =>
+    tokenOf(request) === token ? exception(27, 400, 'Cannot parse input (at row 1)') : undefined,
+  )
   const channel = await server.open({ spool: { dir } })
   await channel.close()
   const tokens = server.inserts().map(tokenOf)
