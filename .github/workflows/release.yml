@@ -3,7 +3,7 @@ name: Release
 
 on:
   push:
-    tags: ['v*']
+    tags: ["v*"]
   workflow_dispatch:
 
 permissions:
@@ -18,10 +18,25 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { platform: linux-x64-gnu, target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04, image: 'node:22-slim' }
-          - { platform: linux-x64-musl, target: x86_64-unknown-linux-musl, runner: ubuntu-24.04, image: 'node:22-alpine' }
-          - { platform: linux-arm64-gnu, target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm, image: 'node:22-slim' }
-          - { platform: linux-arm64-musl, target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm, image: 'node:22-alpine' }
+          - { platform: linux-x64-gnu, target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04, image: "node:22-slim" }
+          - {
+              platform: linux-x64-musl,
+              target: x86_64-unknown-linux-musl,
+              runner: ubuntu-24.04,
+              image: "node:22-alpine",
+            }
+          - {
+              platform: linux-arm64-gnu,
+              target: aarch64-unknown-linux-gnu,
+              runner: ubuntu-24.04-arm,
+              image: "node:22-slim",
+            }
+          - {
+              platform: linux-arm64-musl,
+              target: aarch64-unknown-linux-musl,
+              runner: ubuntu-24.04-arm,
+              image: "node:22-alpine",
+            }
           - { platform: darwin-arm64, target: aarch64-apple-darwin, runner: macos-15 }
           - { platform: darwin-x64, target: x86_64-apple-darwin, runner: macos-15-intel }
           - { platform: win32-x64-msvc, target: x86_64-pc-windows-msvc, runner: windows-2022 }
