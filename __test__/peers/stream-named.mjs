@@ -7,7 +7,8 @@ const { batches, faults = [] } = await json(process.stdin)
 const emulator = await startEmulator({ tls: true })
 try {
   for (const fault of faults) emulator.fault(fault)
-  const { personal_access_token, ...properties } = emulator.properties
+  const { url, account, user, role, private_key } = emulator.properties
+  const properties = { url, account, user, role, private_key }
   const script = new URL('stream_named.py', import.meta.url)
   const seen = await runPythonSdk(script, { batches, properties }, { caFile: emulator.caFile })
   console.log(JSON.stringify({ seen, rows: emulator.rows('READINGS'), requests: emulator.requests }))
