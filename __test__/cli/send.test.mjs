@@ -1,0 +1,110 @@
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { emulatedProject, startCli } from '../support/cli.mjs'
+import { incompressible, MIB, padded, range, until } from '../support/setup.mjs'
+
+const SEND = ['send', '--table', 'DB.PUBLIC.EVENTS']
+const ndjson = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('')
+const idsOf = (emulator) =>
+  emulator
+    .rows('EVENTS')
+    .map((row) => row.id)
+    .sort((a, b) => a - b)
+
+test('send takes files and standard input, and shows no bar in a pipe', async (t) => {
+  const { emulator, run, write } = await emulatedProject(t)
+  write('a.ndjson', '{"id":0}\n')
+  const result = await run([...SEND, 'a.ndjson', '-'], { input: '{"id":1}' })
+  assert.deepEqual(result, { code: 0, stdout: 'Sent 2 rows to DB.PUBLIC.EVENTS.\n', stderr: '' })
+  assert.deepEqual(idsOf(emulator), [0, 1])
+})
+
+test('send warns of an input with no rows', async (t) => {
+  const { code, stderr } = await (await emulatedProject(t)).run(SEND)
+  assert.deepEqual([code, stderr], [0, 'warn: <stdin> has no rows.\n'])
+})
+
+test('send draws a bar on a terminal', async (t) => {
+  const { run, write } = await emulatedProject(t)
+  write('a.ndjson', '{"id":0}\n')
+  write('terminal.cjs', 'process.stderr.isTTY = true')
+  const { stderr } = await run([...SEND, 'a.ndjson'], { env: { NODE_OPTIONS: '-r ./terminal.cjs', TERM: 'xterm' } })
+  assert.match(stderr, /\[[#-]+\] \d+%/)
+})
+
+test('a missing file, a folder and a bad line are named, and the other rows are sent', async (t) => {
+  const { emulator, run, write } = await emulatedProject(t)
+  write('a.ndjson', '{"id":0}\n{"id":private}\n{"id":1}\n')
+  const { code, stderr } = await run([...SEND, 'absent.json', '.', 'a.ndjson'])
+  assert.equal(code, 1)
+  assert.match(stderr, /^absent\.json: There is no such file.*\n\.: This is a folder.*\na\.ndjson:2: .*not valid JSON/)
+  assert.doesNotMatch(stderr, /private/)
+  assert.deepEqual(idsOf(emulator), [0, 1])
+})
+
+test('rows that are too large fail alone', async (t) => {
+  const { emulator, run } = await emulatedProject(t)
+  const input = ndjson([
+    { id: 0 },
+    { pad: incompressible(6 * MIB) },
+    padded(9, 16 * MIB),
+    padded(9, 70 * MIB),
+    { id: 1 },
+  ])
+  const { problems } = JSON.parse((await run([...SEND, '--json'], { input })).stdout)
+  assert.deepEqual(problems.map(({ line }) => line).sort(), [2, 3, 4])
+  assert.deepEqual(idsOf(emulator), [0, 1])
+})
+
+test('an input larger than the buffer and the heap arrives whole, through faults', async (t) => {
+  const { emulator, run } = await emulatedProject(t)
+  emulator.fault({ status: 503, delayMs: 500, times: 8 })
+  const input = JSON.stringify(range(10_000).map((id) => padded(id, 10_000)))
+  const { code, stderr } = await run(SEND, { input, env: { NODE_OPTIONS: '--max-old-space-size=48' } })
+  assert.equal(code, 0, stderr)
+  assert.deepEqual(idsOf(emulator), range(10_000))
+})
+
+test('send reports the rise in rejected rows, and not the earlier ones', async (t) => {
+  const { run } = await emulatedProject(t, { rejectRow: (row) => row.bad })
+  const first = await run(SEND, { input: '{"bad":"private"}\n{"id":1}\n{"bad":"private"}' })
+  assert.equal(first.code, 1)
+  assert.match(first.stdout, /rejected 2 rows/)
+  assert.doesNotMatch(first.stdout + first.stderr, /private/)
+  const second = await run([...SEND, '--json'], { input: '{"id":2}' })
+  assert.deepEqual([second.code, JSON.parse(second.stdout).rejectedRows, second.stderr], [0, 0, ''])
+})
+
+test('send waits for counts that trail, and says so if they never catch up', async (t) => {
+  const { emulator, run } = await emulatedProject(t, { rejectRow: (row) => row.bad })
+  const body = { channel_statuses: { ELASTIC: { channel_name: 'ELASTIC', rows_parsed: 0, rows_error_count: 0 } } }
+  emulator.fault({ on: 'status', body, times: 2 })
+  assert.match((await run(SEND, { input: '{"bad":"x"}' })).stdout, /rejected 1 row/)
+  emulator.fault({ on: 'status', body, times: Infinity })
+  assert.match((await run([...SEND, '--wait', '0'], { input: '{"id":1}' })).stdout, /has not counted all/)
+})
+
+test('when the service fails, send stops reading and names the lines', async (t) => {
+  const { emulator, cwd } = await emulatedProject(t)
+  emulator.fault({ status: 403, times: Infinity })
+  const { child, exited } = startCli(SEND, { cwd })
+  child.stdin.write('{"id":0}\n{"id":1}\n')
+  const { code, stdout, stderr } = await exited
+  assert.equal(code, 1)
+  assert.match(stderr, /<stdin>:1: 2 rows from here to line 2 failed\. None was stored/)
+  assert.match(stdout, /Sent 0 rows/)
+})
+
+test('rows from an open pipe go at once, and a signal says where reading stopped', {
+  skip: process.platform === 'win32',
+}, async (t) => {
+  const { emulator, cwd } = await emulatedProject(t)
+  const { child, exited } = startCli(SEND, { cwd })
+  child.stdin.write('{"id":0}\n{"id":1}\n{"id":')
+  await until(() => idsOf(emulator).length === 2)
+  child.kill('SIGINT')
+  const { code, stdout, stderr } = await exited
+  assert.equal(code, 1)
+  assert.match(stderr, /<stdin>:2: Stopped after/)
+  assert.match(stdout, /Sent 2 rows/)
+})

@@ -1,0 +1,375 @@
+// What the Elastic channel promises about every append. Process lifetime is in process-lifetime.test.mjs.
+import assert from 'node:assert/strict'
+import { describe, test } from 'node:test'
+import { inspect } from 'node:util'
+import { StreamingIngestError } from 'snowfeed'
+import {
+  captureLogs,
+  fill,
+  incompressible,
+  listen,
+  MIB,
+  numbered,
+  outage,
+  padded,
+  range,
+  rejection,
+  start,
+  thrown,
+  until,
+  watch,
+} from '../support/setup.mjs'
+
+const REFUSAL = { status: 400, body: { code: 'ERR_REFUSED', message: 'Refused' } }
+const tokensOf = (details) => details.flatMap((detail) => detail.appendTokens)
+
+describe('refusals', () => {
+  test('every append method throws for a bad row, and the channel stays usable', async (t) => {
+    const { channel, ids } = await start(t)
+    const bad = { id: 9, at: new Date(Number.NaN) }
+    const expected = { errorCode: 'InvalidArgument', httpStatusCode: 400 }
+    assert.throws(() => channel.appendRow(bad), expected)
+    assert.throws(() => channel.appendRows([bad]), expected)
+    assert.throws(() => channel.appendRowWithWait(bad), expected)
+    assert.throws(() => channel.appendRowsWithWait([bad]), expected)
+    await channel.appendRowWithWait({ id: 0 })
+    assert.deepEqual(ids(), [0])
+  })
+
+  test('appendRows takes only an array with rows in it', async (t) => {
+    const { channel } = await start(t)
+    for (const rows of [[], undefined, null, 'rows', { id: 0 }, new Array(1)]) {
+      assert.throws(() => channel.appendRows(rows), { errorCode: 'InvalidArgument' })
+      assert.throws(() => channel.appendRowsWithWait(rows), { errorCode: 'InvalidArgument' })
+    }
+  })
+
+  test('a bad last row takes back the whole of a large appendRows', async (t) => {
+    const { channel, ids } = await start(t)
+    const heard = listen(channel)
+    channel.appendRow({ id: 0 }, 'before')
+    const rows = [...range(5000).map(() => padded(9)), 'not a row']
+    assert.throws(() => channel.appendRows(rows, 'refused'), { errorCode: 'InvalidArgument' })
+    channel.appendRow(padded(1), 'after')
+    await channel.waitForFlush()
+    assert.deepEqual(ids(), [0, 1])
+    assert.deepEqual(tokensOf(heard.successes).sort(), ['after', 'before'])
+    assert.deepEqual(heard.errors, [])
+  })
+
+  test('a full buffer throws ReceiverSaturated, keeps nothing of the call, and drains', async (t) => {
+    const { emulator, channel, ids } = await start(t, { maxBufferedBytes: MIB })
+    const end = outage(emulator)
+    const accepted = fill(channel)
+    assert.ok(accepted > 500 && accepted <= MIB / 1000, `${accepted} rows of 1 kB fitted in 1 MiB`)
+    const error = thrown(() => channel.appendRowWithWait(padded(-1)))
+    assert.ok(error instanceof StreamingIngestError)
+    assert.deepEqual([error.errorCode, error.httpStatusCode, error.retryable], ['ReceiverSaturated', 429, true])
+    end()
+    await channel.waitForFlush()
+    await channel.appendRowWithWait(padded(accepted))
+    assert.deepEqual(ids(), range(accepted + 1))
+  })
+
+  test('an appendRows that would fit only in part is refused whole', async (t) => {
+    const { emulator, channel, ids } = await start(t, { maxBufferedBytes: MIB })
+    const end = outage(emulator)
+    channel.appendRow(padded(0, 600_000))
+    assert.throws(() => channel.appendRows(range(600).map(() => padded(9))), { errorCode: 'ReceiverSaturated' })
+    channel.appendRow(padded(1, 300_000))
+    end()
+    await channel.waitForFlush()
+    assert.deepEqual(ids(), [0, 1])
+  })
+
+  test('an append that could never fit the budget is not refused as retryable', async (t) => {
+    const { channel, ids } = await start(t, { maxBufferedBytes: MIB })
+    const neverFits = { errorCode: 'InvalidArgument', retryable: false, message: /maxBufferedBytes/ }
+    assert.throws(() => channel.appendRow(padded(9, 2 * MIB)), neverFits)
+    assert.throws(() => channel.appendRows(range(2000).map((id) => padded(id))), neverFits)
+    await channel.appendRowWithWait({ id: 0 })
+    assert.deepEqual(ids(), [0])
+  })
+
+  test('failed rows give their share of the budget back', async (t) => {
+    const { emulator, channel, ids } = await start(t, { maxBufferedBytes: MIB })
+    emulator.fault({ ...REFUSAL, times: 3 })
+    for (const id of range(3)) await rejection(channel.appendRowWithWait(padded(id, 700_000)))
+    await channel.appendRowWithWait(padded(3, 700_000))
+    assert.deepEqual(ids(), [3])
+  })
+})
+
+test('a row is captured during the call', async (t) => {
+  const { channel, lines } = await start(t)
+  const row = { id: 0, nested: { list: [1] }, bytes: Buffer.from('abc'), at: new Date(0), long: 'é'.repeat(5000) }
+  const expected = JSON.stringify({ ...row, bytes: 'YWJj' })
+  const rows = [row]
+  channel.appendRow(row)
+  channel.appendRows(rows)
+  Object.assign(row, { id: 1, long: '', extra: true })
+  row.nested.list.push(2)
+  row.bytes.fill(0)
+  row.at.setTime(1)
+  rows.push({ id: 2 })
+  await channel.waitForFlush()
+  assert.deepEqual(lines(), [expected, expected])
+})
+
+describe('promises', () => {
+  test('every call gets its own, also within one batch', async (t) => {
+    const { channel, ids } = await start(t)
+    const promises = [
+      ...range(100).map((id) => channel.appendRowWithWait({ id }, 'same token')),
+      channel.appendRowsWithWait([{ id: 100 }, { id: 101 }]),
+      channel.appendJsonWithWait('{"id":102}'),
+    ]
+    assert.equal(new Set(promises).size, 102)
+    assert.ok(promises.every((promise) => promise instanceof Promise))
+    assert.deepEqual(await Promise.all(promises), Array(102).fill(undefined))
+    assert.deepEqual(ids(), range(103))
+  })
+
+  test('one stays pending until the service acknowledges', async (t) => {
+    const { emulator, channel, appends, ids } = await start(t)
+    const end = outage(emulator)
+    const promise = channel.appendRowWithWait({ id: 0 })
+    const append = watch(promise)
+    await until(() => appends().length >= 2)
+    assert.equal(append.state, 'pending')
+    end()
+    await promise
+    assert.deepEqual(ids(), [0])
+  })
+
+  test('an appendRows that spans requests settles once, after the last', async (t) => {
+    const { emulator, channel, appends, ids } = await start(t, { compression: 'none' })
+    const heard = listen(channel)
+    emulator.fault({ status: 503 })
+    await channel.appendRowsWithWait(
+      range(9000).map((id) => padded(id)),
+      'all',
+    )
+    assert.deepEqual(ids(), range(9000))
+    await channel.waitForFlush()
+    assert.ok(appends().length >= 4)
+    assert.deepEqual(tokensOf(heard.successes), ['all'])
+  })
+
+  test('an appendRows that was stored in part rejects, and does not claim that nothing was stored', async (t) => {
+    const { emulator, channel, ids } = await start(t, { compression: 'none' })
+    const heard = listen(channel)
+    emulator.fault(REFUSAL)
+    const rows = range(9000).map((id) => padded(id))
+    const error = await rejection(channel.appendRowsWithWait(rows, 'all'))
+    await channel.waitForFlush()
+    assert.equal(error.outcome, 'unknown')
+    assert.deepEqual([tokensOf(heard.successes), tokensOf(heard.errors)], [[], ['all']])
+    const failed = heard.errors.flatMap((detail) => detail.rows).map((line) => JSON.parse(line).id)
+    assert.equal(new Set([...ids(), ...failed]).size, 9000)
+  })
+})
+
+describe('tokens and handlers', () => {
+  test('a token is any value, comes back as itself, and is never sent', async (t) => {
+    const { emulator, channel, lines } = await start(t)
+    const heard = listen(channel)
+    const cyclic = {}
+    cyclic.self = cyclic
+    const tokens = ['private-token', 0, '', false, Number.NaN, 7n, Symbol('token'), cyclic, [1, 2], () => {}]
+    for (const token of tokens) channel.appendRow({ id: 0 }, token)
+    await channel.waitForFlush()
+    const returned = tokensOf(heard.successes)
+    assert.equal(returned.length, tokens.length)
+    for (const token of tokens) assert.ok(returned.includes(token), inspect(token))
+    assert.doesNotMatch(JSON.stringify([emulator.requests, lines()]), /private-token/)
+  })
+
+  test('neither handler names an append with a null or absent token', async (t) => {
+    const { emulator, channel } = await start(t)
+    const heard = listen(channel)
+    const appendWith = (...tokens) => Promise.allSettled(tokens.map((token) => channel.appendRowWithWait({}, token)))
+    await appendWith(null, undefined)
+    await appendWith(null, 'stored', undefined)
+    emulator.fault({ ...REFUSAL, times: 2 })
+    await appendWith(null, undefined)
+    await appendWith(null, 'failed', undefined)
+    assert.deepEqual(
+      [...heard.successes, ...heard.errors].map((detail) => detail.appendTokens),
+      [['stored'], ['failed']],
+    )
+  })
+
+  for (const [kind, raise] of [
+    ['throws', () => assert.fail('handler broke')],
+    ['rejects', async () => assert.fail('handler broke')],
+  ]) {
+    test(`a handler that ${kind} is logged and stops nothing`, async (t) => {
+      const logs = captureLogs(t)
+      const { emulator, channel, ids } = await start(t)
+      channel.setSuccessHandler(raise)
+      channel.setErrorHandler(raise)
+      await channel.appendRowWithWait({ id: 0 }, 0)
+      emulator.fault(REFUSAL)
+      await assert.rejects(channel.appendRowWithWait({ id: 9 }, 9), { errorCode: 'SfApiUserError' })
+      await channel.appendRowWithWait({ id: 1 })
+      assert.deepEqual(ids(), [0, 1])
+      await until(() => logs.filter((record) => /handler/i.test(record.message)).length >= 2)
+    })
+  }
+
+  test('a handler may append', async (t) => {
+    const { emulator, channel, ids } = await start(t)
+    emulator.fault(REFUSAL)
+    channel.setErrorHandler(({ rows }) => channel.appendRow(JSON.parse(rows[0]), 'again'))
+    channel.setSuccessHandler(() => channel.appendRow({ id: 1 }))
+    channel.appendRow({ id: 0 }, 'first')
+    await until(() => ids().length === 2)
+    assert.deepEqual(ids(), [0, 1])
+  })
+
+  test('a handler must be a function', async (t) => {
+    const { channel } = await start(t)
+    assert.throws(() => channel.setSuccessHandler('log'), { errorCode: 'InvalidArgument' })
+    assert.throws(() => channel.setErrorHandler({}), { errorCode: 'InvalidArgument' })
+  })
+})
+
+describe('duplicates and dead letters', () => {
+  test('a first attempt reports its requestId and a retryCount of 0', async (t) => {
+    const { channel, appends } = await start(t)
+    const heard = listen(channel)
+    channel.appendRows(numbered(3), 'three')
+    await channel.waitForFlush()
+    assert.deepEqual(heard.successes, [
+      { appendTokens: ['three'], requestId: appends()[0].query.requestId, retryCount: 0 },
+    ])
+  })
+
+  test('a lost reply gives a duplicate, under the same requestId and a higher retryCount', async (t) => {
+    const { emulator, channel, appends, ids } = await start(t)
+    const heard = listen(channel)
+    emulator.fault({ reset: true, stage: 'after' })
+    await channel.appendRowWithWait({ id: 0 }, 'twice')
+    const { requestId } = appends()[0].query
+    assert.deepEqual(ids(), [0, 0])
+    assert.deepEqual(appends()[1].query, { requestId, retryCount: '1' })
+    assert.deepEqual(heard.successes, [{ appendTokens: ['twice'], requestId, retryCount: 1 }])
+  })
+
+  test('an appendRows that spans requests is flagged if any of them was retried', async (t) => {
+    const { emulator, channel, ids } = await start(t, { maxInFlightRequests: 1 })
+    const heard = listen(channel)
+    emulator.fault({ reset: true, stage: 'after' })
+    await channel.appendRowsWithWait([padded(0, 1.5 * MIB), padded(1, 1.5 * MIB)], 'both')
+    assert.deepEqual(ids(), [0, 0, 1])
+    assert.ok(heard.successes.some((detail) => detail.retryCount > 0))
+  })
+
+  test('a lost reply with no handler set resolves every promise', async (t) => {
+    const { emulator, client, channel, ids } = await start(t)
+    emulator.fault({ reset: true, stage: 'after' })
+    await Promise.all(numbered(2).map((row) => channel.appendRowWithWait(row)))
+    await client.close()
+    assert.deepEqual(ids(), [0, 0, 1, 1])
+  })
+
+  for (const compression of ['zstd', 'gzip', 'none']) {
+    test(`the error handler gets the failed rows as JSON text (${compression})`, async (t) => {
+      const { emulator, channel, appends } = await start(t, { compression })
+      const heard = listen(channel)
+      emulator.fault(REFUSAL)
+      channel.appendRow({ id: 2n ** 64n, text: 'two\nlines é' }, 'one')
+      channel.appendRows(numbered(2), 'two')
+      await channel.waitForFlush()
+      assert.equal(heard.errors.length, 1)
+      const [{ error, appendTokens, requestId, retryCount, rows }] = heard.errors
+      assert.equal(error.errorCode, 'SfApiUserError')
+      assert.deepEqual([appendTokens, requestId, retryCount], [['one', 'two'], appends()[0].query.requestId, 0])
+      assert.deepEqual(rows, ['{"id":18446744073709551616,"text":"two\\nlines é"}', '{"id":0}', '{"id":1}'])
+    })
+  }
+})
+
+describe('no silent failure', () => {
+  const unreported = {
+    'no token and no handler': (channel) => channel.appendRow({ id: 0 }),
+    'a token but no error handler': (channel) => channel.appendRow({ id: 0 }, 'token'),
+    'an error handler but no token': (channel) => {
+      listen(channel)
+      channel.appendRow({ id: 0 })
+    },
+    'only its neighbour reported': (channel) => {
+      channel.appendRowWithWait({ id: 1 }).catch(() => {})
+      channel.appendRow({ id: 0 })
+    },
+  }
+  for (const [name, append] of Object.entries(unreported)) {
+    test(`a failure with ${name} is logged, and rejects one later flush`, async (t) => {
+      const logs = captureLogs(t)
+      const { emulator, channel } = await start(t)
+      emulator.fault(REFUSAL)
+      append(channel)
+      await until(() => logs.some((record) => /error|warn/i.test(record.level)))
+      await assert.rejects(channel.waitForFlush(), { errorCode: 'SfApiUserError', serverCode: 'ERR_REFUSED' })
+      await channel.waitForFlush()
+    })
+  }
+
+  for (const method of ['waitForFlush', 'close']) {
+    test(`the client's ${method} rejects with an unreported failure`, async (t) => {
+      const { emulator, client, channel } = await start(t)
+      emulator.fault(REFUSAL)
+      channel.appendRow({ id: 0 })
+      await assert.rejects(client[method](), { errorCode: 'SfApiUserError' })
+      assert.equal(client.isClosed, method === 'close')
+    })
+  }
+
+  test('a failure that a promise or a handler reported is not raised again', async (t) => {
+    const { emulator, client, channel } = await start(t)
+    emulator.fault({ ...REFUSAL, times: 2 })
+    await rejection(channel.appendRowWithWait({ id: 0 }))
+    const heard = listen(channel)
+    channel.appendRow({ id: 1 }, 'token')
+    await channel.waitForFlush()
+    await client.close()
+    assert.deepEqual(tokensOf(heard.errors), ['token'])
+  })
+})
+
+describe('a row too large for one request', () => {
+  const huge = { id: 9, noise: incompressible(4_300_000) }
+
+  test('fails alone, and its neighbours land', async (t) => {
+    const { channel, appends, ids } = await start(t)
+    const heard = listen(channel)
+    const rows = [{ id: 0 }, huge, { id: 1 }]
+    const [before, failed, after] = await Promise.allSettled(rows.map((row) => channel.appendRowWithWait(row, row.id)))
+    assert.deepEqual([before.status, after.status], ['fulfilled', 'fulfilled'])
+    assert.deepEqual([failed.reason.errorCode, failed.reason.outcome], ['InvalidRequest', 'not-stored'])
+    assert.deepEqual(ids(), [0, 1])
+    assert.deepEqual(tokensOf(heard.errors), [9])
+    assert.ok(appends().every((request) => request.bodyBytes <= 4_000_000))
+  })
+
+  test('is the only row of an appendRows to reach the error handler', async (t) => {
+    const { channel, ids } = await start(t)
+    const heard = listen(channel)
+    await assert.rejects(channel.appendRowsWithWait([{ id: 0 }, huge, { id: 1 }], 'all'), {
+      errorCode: 'InvalidRequest',
+    })
+    await channel.waitForFlush()
+    assert.deepEqual(ids(), [0, 1])
+    assert.deepEqual(
+      heard.errors.flatMap((detail) => detail.rows).map((line) => JSON.parse(line).id),
+      [9],
+    )
+  })
+
+  test('is judged after compression', async (t) => {
+    const { channel, ids } = await start(t)
+    await channel.appendRowWithWait(padded(0, 14 * MIB))
+    assert.deepEqual(ids(), [0])
+  })
+})

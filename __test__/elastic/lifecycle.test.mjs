@@ -1,0 +1,68 @@
+import assert from 'node:assert/strict'
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { runProgram } from '../support/child.mjs'
+import { startMock } from '../support/mock.mjs'
+import { connect, numbered, range, until } from '../support/setup.mjs'
+import { FLUSH_MS, spoolAll, startSpool } from '../support/spool.mjs'
+
+test('each of fifty terminated Workers frees the spool for the next, and loses no synced row', async (t) => {
+  const { options, drain, ids } = await startSpool(t)
+  const { code, stdout, stderr } = await runProgram(t, 'spool-workers.mjs', options).exited
+  assert.equal(code, 0, stderr)
+  assert.doesNotMatch(stderr, /panic/)
+  await drain()
+  const landed = new Set(ids())
+  assert.deepEqual(
+    JSON.parse(stdout).filter((id) => !landed.has(id)),
+    [],
+  )
+})
+
+test('a dozen clients work side by side, and one that is stuck holds up no other', async (t) => {
+  const { emulator, dir, open } = await startSpool(t)
+  emulator.fault({ hang: true, when: (request) => request.path.includes('STUCK'), times: Infinity })
+  const names = ['STUCK', ...range(11).map((index) => `TABLE_${index}`)]
+  const rowsOf = (name) => numbered(50).map((row) => ({ ...row, name }))
+  const [, ...healthy] = await Promise.all(
+    names.map(async (name) => {
+      const { client, channel } = await open({ tableName: name, spool: { dir: join(dir, name) } })
+      await spoolAll(channel, rowsOf(name))
+      return client
+    }),
+  )
+  await Promise.all(healthy.map((client) => client.close({ timeoutMs: FLUSH_MS })))
+  for (const name of names.slice(1)) {
+    assert.deepEqual(
+      emulator.rows(name).sort((a, b) => a.id - b.id),
+      rowsOf(name),
+    )
+  }
+})
+
+test('close ends the connections, even while the client is still referenced', async (t) => {
+  const mock = await startMock(t)
+  const client = await connect(t, mock.properties)
+  await (await client.getElasticChannel()).appendRowWithWait({ id: 0 })
+  assert.ok((await mock.openConnections()) > 0)
+  await client.close()
+  await until(async () => (await mock.openConnections()) === 0)
+  assert.ok(client.isClosed)
+})
+
+const skip = !existsSync('/proc/self/task') && 'needs /proc'
+
+test('a thousand clients leave no threads, sockets or memory behind', { skip }, async (t) => {
+  const { properties } = await startMock(t)
+  const { options } = await startSpool(t)
+  const run = { args: ['1000'], execArgv: ['--expose-gc', '--max-semi-space-size=1'] }
+  const { code, stdout, stderr } = await runProgram(t, 'churn.mjs', { ...options, properties }, run).exited
+  assert.equal(code, 0, stderr)
+  t.diagnostic(stdout.trim())
+  const [, early, ...later] = JSON.parse(stdout)
+  // 600 clients follow the early sample, and 60 of them had a spool.
+  for (const [name, slack] of Object.entries({ threads: 2, descriptors: 2, heap: 600_000, rss: 12e6 })) {
+    assert.ok(Math.max(...later.map((sample) => sample[name])) - early[name] <= slack, `${name} grew: ${stdout}`)
+  }
+})

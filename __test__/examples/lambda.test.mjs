@@ -1,0 +1,48 @@
+import assert from 'node:assert/strict'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, test } from 'node:test'
+import { runProgram } from '../support/child.mjs'
+import { emulate, numbered, outage, temporaryDirectory } from '../support/setup.mjs'
+
+async function startInstance(t) {
+  const emulator = await emulate(t)
+  const SNOWFLAKE_PROFILE = join(temporaryDirectory(t), 'profile.json')
+  writeFileSync(SNOWFLAKE_PROFILE, JSON.stringify(emulator.properties))
+  const env = { SNOWFLAKE_PROFILE, SNOWFLAKE_DATABASE: 'D', SNOWFLAKE_SCHEMA: 'S', SNOWFLAKE_TABLE: 'T' }
+  const { child, nextMessage } = runProgram(t, 'lambda-runtime.mjs', {}, { env })
+  function invoke(rows, remainingMs = 30_000) {
+    child.send({ event: { rows }, remainingMs })
+    return nextMessage()
+  }
+  return { emulator, invoke, stored: () => emulator.rows('D.S.T') }
+}
+
+describe('the Lambda example', { concurrency: true, timeout: 60_000 }, () => {
+  test('returns once its rows are stored, and signs in once for all invocations', async (t) => {
+    const { emulator, invoke, stored } = await startInstance(t)
+    for (const round of [1, 2, 3]) {
+      assert.deepEqual(await invoke(numbered(5)), { stored: 5 })
+      assert.equal(stored().length, 5 * round)
+    }
+    assert.deepEqual(await invoke([]), { stored: 0 })
+    assert.deepEqual(await invoke(undefined), { error: 'InvalidArgument' })
+    assert.equal(emulator.requests.filter((request) => request.kind === 'token').length, 1)
+  })
+
+  test('recovers from a client that could not be created', async (t) => {
+    const { emulator, invoke, stored } = await startInstance(t)
+    const end = emulator.fault({ on: 'all', status: 401, times: Infinity })
+    assert.match((await invoke([{ id: 0 }])).error, /Auth/)
+    end()
+    assert.deepEqual([await invoke([{ id: 1 }]), stored()], [{ stored: 1 }, [{ id: 1 }]])
+  })
+
+  test('fails before its time is up, and works in the next invocation', async (t) => {
+    const { emulator, invoke } = await startInstance(t)
+    const end = outage(emulator)
+    assert.match((await invoke([{ id: 0 }], 700)).error, /Out of time/)
+    end()
+    assert.deepEqual(await invoke([{ id: 1 }]), { stored: 1 })
+  })
+})

@@ -1,0 +1,109 @@
+// SQL snippets need sqlfluff, so they are in peers/docs-sql.test.mjs.
+import assert from 'node:assert/strict'
+import { execFile, spawnSync } from 'node:child_process'
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { test } from 'node:test'
+import { promisify } from 'node:util'
+import ts from 'typescript'
+import { emulate, temporaryDirectory } from '../support/setup.mjs'
+import { PAGES, ROOT, SNIPPETS, snippetsIn } from '../support/snippets.mjs'
+
+// What a fragment may take as given.
+const GIVEN = `
+declare module 'snowflake-sdk'
+declare const createTableClient: typeof import('snowfeed').createTableClient
+declare const options: import('snowfeed').TableClientOptions
+declare const client: import('snowfeed').StreamingIngestClient
+declare const channel: import('snowfeed').StreamingIngestElasticChannel
+declare const emulator: import('snowfeed/emulator').Emulator
+declare const connection: import('snowfeed/files').SqlConnection
+declare const orders: object[]
+declare const row: object
+declare const copyFile: typeof import('node:fs/promises').copyFile
+declare const join: typeof import('node:path').join
+declare const basename: typeof import('node:path').basename
+`
+
+function projectUsingSnowfeed(t) {
+  const dir = temporaryDirectory(t)
+  mkdirSync(join(dir, 'node_modules'))
+  symlinkSync(ROOT, join(dir, 'node_modules/snowfeed'), 'junction')
+  return dir
+}
+
+test('every snippet is in a language that is checked', () => {
+  const checked = ['', 'js', 'ts', 'json', 'sh', 'dockerfile', 'sql']
+  assert.deepEqual(
+    SNIPPETS.filter(({ language }) => !checked.includes(language)),
+    [],
+  )
+})
+
+test('JavaScript and TypeScript snippets compile against the public types', (t) => {
+  const dir = projectUsingSnowfeed(t)
+  const files = snippetsIn('js', 'ts').map(({ where, language, code }) => {
+    const path = join(dir, `${where.replace(/\W/g, '-')}.m${language}`)
+    writeFileSync(path, code)
+    return path
+  })
+  writeFileSync(join(dir, 'given.d.ts'), GIVEN)
+  const compilerOptions = {
+    allowJs: true,
+    checkJs: true,
+    noEmit: true,
+    skipLibCheck: true,
+    strictNullChecks: true,
+    module: 'node16',
+    target: 'es2022',
+  }
+  const { options } = ts.convertCompilerOptionsFromJson(
+    { ...compilerOptions, types: ['node'], typeRoots: [join(ROOT, 'node_modules/@types')] },
+    dir,
+  )
+  const problems = ts.getPreEmitDiagnostics(ts.createProgram([...files, join(dir, 'given.d.ts')], options))
+  assert.ok(files.length > 5)
+  assert.deepEqual(
+    problems.map(({ file, messageText }) => `${file?.fileName}: ${ts.flattenDiagnosticMessageText(messageText, ' ')}`),
+    [],
+  )
+})
+
+test("the README's program lands its row", async (t) => {
+  const [emulator, cwd] = [await emulate(t), projectUsingSnowfeed(t)]
+  writeFileSync(join(cwd, 'profile.json'), JSON.stringify(emulator.properties))
+  writeFileSync(join(cwd, 'main.mjs'), snippetsIn('js').find(({ where }) => where.startsWith('README')).code)
+  await promisify(execFile)(process.execPath, ['main.mjs'], { cwd })
+  assert.deepEqual(emulator.rows('EVENTS'), [{ EVENT_ID: 'a1', TEMPERATURE: 21.5 }])
+})
+
+test('JSON snippets parse', () => {
+  for (const { where, code } of snippetsIn('json')) assert.doesNotThrow(() => JSON.parse(code), where)
+})
+
+test('shell snippets parse, and name only scripts, flags and files that exist', () => {
+  const { scripts } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
+  const surface = readFileSync(join(ROOT, '__test__/fixtures/surface.txt'), 'utf8').split(/\r?\n/)
+  for (const { where, language, code } of snippetsIn('sh', 'dockerfile')) {
+    const input = language === 'sh' ? code : Array.from(code.matchAll(/^RUN (.*)$/gm), ([, line]) => line).join('\n')
+    assert.equal(spawnSync('bash', ['-n'], { input, encoding: 'utf8' }).stderr, '', where)
+    for (const [, script] of input.matchAll(/npm run ([\w:-]+)/g)) assert.ok(script in scripts, `${where}: ${script}`)
+    for (const [path] of input.matchAll(/(?<![\w/])(?:scripts|examples|benchmark|__test__)\/[\w./-]+/g)) {
+      assert.ok(existsSync(join(ROOT, path)), `${where}: ${path}`)
+    }
+    for (const [, command, rest] of input.matchAll(/npx snowfeed (\w+)([^#|\n]*)/g)) {
+      for (const flag of ['--help', ...(rest.match(/--[a-z-]+/g) ?? [])]) {
+        assert.ok(surface.includes(`flag ${command} ${flag}`), `${where}: ${command} ${flag}`)
+      }
+    }
+  }
+})
+
+test('every link within the project leads somewhere, and the README lists every page', () => {
+  for (const { page, text } of PAGES) {
+    for (const [, path] of text.matchAll(/\]\((?!https?:|#)([^)#]+)/g)) {
+      assert.ok(existsSync(join(ROOT, dirname(page), path)), `${page}: ${path}`)
+    }
+    assert.ok(page === 'README.md' || PAGES[0].text.includes(`(${page})`), `${page} is not in the README`)
+  }
+})
