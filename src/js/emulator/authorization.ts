@@ -1,4 +1,4 @@
-import { Refusal } from './route'
+import { Refusal } from './reply'
 import type { RecordedRequest } from './types'
 
 /** Reads the bearer token, and its type if the client declared one. */

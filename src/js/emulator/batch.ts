@@ -1,6 +1,7 @@
+import { type Call, requireContentType } from './call'
 import { checkRows, forEachRow } from './ndjson'
 import type { EncodedBody } from './payload'
-import { badRequest, type Call, requireContentType } from './route'
+import { badRequest } from './reply'
 import type { EmulatorOptions } from './types'
 
 const UNCOMPRESSED_LENGTH = 'x-snowflake-uncompressed-content-length'

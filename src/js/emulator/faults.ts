@@ -1,7 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http'
 import { HEALTHY } from './channel'
 import { checkCommitDelay, checkDelay } from './delay'
-import type { Reply } from './route'
+import type { Reply } from './reply'
 import type { Fault, RecordedRequest, RequestKind } from './types'
 
 const TARGETS: Record<RequestKind | 'all', true> = {
@@ -27,7 +27,7 @@ export function outcomeOf({ reset, hang, status, body }: Fault): Reply | 'reset'
   return undefined
 }
 
-// A mistyped fault that never strikes would let a test pass without testing anything.
+// A mistyped fault that never matches would let a test pass without testing anything.
 function checkFault(fault: Fault): void {
   const { status, body, reset, hang, stage = 'before', delayMs = 0, headers = {} } = fault
   const { commitDelayMs = 0, failoverMs = 0, invalidate } = fault
@@ -50,9 +50,9 @@ function checkFault(fault: Fault): void {
   }
 }
 
-/** The faults that are waiting to strike, in the order they were added. */
+/** The faults that have not been used up, in the order they were added. */
 export class Faults {
-  readonly #armed = new Set<{ fault: Fault; targets: string[]; remaining: number }>()
+  readonly #pending = new Set<{ fault: Fault; targets: string[]; remaining: number }>()
 
   add(fault: Fault): () => void {
     checkFault(fault)
@@ -65,17 +65,17 @@ export class Faults {
       throw new RangeError('times must be a whole number or Infinity.')
     }
     const entry = { fault: { ...fault }, targets, remaining: times }
-    if (times > 0) this.#armed.add(entry)
-    return () => void this.#armed.delete(entry)
+    if (times > 0) this.#pending.add(entry)
+    return () => void this.#pending.delete(entry)
   }
 
-  /** Uses up one strike of the first fault that matches. */
+  /** Gives the first fault that matches, and counts one use of it. */
   take(request: RecordedRequest): Fault | undefined {
-    for (const entry of this.#armed) {
+    for (const entry of this.#pending) {
       const { fault, targets } = entry
       if (!targets.includes('all') && !targets.includes(request.kind)) continue
       if (fault.when && !fault.when(request)) continue
-      if (--entry.remaining === 0) this.#armed.delete(entry)
+      if (--entry.remaining === 0) this.#pending.delete(entry)
       return fault
     }
     return undefined

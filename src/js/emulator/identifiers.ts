@@ -1,4 +1,5 @@
-import { badRequest, type Call } from './route'
+import type { Call } from './call'
+import { badRequest } from './reply'
 
 /** A table or a pipe, with each part as the catalog stores it. */
 export interface ObjectName {

@@ -2,7 +2,7 @@ import type { Batch } from './batch'
 import { Channel, HEALTHY } from './channel'
 import { MAX_TIMER_MS } from './delay'
 import { RateLimit } from './rate-limit'
-import { badRequest, Refusal } from './route'
+import { badRequest, Refusal } from './reply'
 
 const CONTINUATION_TOKEN = /^(\d+)_(\d+)$/
 

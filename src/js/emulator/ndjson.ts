@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { parseObject } from './json'
-import { badRequest } from './route'
+import { badRequest } from './reply'
 
 const NEWLINE = 0x0a
 const CARRIAGE_RETURN = 0x0d

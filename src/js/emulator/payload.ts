@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib'
 import { decompress as unzstd } from 'fzstd'
-import { badRequest } from './route'
+import { badRequest } from './reply'
 
 /** A request body as sent. Tables keep rows in this form, which is compact and off the JavaScript heap. */
 export interface EncodedBody {

@@ -1,4 +1,4 @@
-import { Refusal } from './route'
+import { Refusal } from './reply'
 
 const WINDOW_MS = 1000
 const MAX_REQUESTS = 10
@@ -10,14 +10,14 @@ export class RateLimit {
 
   admit(atMs: number, bytes: number): void {
     const recent = this.#admitted.filter((earlier) => atMs - earlier.atMs < WINDOW_MS)
-    if (recent.length >= MAX_REQUESTS) throw tooFast(`${MAX_REQUESTS} requests`)
+    if (recent.length >= MAX_REQUESTS) throw rateLimited(`${MAX_REQUESTS} requests`)
     if (recent.reduce((sum, earlier) => sum + earlier.bytes, bytes) > MAX_BYTES) {
-      throw tooFast(`${MAX_BYTES} uncompressed bytes`)
+      throw rateLimited(`${MAX_BYTES} uncompressed bytes`)
     }
     this.#admitted = [...recent, { atMs, bytes }]
   }
 }
 
-function tooFast(limit: string): Refusal {
+function rateLimited(limit: string): Refusal {
   return new Refusal(429, 'RATE_LIMIT_EXCEEDED', `A channel takes at most ${limit} a second.`)
 }

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from 'node:http'
+import type { Call } from './call'
 import { countRows } from './ndjson'
 import { Payload } from './payload'
-import type { Call, Route } from './route'
+import type { Route } from './route'
 import { findRoute } from './router'
 import type { RecordedRequest } from './types'
 

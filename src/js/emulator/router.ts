@@ -1,5 +1,7 @@
+import type { Call } from './call'
 import type { NamedChannel } from './named-channel'
-import { type Account, type Call, Refusal, type Reply, type Route } from './route'
+import { Refusal, type Reply } from './reply'
+import type { AccountState, Route } from './route'
 import { driverRoutes } from './routes/driver'
 import { elasticRoutes } from './routes/elastic'
 import { fileRoutes } from './routes/files'
@@ -45,7 +47,7 @@ export function findRoute(method: string, path: string): { route: Route; params:
 }
 
 /** The Named channels that a call is about. A malformed call is about none. */
-export function namedChannelsOf(route: Route, call: Call, account: Account): NamedChannel[] {
+export function namedChannelsOf(route: Route, call: Call, account: AccountState): NamedChannel[] {
   try {
     return route.namedChannels?.(call, account) ?? []
   } catch (error) {
@@ -55,7 +57,7 @@ export function namedChannelsOf(route: Route, call: Call, account: Account): Nam
 }
 
 /** Applies the rules that hold for every call, and then the route. */
-export function serve(route: Route, call: Call, account: Account, fault: Fault): Reply {
+export function serve(route: Route, call: Call, account: AccountState, fault: Fault): Reply {
   try {
     if (call.request.bodyBytes > MAX_BODY_BYTES) {
       throw new Refusal(413, 'REQUEST_BODY_TOO_LARGE', `The body as sent is over ${MAX_BODY_BYTES} bytes.`)

@@ -1,7 +1,7 @@
 import { createHmac, randomBytes } from 'node:crypto'
 import { readAuthorization } from './authorization'
 import { parseJwt, writeJwt } from './jwt'
-import { Refusal } from './route'
+import { Refusal } from './reply'
 import type { RecordedRequest } from './types'
 
 const LIFETIME_SECONDS = 3600

@@ -1,9 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { Call } from './call'
 import { delay } from './delay'
 import { Faults, outcomeOf } from './faults'
 import type { Connection } from './listener'
 import { receive } from './receive'
-import type { Account, Call, Reply, Route } from './route'
+import type { Reply } from './reply'
+import type { AccountState, Route } from './route'
 import { namedChannelsOf, serve } from './router'
 import type { Fault, RecordedRequest, RequestKind } from './types'
 
@@ -22,11 +24,11 @@ function send(response: ServerResponse, { status, body, headers }: Reply, extraH
 export class Service {
   readonly requests: RecordedRequest[] = []
   readonly faults = new Faults()
-  readonly #account: Account
+  readonly #account: AccountState
   readonly #latencyMs: number
   #stopped = false
 
-  constructor(account: Account, latencyMs: number) {
+  constructor(account: AccountState, latencyMs: number) {
     this.#account = account
     this.#latencyMs = latencyMs
   }
@@ -61,7 +63,7 @@ export class Service {
 
     if (stage === 'before') await delay(delayMs)
     if (this.#stopped) return
-    let moving = stage === 'before' ? this.#damage(fault, route, call) : undefined
+    let failover = stage === 'before' ? this.#applyChannelFault(fault, route, call) : undefined
     let outcome = outcomeOf(fault)
     if (outcome === undefined || stage === 'after') {
       const isGone = INGEST_KINDS.includes(route.kind) && !takesIngest()
@@ -70,10 +72,10 @@ export class Service {
     }
     if (stage === 'after') {
       // Before any wait, in which the rows could commit.
-      moving = this.#damage(fault, route, call)
+      failover = this.#applyChannelFault(fault, route, call)
       await delay(delayMs)
     }
-    await moving
+    await failover
 
     await delay(this.#latencyMs)
     if (this.#stopped || outcome === 'hang') return
@@ -82,10 +84,14 @@ export class Service {
     send(response, outcome, fault.headers)
   }
 
-  /** Does the fault's harm to channels at once. After a failover, the promise waits for the new host to listen. */
-  #damage({ loseUncommitted, invalidate, failoverMs }: Fault, route: Route, call: Call): Promise<string> | undefined {
-    const struck = loseUncommitted || invalidate ? namedChannelsOf(route, call, this.#account) : []
-    for (const channel of struck) {
+  /** Applies the fault to channels at once. After a failover, the promise waits for the new host to listen. */
+  #applyChannelFault(
+    { loseUncommitted, invalidate, failoverMs }: Fault,
+    route: Route,
+    call: Call,
+  ): Promise<string> | undefined {
+    const affected = loseUncommitted || invalidate ? namedChannelsOf(route, call, this.#account) : []
+    for (const channel of affected) {
       if (invalidate) channel.invalidate(invalidate)
       else channel.loseUncommitted()
     }

@@ -3,7 +3,7 @@ import { isLiveAccessToken } from './access-tokens'
 import { readAuthorization } from './authorization'
 import { ACCOUNT, type Credentials, USER } from './credentials'
 import { parseJwt } from './jwt'
-import { Refusal } from './route'
+import { Refusal } from './reply'
 import type { RecordedRequest } from './types'
 
 const MAX_JWT_LIFETIME_MS = 3_600_000

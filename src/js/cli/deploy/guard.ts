@@ -29,7 +29,7 @@ function outline(sql: string): string {
   return tokens.map(outlineToken).join('')
 }
 
-function objectionTo({ sql }: Statement): string | undefined {
+function reasonToRefuse({ sql }: Statement): string | undefined {
   const code = outline(sql)
   if (LOSES_ROWS.some((pattern) => pattern.test(code))) {
     return 'This would replace, drop or empty a table. Use CREATE ... IF NOT EXISTS, or run it yourself if you mean it.'
@@ -46,8 +46,8 @@ function objectionTo({ sql }: Statement): string | undefined {
 /** Throws one error that lists every statement which `deploy` will not run. */
 export function checkStatements(statements: Statement[]): void {
   const objections = statements.flatMap((statement) => {
-    const objection = objectionTo(statement)
-    return objection ? `${placeOf(statement)}: ${headOf(statement)}\n  ${objection}` : []
+    const reason = reasonToRefuse(statement)
+    return reason ? `${placeOf(statement)}: ${headOf(statement)}\n  ${reason}` : []
   })
   if (objections.length > 0) throw new Error(`Nothing was run, because of these statements:\n${objections.join('\n')}`)
 }

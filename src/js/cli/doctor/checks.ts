@@ -22,19 +22,19 @@ export interface DoctorFlags {
 const MAX_SKEW_SECONDS = 60
 
 /** Reports each step as it ends, and stops at the first failure. */
-export async function examine(flags: DoctorFlags, report: (check: Check) => void): Promise<void> {
-  const exam = new Exam(flags, report)
+export async function runChecks(flags: DoctorFlags, report: (check: Check) => void): Promise<void> {
+  const checks = new Checks(flags, report)
   try {
-    await exam.run()
+    await checks.run()
   } catch (error) {
-    report({ step: exam.step, result: 'failed', detail: describeError(error) })
+    report({ step: checks.step, result: 'failed', detail: describeError(error) })
   }
 }
 
 /** One call covers several steps, and only its message tells which of them failed. */
 const says = (error: unknown, pattern: RegExp) => error instanceof Error && pattern.test(error.message)
 
-class Exam {
+class Checks {
   /** The step that an error is put down to. */
   step: Step = 'profile'
 

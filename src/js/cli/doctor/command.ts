@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { setLogger } from '../../core'
 import { EXIT, examples, jsonOption, print, printJson, profileOption, tableOption } from '../common'
 import { printLog, secondsOption } from '../table-client'
-import { type Check, type DoctorFlags, examine } from './checks'
+import { type Check, type DoctorFlags, runChecks } from './checks'
 
 export function register(program: Command): void {
   program
@@ -22,7 +22,7 @@ async function doctor(flags: DoctorFlags & { json?: boolean }): Promise<void> {
   else setLogger(() => {})
 
   const checks: Check[] = []
-  await examine(flags, (check) => {
+  await runChecks(flags, (check) => {
     checks.push(check)
     if (!flags.json) print(`${check.result.padEnd(9)}${check.step.padEnd(13)}${check.detail}`)
   })

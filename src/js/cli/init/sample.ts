@@ -15,7 +15,7 @@ const PLAIN_NAME = /^[A-Za-z_][A-Za-z0-9_$]*$/
 const TAKEN_NAME = /^(CURRENT_(DATE|TIME|TIMESTAMP|USER)|LOCALTIME(STAMP)?|CONSTRAINT|METADATA\$.*)$/
 
 /** What the sample shows about one column. */
-interface Seen {
+interface ColumnStats {
   /** In how many rows each spelling appears. */
   spellings: Map<string, number>
   kinds: Set<Kind>
@@ -27,10 +27,10 @@ interface Seen {
 /** The default pipe matches fields to columns without regard to case. */
 const folded = (name: string) => name.toLowerCase()
 const shown = (name: string) => JSON.stringify(name)
-const firstSpelling = ({ spellings }: Seen) => [...spellings.keys()][0] ?? ''
+const firstSpelling = ({ spellings }: ColumnStats) => [...spellings.keys()][0] ?? ''
 
-class Survey {
-  readonly columns = new Map<string, Seen>()
+class SampleStats {
+  readonly columns = new Map<string, ColumnStats>()
   rows = 0
   /** Rows that deduplication would drop although they are not copies. */
   rowsWithReusedId = 0
@@ -81,17 +81,17 @@ class Survey {
   }
 }
 
-async function surveyFile(path: string, key: string | undefined): Promise<Survey> {
-  const survey = new Survey(key === undefined ? undefined : folded(key))
+async function readSample(path: string, key: string | undefined): Promise<SampleStats> {
+  const sample = new SampleStats(key === undefined ? undefined : folded(key))
   for await (const row of readRows(path)) {
-    const problem = 'problem' in row ? row.problem : survey.add(valuesIn(row.json))
+    const problem = 'problem' in row ? row.problem : sample.add(valuesIn(row.json))
     if (problem) throw new Error(`${nameOfInput(path)}:${row.line}: ${problem}`)
   }
-  if (survey.columns.size > 0) return survey
+  if (sample.columns.size > 0) return sample
   throw new Error(`${nameOfInput(path)} has no rows with fields. Give it some, such as {"id": 1}, or use --template.`)
 }
 
-function keyColumn({ columns }: Survey, key: string): Seen {
+function keyColumn({ columns }: SampleStats, key: string): ColumnStats {
   const seen = columns.get(folded(key))
   if (!seen) {
     const names = [...columns.values()].map((column) => shown(firstSpelling(column)))
@@ -103,7 +103,7 @@ function keyColumn({ columns }: Survey, key: string): Seen {
   return seen
 }
 
-function columnOf(seen: Seen, isKey: boolean): Column {
+function columnOf(seen: ColumnStats, isKey: boolean): Column {
   const spelling = firstSpelling(seen)
   const plain = TAKEN_NAME.test(spelling.toUpperCase()) ? spelling.toLowerCase() : spelling.toUpperCase()
   const type = columnTypeOf([...seen.kinds])
@@ -116,7 +116,7 @@ function exampleId(kinds: Kind[]): string | undefined {
   return kinds.some((kind) => TEXT_KINDS.includes(kind)) ? undefined : 'randomInt(2 ** 47)'
 }
 
-function fieldsOf(seen: Seen, isKey: boolean, rows: number): Field[] {
+function fieldsOf(seen: ColumnStats, isKey: boolean, rows: number): Field[] {
   const kinds = [...seen.kinds]
   const [kind] = kinds
   const type = kind ? [...typesOf(kinds), ...(seen.hasNull ? ['null'] : [])].join(' | ') : 'unknown'
@@ -130,7 +130,7 @@ function fieldsOf(seen: Seen, isKey: boolean, rows: number): Field[] {
   }))
 }
 
-function notesOn(seen: Seen, { type }: Column): string[] {
+function notesOn(seen: ColumnStats, { type }: Column): string[] {
   const name = shown(firstSpelling(seen))
   const { kinds, spellings } = seen
   const notes: string[] = []
@@ -145,7 +145,7 @@ function notesOn(seen: Seen, { type }: Column): string[] {
   return notes
 }
 
-function notesOnKey({ rows, rowsWithReusedId }: Survey, key: Seen | undefined): string[] {
+function notesOnKey({ rows, rowsWithReusedId }: SampleStats, key: ColumnStats | undefined): string[] {
   if (!key) {
     return [
       'No deduplication was generated. A retry can store a row twice, and only an event id tells a copy from a ' +
@@ -167,19 +167,19 @@ function notesOnKey({ rows, rowsWithReusedId }: Survey, key: Seen | undefined): 
 }
 
 export async function inferFromSample(path: string, keyName: string | undefined): Promise<Source> {
-  const survey = await surveyFile(path, keyName)
-  const key = keyName === undefined ? undefined : keyColumn(survey, keyName)
-  const found = [...survey.columns.values()].map((seen) => ({ seen, column: columnOf(seen, seen === key) }))
+  const sample = await readSample(path, keyName)
+  const key = keyName === undefined ? undefined : keyColumn(sample, keyName)
+  const found = [...sample.columns.values()].map((seen) => ({ seen, column: columnOf(seen, seen === key) }))
   const whole = found.filter(({ seen, column }) => seen !== key && column.type === 'NUMBER(38, 0)')
   const wholeNames = whole.map(({ seen }) => shown(firstSpelling(seen))).join(', ')
   return {
     tableName: 'EVENTS',
     design: { columns: found.map(({ column }) => column), key: key ? columnOf(key, true).name : null, analyses: [] },
-    fields: found.flatMap(({ seen }) => fieldsOf(seen, seen === key, survey.rows)),
+    fields: found.flatMap(({ seen }) => fieldsOf(seen, seen === key, sample.rows)),
     notes: [
       ...found.flatMap(({ seen, column }) => notesOn(seen, column)),
       ...(wholeNames ? [`NUMBER(38, 0) rounds fractions. Change it to FLOAT if any can occur in: ${wholeNames}.`] : []),
-      ...notesOnKey(survey, key),
+      ...notesOnKey(sample, key),
     ],
   }
 }

@@ -17,7 +17,7 @@ import { stopRequest } from '../signals'
 import { openTable, printLog, secondsOption } from '../table-client'
 import { Progress } from './progress'
 import { countsOf, type Rejections, rejectionsSince } from './rejections'
-import { Sender, type Tally } from './sender'
+import { type SendCounts, Sender } from './sender'
 
 interface Flags extends CommonFlags {
   timeout: number
@@ -68,21 +68,21 @@ async function send(files: string[], flags: Flags): Promise<void> {
     stop.addEventListener('abort', () =>
       progress.note('Stopping once the rows read so far are sent. Press Ctrl-C again to quit now.'),
     )
-    const tally = await new Sender(channel, progress, stop).send(paths).finally(() => progress.end())
-    const rejections = await rejectionsSince(before, channel, tally.sentRows, stop.aborted ? 0 : flags.wait)
+    const counts = await new Sender(channel, progress, stop).send(paths).finally(() => progress.end())
+    const rejections = await rejectionsSince(before, channel, counts.sentRows, stop.aborted ? 0 : flags.wait)
 
-    const ok = tally.problemCount === 0 && !rejections.rejectedRows
+    const ok = counts.problemCount === 0 && !rejections.rejectedRows
     const table = formatTableName(flags.table)
-    if (flags.json) printJson({ ok, table, ...tally, ...rejections })
-    else print(summarise(table, tally, rejections))
+    if (flags.json) printJson({ ok, table, ...counts, ...rejections })
+    else print(summarise(table, counts, rejections))
     if (!ok) process.exitCode = EXIT.failed
   } finally {
     await client.close()
   }
 }
 
-function summarise(table: string, tally: Tally, { rejectedRows, isCountFinal }: Rejections): string {
-  const { sentRows, failedRows, problemCount } = tally
+function summarise(table: string, counts: SendCounts, { rejectedRows, isCountFinal }: Rejections): string {
+  const { sentRows, failedRows, problemCount } = counts
   return [
     `Sent ${count(sentRows, 'row')} to ${table}.`,
     failedRows > 0 && `${count(failedRows, 'row')} failed.`,

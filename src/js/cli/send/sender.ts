@@ -13,7 +13,7 @@ interface Problem {
   message: string
 }
 
-export interface Tally {
+export interface SendCounts {
   /** Acknowledged. */
   sentRows: number
   /** Read, but not acknowledged. */
@@ -35,7 +35,7 @@ const hasCode = (error: unknown, code: string) => error instanceof StreamingInge
 
 /** Goes on past a bad row or file. Stops reading once the service fails, since later rows would fail too. */
 export class Sender {
-  readonly #tally: Tally = { sentRows: 0, failedRows: 0, problemCount: 0, problems: [] }
+  readonly #counts: SendCounts = { sentRows: 0, failedRows: 0, problemCount: 0, problems: [] }
   readonly #failures = new Map<string, FailedRows>()
   readonly #reading = new AbortController()
   #pendingRows = 0
@@ -49,7 +49,7 @@ export class Sender {
     stop.addEventListener('abort', () => this.#reading.abort())
   }
 
-  async send(paths: string[]): Promise<Tally> {
+  async send(paths: string[]): Promise<SendCounts> {
     this.progress.start()
     for (const path of paths) await this.#sendFile(path)
     if (this.#pendingRows > 0) {
@@ -59,7 +59,7 @@ export class Sender {
     }
     for (const failure of this.#failures.values())
       this.#report(failure.file, failure.firstLine, describeFailure(failure))
-    return this.#tally
+    return this.#counts
   }
 
   async #sendFile(path: string): Promise<void> {
@@ -106,12 +106,12 @@ export class Sender {
   }
 
   readonly #onSent = (): void => {
-    this.progress.sentRows = ++this.#tally.sentRows
+    this.progress.sentRows = ++this.#counts.sentRows
     this.#settle()
   }
 
   #onFailed(file: string, line: number, error: StreamingIngestError): void {
-    this.#tally.failedRows++
+    this.#counts.failedRows++
     // A row that is too large for a request fails alone.
     if (hasCode(error, 'InvalidRequest')) this.#report(file, line, describeError(error))
     else {
@@ -134,7 +134,7 @@ export class Sender {
   }
 
   #report(file: string, line: number | null, message: string): void {
-    if (++this.#tally.problemCount <= MAX_LISTED_PROBLEMS) this.#tally.problems.push({ file, line, message })
+    if (++this.#counts.problemCount <= MAX_LISTED_PROBLEMS) this.#counts.problems.push({ file, line, message })
     this.progress.note(`${file}${line === null ? '' : `:${line}`}: ${message}`)
   }
 }

@@ -1,8 +1,10 @@
 // Just enough of the protocol of `snowflake-sdk` for PUT and REMOVE. Its errors travel in a 200.
 import { randomUUID } from 'node:crypto'
+import type { Call } from '../call'
 import type { Stage } from '../files/stage'
 import { type JsonObject, parseObject } from '../json'
-import { type Call, Refusal, type Reply, type Route } from '../route'
+import { Refusal, type Reply } from '../reply'
+import type { Route } from '../route'
 import { signIn } from '../sign-in'
 import { Reader, SqlError } from '../sql/reader'
 

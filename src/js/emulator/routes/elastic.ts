@@ -1,12 +1,14 @@
 import { readBatch } from '../batch'
+import type { Call } from '../call'
 import { defaultPipeOf } from '../catalog'
 import { ELASTIC } from '../channel'
 import { type ObjectName, objectInPath, SCHEMA_PATH } from '../identifiers'
-import { type Account, badRequest, type Call, type Reply, type Route } from '../route'
+import { badRequest, type Reply } from '../reply'
+import type { AccountState, Route } from '../route'
 
 const NAMED_ONLY_PARAMETERS = ['offsetToken', 'startOffsetToken', 'endOffsetToken', 'continuationToken']
 
-function append(call: Call, { catalog, rejectRow }: Account, pipeName: ObjectName): Reply {
+function append(call: Call, { catalog, rejectRow }: AccountState, pipeName: ObjectName): Reply {
   const forbidden = NAMED_ONLY_PARAMETERS.find((name) => name in call.request.query)
   if (forbidden) throw badRequest(`An Elastic append must not have ${forbidden}.`)
   const batch = readBatch(call, rejectRow)

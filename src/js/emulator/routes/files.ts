@@ -1,6 +1,8 @@
+import { type Call, requireContentType } from '../call'
 import { decodeSegment, type ObjectName, splitName } from '../identifiers'
 import { parseObject } from '../json'
-import { badRequest, type Call, type Route, requireContentType } from '../route'
+import { badRequest } from '../reply'
+import type { Route } from '../route'
 import { signIn } from '../sign-in'
 
 const MAX_FILES = 5000

@@ -1,4 +1,6 @@
-import { badRequest, type Route, requireContentType } from '../route'
+import { requireContentType } from '../call'
+import { badRequest } from '../reply'
+import type { Route } from '../route'
 import { signIn } from '../sign-in'
 
 // Wider than the ingest host, so that a fault on the hostname call can move a client to another emulator.

@@ -1,9 +1,11 @@
 import { readBatch } from '../batch'
+import { type Call, requireContentType } from '../call'
 import { ELASTIC } from '../channel'
 import { decodeSegment, objectInPath, SCHEMA_PATH } from '../identifiers'
 import { type JsonObject, parseObject } from '../json'
 import type { NamedChannel } from '../named-channel'
-import { type Account, badRequest, type Call, Refusal, type Route, requireContentType } from '../route'
+import { badRequest, Refusal } from '../reply'
+import type { AccountState, Route } from '../route'
 
 const CHANNEL_PATH = `${SCHEMA_PATH}/pipes/(?<name>[^/]+)/channels/(?<channel>[^/]+)`
 
@@ -13,7 +15,7 @@ function channelName({ params }: Call): string {
   return name
 }
 
-function existingChannel(call: Call, { catalog }: Account): NamedChannel {
+function existingChannel(call: Call, { catalog }: AccountState): NamedChannel {
   const name = channelName(call)
   const channel = catalog.findPipe(objectInPath(call))?.named.get(name)
   if (channel) return channel
@@ -21,7 +23,7 @@ function existingChannel(call: Call, { catalog }: Account): NamedChannel {
   throw new Refusal(404, 'ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED', message)
 }
 
-const namedChannels = (call: Call, account: Account) => [existingChannel(call, account)]
+const namedChannels = (call: Call, account: AccountState) => [existingChannel(call, account)]
 
 function readOptions({ request, payload }: Call): JsonObject {
   if (request.bodyBytes === 0) return {}

@@ -1,6 +1,8 @@
 import { ACCESS_TOKEN_LIFETIME_SECONDS, issueAccessToken } from '../access-tokens'
+import { requireContentType } from '../call'
 import { OAUTH_CLIENT_ID } from '../credentials'
-import { type Reply, type Route, requireContentType } from '../route'
+import type { Reply } from '../reply'
+import type { Route } from '../route'
 
 const ROLE_SCOPE = /^session:role:.+$/
 

@@ -1,5 +1,7 @@
+import { requireContentType } from '../call'
 import { parseObject } from '../json'
-import { badRequest, Refusal, type Route, requireContentType } from '../route'
+import { badRequest, Refusal } from '../reply'
+import type { Route } from '../route'
 import { signIn } from '../sign-in'
 
 const submit: Route = {

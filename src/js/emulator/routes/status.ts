@@ -1,13 +1,15 @@
+import { type Call, requireContentType } from '../call'
 import { ELASTIC } from '../channel'
 import { objectInPath, SCHEMA_PATH } from '../identifiers'
 import { parseObject } from '../json'
 import type { Pipe } from '../pipe'
-import { type Account, badRequest, type Call, Refusal, type Route, requireContentType } from '../route'
+import { badRequest, Refusal } from '../reply'
+import type { AccountState, Route } from '../route'
 
 // The service has a cap, but does not publish it.
 const MAX_CHANNELS = 1000
 
-function readQuestion(call: Call, { catalog }: Account): { pipe: Pipe; names: string[] } {
+function readStatusRequest(call: Call, { catalog }: AccountState): { pipe: Pipe; names: string[] } {
   requireContentType(call.request, 'application/json')
   const names = parseObject(call.payload.decoded().toString())?.channel_names
   if (!Array.isArray(names) || names.some((name) => typeof name !== 'string')) {
@@ -31,12 +33,12 @@ const bulkChannelStatus: Route = {
   method: 'POST',
   path: new RegExp(`^/v2/streaming/${SCHEMA_PATH}/pipes/(?<name>[^/]+):bulk-channel-status$`),
   namedChannels(call, account) {
-    const { pipe, names } = readQuestion(call, account)
+    const { pipe, names } = readStatusRequest(call, account)
     return names.flatMap((name) => pipe.named.get(name) ?? [])
   },
   serve(call, account) {
     account.tokens.check(call.request)
-    const { pipe, names } = readQuestion(call, account)
+    const { pipe, names } = readStatusRequest(call, account)
     const channels = names.flatMap((name) => (name === ELASTIC ? pipe.elastic : (pipe.named.get(name) ?? [])))
     const statuses = Object.fromEntries(channels.map((channel) => [channel.name, pipe.statusOf(channel)]))
     return { status: 200, body: { channel_statuses: statuses } }

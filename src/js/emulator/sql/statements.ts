@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
-import { badRequest, type Reply } from '../route'
+import { badRequest, type Reply } from '../reply'
 import { execute } from './execute'
 import { SqlObjects } from './objects'
 import { SqlError } from './reader'
