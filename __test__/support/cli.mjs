@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { emulate, temporaryDirectory } from './setup.mjs'
+import { EMPTY_HOME, emulate, temporaryDirectory } from './setup.mjs'
 
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
 
@@ -11,7 +11,7 @@ export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
 export function startCli(args, { cwd, env } = {}) {
   const child = spawn(process.execPath, [CLI, ...args], {
     cwd,
-    env: { ...process.env, SNOWFLAKE_PROFILE: undefined, ...env },
+    env: { ...process.env, HOME: EMPTY_HOME, XDG_CONFIG_HOME: undefined, ...env },
     timeout: 120_000,
     killSignal: 'SIGKILL',
   })

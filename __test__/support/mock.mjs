@@ -58,6 +58,11 @@ export async function startMock(t, script = {}, tls = undefined) {
   const server = tls ? createTlsServer(tls, serve) : createServer(serve)
   // Like the service, it leaves idle connections for the client to close.
   server.keepAliveTimeout = 0
+  const sockets = { open: 0, peak: 0 }
+  server.on('connection', (socket) => {
+    sockets.peak = Math.max(sockets.peak, ++sockets.open)
+    socket.once('close', () => sockets.open--)
+  })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   t.after(() => server.close().closeAllConnections())
   const { port } = server.address()
@@ -67,6 +72,8 @@ export async function startMock(t, script = {}, tls = undefined) {
     port,
     script,
     openConnections: promisify(server.getConnections.bind(server)),
+    /** The most sockets that were open at one time. */
+    peakConnections: () => sockets.peak,
     properties: {
       url,
       account: 'acct',

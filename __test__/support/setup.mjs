@@ -10,10 +10,19 @@ import { startEmulator } from 'snowfeed/emulator'
 export const TARGET = { dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS' }
 export const MIB = 2 ** 20
 
-// The developer's own settings must not steer a test, and expected warnings must not fill its output.
-for (const name of Object.keys(process.env)) {
-  if (/^(SS_.*|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS)$/i.test(name)) delete process.env[name]
-}
+const SETTING = /^(SS_.*|SNOWFLAKE_.*|PRIVATE_KEY_PASSPHRASE|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS)$/i
+
+/** A home directory with no configuration in it. */
+export const EMPTY_HOME = mkdtempSync(join(tmpdir(), 'snowfeed-home-'))
+process.on('exit', () => rmSync(EMPTY_HOME, { recursive: true, force: true }))
+
+// The developer's own settings must not steer a test, or lead it to a real account. Child processes inherit this.
+// The live tests need those settings, so they do not import this file.
+for (const name of Object.keys(process.env)) if (SETTING.test(name)) delete process.env[name]
+process.env.SNOWFLAKE_HOME = EMPTY_HOME
+const CLEAN_ENV = { ...process.env }
+
+// Expected warnings must not fill a test's output.
 setLogger(() => {})
 
 /** An emulator that ends with the test. */
@@ -69,10 +78,16 @@ export function captureLogs(t) {
   return records
 }
 
+function setVariable(name, value) {
+  if (value === undefined) delete process.env[name]
+  else process.env[name] = value
+}
+
+/** Sets variables until the test ends. `undefined` removes one. */
 export function setEnv(t, variables) {
-  Object.assign(process.env, variables)
+  for (const [name, value] of Object.entries(variables)) setVariable(name, value)
   t.after(() => {
-    for (const name of Object.keys(variables)) delete process.env[name]
+    for (const name of Object.keys(variables)) setVariable(name, CLEAN_ENV[name])
   })
 }
 

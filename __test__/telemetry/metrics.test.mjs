@@ -2,24 +2,10 @@ import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { test } from 'node:test'
-import { metricsText } from 'snowfeed'
 import { runProgram } from '../support/child.mjs'
+import { samples } from '../support/metrics.mjs'
 import { commit, startNamed } from '../support/named.mjs'
 import { emulate, fill, MIB, numbered, outage, rejection, start, temporaryDirectory, until } from '../support/setup.mjs'
-
-const LABEL = /(\w+)="((?:[^"\\\n]|\\["\\n])*)"/g
-const SAMPLE = new RegExp(`^snowfeed_(?<name>\\w+)\\{(?<labels>(?:${LABEL.source},?)+)\\} (?<value>\\S+)$`)
-const unescaped = (text) => text.replace(/\\(.)/g, (_, character) => (character === 'n' ? '\n' : character))
-
-/** Every sample as `{ name, value, ...labels }`. A malformed line fails the test. */
-function samples(text = metricsText()) {
-  const lines = text.split('\n').filter((line) => line && !line.startsWith('#'))
-  return lines.map((line) => {
-    const { name, labels, value } = SAMPLE.exec(line)?.groups ?? assert.fail(`Malformed sample: ${line}`)
-    const pairs = [...labels.matchAll(LABEL)].map(([, key, text]) => [key, unescaped(text)])
-    return { name, value: Number(value), ...Object.fromEntries(pairs) }
-  })
-}
 
 const named = (name, text) => samples(text).filter((sample) => sample.name === name)
 const retries = () =>

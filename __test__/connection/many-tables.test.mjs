@@ -1,0 +1,96 @@
+import assert from 'node:assert/strict'
+import { describe, test } from 'node:test'
+import { setTimeout as delay } from 'node:timers/promises'
+import { BOUNDED, startMockedConnection, tableNames, tableOf } from '../support/connections.mjs'
+import { captureLogs, fill, MIB, padded, range, rejection, until } from '../support/setup.mjs'
+
+const NAMES = tableNames(200)
+const UNAVAILABLE = { status: 503 }
+const appendToAll = (connection, id) => NAMES.map((name) => connection.table(name).appendRowWithWait({ id }))
+
+describe('200 tables on one connection', { timeout: 300_000 }, () => {
+  for (const [maxInFlightRequests, limit] of [
+    [undefined, 32],
+    [4, 4],
+  ]) {
+    test(`use one sign-in and at most ${limit} sockets`, BOUNDED, async (t) => {
+      const { connection, mock, service, ids } = await startMockedConnection(t, { maxInFlightRequests })
+      // No append is answered until most of the pool is busy, which shows that the tables do send side by side.
+      const isBusy = until(() => mock.requests('append').length >= 0.75 * limit)
+      service.answer = () => isBusy
+      for (const id of range(3)) await Promise.all(appendToAll(connection, id))
+      assert.deepEqual(NAMES.map(ids), Array(200).fill(range(3)))
+      assert.deepEqual([mock.requests('hostname').length, mock.requests('token').length], [1, 1])
+      assert.ok(mock.peakConnections() <= limit, `${mock.peakConnections()} sockets`)
+    })
+  }
+
+  test('share one new sign-in when their token expires', BOUNDED, async (t) => {
+    const { connection, mock } = await startMockedConnection(t)
+    await connection.table('T0').appendRowWithWait({ id: 0 })
+    const expired = mock.requests('append')[0].bearer
+    mock.script.append = ({ bearer }) => (bearer === expired ? { status: 401, body: { code: '390303' } } : undefined)
+    await Promise.all(appendToAll(connection, 1))
+    assert.equal(mock.requests('token').length, 2)
+  })
+
+  test('share one memory budget', BOUNDED, async (t) => {
+    const { connection, service } = await startMockedConnection(t, { maxBufferedBytes: 4 * MIB })
+    service.answer = () => UNAVAILABLE
+    const rows = NAMES.reduce((sum, name) => sum + fill(connection.table(name)), 0)
+    const bytes = rows * JSON.stringify(padded(0)).length
+    assert.ok(bytes > 2 * MIB && bytes <= 4 * MIB, `${bytes} bytes`)
+  })
+
+  for (const [name, spool] of [
+    ['without a spool', undefined],
+    ['with a spool', {}],
+  ]) {
+    test(`make few requests and log records in a 10 s outage, and lose no row, ${name}`, BOUNDED, async (t) => {
+      const { connection, mock, service, ids } = await startMockedConnection(t, { spool })
+      await Promise.all(appendToAll(connection, 0))
+      const [logs, requestsBefore] = [captureLogs(t), mock.requests().length]
+
+      service.answer = () => UNAVAILABLE
+      const appends = []
+      // The delays are the outage, and the rows that keep coming during it.
+      for (let id = 1; id <= 10; id++) {
+        appends.push(...appendToAll(connection, id))
+        await delay(1000)
+      }
+      const requests = mock.requests().length - requestsBefore
+      service.answer = undefined
+
+      await Promise.all(appends)
+      t.diagnostic(`${requests} requests and ${logs.length} log records`)
+      assert.deepEqual(NAMES.map(ids), Array(200).fill(range(11)))
+      assert.ok(requests <= 100, `${requests} requests`)
+      assert.ok(logs.length >= 1 && logs.length <= 10, logs.map(({ message }) => message).join('\n'))
+    })
+  }
+
+  // Were each table to wait for a probe of its own before it gave up, this would take about a minute.
+  test('all fail at retryTimeoutMs in an outage, and recover after it', { timeout: 30_000 }, async (t) => {
+    const { connection, mock, service, ids } = await startMockedConnection(t, { retryTimeoutMs: 2000 })
+    await connection.ready()
+    service.answer = () => UNAVAILABLE
+    const errors = await Promise.all(appendToAll(connection, 0).map(rejection))
+    assert.deepEqual(new Set(errors.map((error) => error.errorCode)), new Set(['HttpRetriesExhaustedError']))
+
+    const tried = new Set(mock.requests('append').map(tableOf))
+    const neverSent = errors.filter((_, index) => !tried.has(NAMES[index]))
+    assert.deepEqual(new Set(neverSent.map((error) => error.outcome)), new Set(['not-stored']))
+    assert.equal(connection.getStats().bufferedBytes, 0)
+
+    service.answer = undefined
+    const lands = () => connection.table('OTHER').appendRowWithWait({ id: 0 })
+    await until(() =>
+      lands().then(
+        () => true,
+        () => false,
+      ),
+    )
+    await Promise.all(appendToAll(connection, 1))
+    assert.deepEqual(NAMES.map(ids), Array(200).fill([1]))
+  })
+})
