@@ -6,17 +6,7 @@ import { gunzipSync } from 'node:zlib'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
 import { exception, mockClickHouse, NO_TIMER, STORED, startSpooling, tokenOf } from '../support/clickhouse.mjs'
 import { idsIn } from '../support/mock.mjs'
-import {
-  captureLogs,
-  listen,
-  MIB,
-  numbered,
-  padded,
-  range,
-  rejection,
-  temporaryDirectory,
-  until,
-} from '../support/setup.mjs'
+import { listen, MIB, numbered, padded, range, rejection, temporaryDirectory, until } from '../support/setup.mjs'
 import { BOUNDED, deadLetters, ndjson } from '../support/spool.mjs'
 
 const SIDE_BY_SIDE = { concurrency: true, ...BOUNDED }
@@ -238,17 +228,6 @@ test('bad options are refused by name, without showing a secret', async () => {
     assert.ok(error.message.includes(Object.keys(bad)[0]), error.message)
     assert.doesNotMatch(inspect(error), /hunter2/)
   }
-})
-
-test('no log, error or inspected channel shows the password or a row', async (t) => {
-  const logs = captureLogs(t)
-  const server = await mockClickHouse(t, refuseRow(0))
-  const channel = await server.open({ username: 'loader', password: 'hunter2' })
-  channel.appendRow({ id: 0, text: 'row-value' })
-  const error = await rejection(channel.waitForFlush())
-  assert.match(error.serverMessage, /row-value/)
-  assert.ok(logs.some(({ level }) => level === 'error'))
-  assert.doesNotMatch(inspect([logs, error, channel], { depth: null }), /hunter2|row-value/)
 })
 
 test("require('snowfeed') loads neither of the other destinations", () => {

@@ -84,18 +84,6 @@ describe('appendAll', () => {
     assert.deepEqual(ids(), range(5))
   })
 
-  test('stops reading while the buffer is full', async (t) => {
-    const { emulator, channel, appends, ids } = await start(t, SMALL)
-    const end = outage(emulator)
-    const { rows, state } = source(5000)
-    const all = channel.appendAll(rows)
-    await retried(appends)
-    assert.ok(state.taken < 1500, `${state.taken} rows were read`)
-    end()
-    assert.equal(await all, 5000)
-    assert.deepEqual(ids(), range(5000))
-  })
-
   test('captures each row before it reads the next', async (t) => {
     const { channel, ids } = await start(t, SMALL)
     function* reuseOneObject() {
@@ -191,18 +179,6 @@ describe('createWriteStream', () => {
     await finished(stream)
     assert.deepEqual(ids(), [0, 1])
     assert.equal(channel.isClosed, false)
-  })
-
-  test('holds its source back while the buffer is full', async (t) => {
-    const { emulator, channel, appends, ids } = await start(t, SMALL)
-    const end = outage(emulator)
-    const { rows, state } = source(5000)
-    const done = pipeline(Readable.from(rows), channel.createWriteStream())
-    await retried(appends)
-    assert.ok(state.taken < 2500, `${state.taken} rows were read`)
-    end()
-    await done
-    assert.deepEqual(ids(), range(5000))
   })
 
   test('fails for a bad row, a failed batch or a closed client', async (t) => {

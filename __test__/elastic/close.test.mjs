@@ -25,24 +25,6 @@ test('every call to close waits for the same ending', async (t) => {
   await client.close()
 })
 
-test('appends are refused from the moment close is called', async (t) => {
-  const { client, channel, ids } = await start(t)
-  channel.appendRow({ id: 0 })
-  const assertRefused = () => {
-    const closed = { errorCode: 'ClosedElasticChannelError', httpStatusCode: 409 }
-    assert.throws(() => channel.appendRow({ id: 9 }), closed)
-    assert.throws(() => channel.appendRows([{ id: 9 }]), closed)
-    assert.throws(() => channel.appendRowWithWait({ id: 9 }), closed)
-    assert.throws(() => channel.appendRowsWithWait([{ id: 9 }]), closed)
-    assert.throws(() => channel.appendJsonWithWait('{"id":9}'), closed)
-  }
-  const closing = client.close()
-  assertRefused()
-  await closing
-  assertRefused()
-  assert.deepEqual(ids(), [0])
-})
-
 test('a closed client and its channel refuse other work', async (t) => {
   const { client, channel } = await start(t)
   await client.close()
@@ -51,6 +33,7 @@ test('a closed client and its channel refuse other work', async (t) => {
   await assert.rejects(client.waitForFlush(), closed)
   assert.throws(() => client.initiateFlush(), closed)
   await assert.rejects(channel.getChannelStatus(), { httpStatusCode: 409 })
+  assert.throws(() => channel.appendRow({ id: 0 }), { errorCode: 'ClosedElasticChannelError' })
   await assert.rejects(channel.appendAll(numbered(1)), { errorCode: 'ClosedElasticChannelError' })
 })
 

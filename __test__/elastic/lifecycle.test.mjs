@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
 import { startMock } from '../support/mock.mjs'
-import { connect, numbered, range, until } from '../support/setup.mjs'
+import { numbered, range } from '../support/setup.mjs'
 import { FLUSH_MS, spoolAll, startSpool } from '../support/spool.mjs'
 
 test('each of fifty terminated Workers frees the spool for the next, and loses no synced row', async (t) => {
@@ -39,16 +39,6 @@ test('a dozen clients work side by side, and one that is stuck holds up no other
       rowsOf(name),
     )
   }
-})
-
-test('close ends the connections, even while the client is still referenced', async (t) => {
-  const mock = await startMock(t)
-  const client = await connect(t, mock.properties)
-  await (await client.getElasticChannel()).appendRowWithWait({ id: 0 })
-  assert.ok((await mock.openConnections()) > 0)
-  await client.close()
-  await until(async () => (await mock.openConnections()) === 0)
-  assert.ok(client.isClosed)
 })
 
 const skip = !existsSync('/proc/self/task') && 'needs /proc'

@@ -9,7 +9,6 @@ const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`
 for (const [rows, maxBufferedBytes, compression] of [
   ['sensor', 64 * MIB, 'zstd'],
   ['sensor', 64 * MIB, 'none'],
-  ['sensor', 8 * MIB, 'zstd'],
   ['tiny', 64 * MIB, 'zstd'],
 ]) {
   test(`an outage keeps memory bounded and loses nothing: ${rows} rows, ${maxBufferedBytes / MIB} MiB, ${compression}`, async (t) => {

@@ -215,19 +215,6 @@ const FEEDS = {
   'the stream': (channel, rows) => pipeline(Readable.from(rows), channel.createWriteStream()),
 }
 for (const [name, feed] of Object.entries(FEEDS)) {
-  test(`${name} waits for the slowest leg, and gives each leg each row once`, BOUNDED, async (t) => {
-    const { both, clickhouse, ids } = await startBoth(t, { clickhouse: SMALL })
-    clickhouse.answer = busy
-    const fed = feed(
-      both,
-      range(2000).map((id) => padded(id)),
-    )
-    await until(() => clickhouse.inserts().length > 1)
-    clickhouse.answer = undefined
-    await fed
-    assert.deepEqual(ids(), [range(2000), range(2000)])
-  })
-
   test(`${name} fails with the outcome of each leg`, BOUNDED, async (t) => {
     const { both, clickhouse } = await startBoth(t)
     clickhouse.answer = noTable

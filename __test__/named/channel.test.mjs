@@ -59,15 +59,6 @@ describe('a Named channel', SIDE_BY_SIDE, () => {
     assert.equal(appends()[0].query.startOffsetToken, 'a')
   })
 
-  test('captures a row during the call', async (t) => {
-    const { channel, ids } = await startNamed(t)
-    const row = { id: 0 }
-    channel.appendRow(row, offsetOf(0))
-    row.id = 7
-    await committed(channel, 0)
-    assert.deepEqual(ids(), [0])
-  })
-
   test('refuses synchronously, and a refusal leaves nothing behind', async (t) => {
     const { channel, ids } = await startNamed(t)
     for (const refused of [

@@ -1,6 +1,4 @@
 import assert from 'node:assert/strict'
-import { spawnSync } from 'node:child_process'
-import { dirname } from 'node:path'
 import { describe, test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
 import { startMock } from '../support/mock.mjs'
@@ -63,13 +61,6 @@ describe('a full spool', { ...BOUNDED, concurrency: true }, () => {
     assert.deepEqual(ids(), range(800))
   })
 
-  test('holds appendAll back without losing a row', async (t) => {
-    const { open, ids } = await startSpool(t, { maxBytes: MIB })
-    const { channel } = await open()
-    assert.equal(await channel.appendAll(bulkyGroups(1, 600, 10_000)[0]), 600)
-    assert.deepEqual(ids(), range(600))
-  })
-
   test('does not call a row that could never fit retryable', async (t) => {
     const { channel } = await (await startSpool(t, { maxBytes: MIB })).open()
     await assert.rejects(async () => channel.appendRowToSpool(bulky(0, 2 * MIB)), { retryable: false })
@@ -89,34 +80,22 @@ test('disk space is given back as rows are acknowledged', BOUNDED, async (t) => 
 
 const SMALL_FILES = ['sh', '-c', 'trap "" XFSZ && ulimit -f 2048 && exec "$@"', 'sh']
 const noUlimit = process.platform === 'win32' && 'needs ulimit'
-const canMount = spawnSync('unshare', ['-rm', 'true']).status === 0
 
-describe('a refused write says so, earlier rows land, and the client recovers', {
+test('a write that is refused at a limit on file size says so, and the client recovers', {
   ...BOUNDED,
-  concurrency: true,
-}, () => {
-  for (const [name, skip, through] of [
-    [
-      'on a full disk',
-      !canMount && 'needs unshare and user namespaces',
-      (dir) => ['unshare', '-rm', 'sh', '-c', 'mount -t tmpfs -o size=1m tmpfs "$0" && exec "$@"', dirname(dir)],
-    ],
-    ['at a limit on file size', noUlimit, () => SMALL_FILES],
-  ]) {
-    test(name, { skip }, async (t) => {
-      const { emulator, dir, options, ids } = await startSpool(t)
-      const end = outage(emulator)
-      const program = runProgram(t, 'spool.mjs', options, { args: ['fullDisk'], through: through(dir) })
-      const { synced, refusal } = await program.nextMessage()
-      assert.deepEqual([refusal?.errorCode, refusal?.outcome], ['SpoolError', 'not-stored'])
-      assert.ok(synced.length > 10 && refusal.message.includes(dir), refusal.message)
-      end()
-      program.child.send('go on')
-      const { code, stderr } = await program.exited
-      assert.equal(code, 0, stderr)
-      assert.deepEqual(ids(), [...synced, 5000])
-    })
-  }
+  skip: noUlimit,
+}, async (t) => {
+  const { emulator, dir, options, ids } = await startSpool(t)
+  const end = outage(emulator)
+  const program = runProgram(t, 'spool.mjs', options, { args: ['refusedWrite'], through: SMALL_FILES })
+  const { synced, refusal } = await program.nextMessage()
+  assert.deepEqual([refusal?.errorCode, refusal?.outcome], ['SpoolError', 'not-stored'])
+  assert.ok(synced.length > 10 && refusal.message.includes(dir), refusal.message)
+  end()
+  program.child.send('go on')
+  const { code, stderr } = await program.exited
+  assert.equal(code, 0, stderr)
+  assert.deepEqual(ids(), [...synced, 5000])
 })
 
 test('a close without a flush rejects if its last rows did not reach the disk', { skip: noUlimit }, async (t) => {

@@ -22,14 +22,18 @@ export async function openClickHouse(t, options) {
   return channel
 }
 
-/** A scripted ClickHouse. `answer` may be replaced, and returns a reply, or nothing to store the rows. */
+/**
+ * A scripted ClickHouse. `answer` may be replaced, and returns a reply, or nothing to store the rows.
+ * It gets the request, and a function that stores the rows whatever the reply.
+ */
 export async function mockClickHouse(t, answer) {
   const stored = new Map()
   const mock = await startMock(t, {
     async other(request) {
-      const reply = await server.answer?.(request)
       // As ClickHouse does, it drops an insert whose token it has stored.
-      if (!reply && !stored.has(tokenOf(request))) stored.set(tokenOf(request), idsIn(request))
+      const store = () => stored.has(tokenOf(request)) || stored.set(tokenOf(request), request)
+      const reply = await server.answer?.(request, store)
+      if (!reply) store()
       return reply ?? STORED
     },
   })
@@ -38,7 +42,8 @@ export async function mockClickHouse(t, answer) {
     answer,
     options,
     inserts: () => mock.requests(),
-    ids: () => ascending([...stored.values()].flat()),
+    ids: () => ascending([...stored.values()].flatMap(idsIn)),
+    lines: () => [...stored.values()].flatMap(({ body }) => String(body).split('\n').filter(Boolean)),
     open: (more) => openClickHouse(t, { ...options, ...more }),
   }
   return server

@@ -61,8 +61,8 @@ const programs = {
     await new Promise(setImmediate)
     process.exit(7)
   },
-  /** Fills the disk, waits for the outage to end, and then goes on. */
-  async fullDisk() {
+  /** Spools until a write is refused, waits for the outage to end, and then goes on. */
+  async refusedWrite() {
     const synced = []
     let refusal
     while (!refusal && nextId < 1000) {

@@ -1,41 +1,24 @@
-// What the Elastic channel promises about every append. Process lifetime is in process-lifetime.test.mjs.
+// What the Elastic channel promises about an append, beyond what ../contract asks of every channel.
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { inspect } from 'node:util'
-import { StreamingIngestError } from 'snowfeed'
 import {
   captureLogs,
-  fill,
   incompressible,
   listen,
   MIB,
   numbered,
-  outage,
   padded,
   range,
   rejection,
   start,
-  thrown,
   until,
-  watch,
 } from '../support/setup.mjs'
 
 const REFUSAL = { status: 400, body: { code: 'ERR_REFUSED', message: 'Refused' } }
 const tokensOf = (details) => details.flatMap((detail) => detail.appendTokens)
 
 describe('refusals', () => {
-  test('every append method throws for a bad row, and the channel stays usable', async (t) => {
-    const { channel, ids } = await start(t)
-    const bad = { id: 9, at: new Date(Number.NaN) }
-    const expected = { errorCode: 'InvalidArgument', httpStatusCode: 400 }
-    assert.throws(() => channel.appendRow(bad), expected)
-    assert.throws(() => channel.appendRows([bad]), expected)
-    assert.throws(() => channel.appendRowWithWait(bad), expected)
-    assert.throws(() => channel.appendRowsWithWait([bad]), expected)
-    await channel.appendRowWithWait({ id: 0 })
-    assert.deepEqual(ids(), [0])
-  })
-
   test('appendRows takes only an array with rows in it', async (t) => {
     const { channel } = await start(t)
     for (const rows of [[], undefined, null, 'rows', { id: 0 }, new Array(1)]) {
@@ -43,105 +26,9 @@ describe('refusals', () => {
       assert.throws(() => channel.appendRowsWithWait(rows), { errorCode: 'InvalidArgument' })
     }
   })
-
-  test('a bad last row takes back the whole of a large appendRows', async (t) => {
-    const { channel, ids } = await start(t)
-    const heard = listen(channel)
-    channel.appendRow({ id: 0 }, 'before')
-    const rows = [...range(5000).map(() => padded(9)), 'not a row']
-    assert.throws(() => channel.appendRows(rows, 'refused'), { errorCode: 'InvalidArgument' })
-    channel.appendRow(padded(1), 'after')
-    await channel.waitForFlush()
-    assert.deepEqual(ids(), [0, 1])
-    assert.deepEqual(tokensOf(heard.successes).sort(), ['after', 'before'])
-    assert.deepEqual(heard.errors, [])
-  })
-
-  test('a full buffer throws ReceiverSaturated, keeps nothing of the call, and drains', async (t) => {
-    const { emulator, channel, ids } = await start(t, { maxBufferedBytes: MIB })
-    const end = outage(emulator)
-    const accepted = fill(channel)
-    assert.ok(accepted > 500 && accepted <= MIB / 1000, `${accepted} rows of 1 kB fitted in 1 MiB`)
-    const error = thrown(() => channel.appendRowWithWait(padded(-1)))
-    assert.ok(error instanceof StreamingIngestError)
-    assert.deepEqual([error.errorCode, error.httpStatusCode, error.retryable], ['ReceiverSaturated', 429, true])
-    end()
-    await channel.waitForFlush()
-    await channel.appendRowWithWait(padded(accepted))
-    assert.deepEqual(ids(), range(accepted + 1))
-  })
-
-  test('an appendRows that would fit only in part is refused whole', async (t) => {
-    const { emulator, channel, ids } = await start(t, { maxBufferedBytes: MIB })
-    const end = outage(emulator)
-    channel.appendRow(padded(0, 600_000))
-    assert.throws(() => channel.appendRows(range(600).map(() => padded(9))), { errorCode: 'ReceiverSaturated' })
-    channel.appendRow(padded(1, 300_000))
-    end()
-    await channel.waitForFlush()
-    assert.deepEqual(ids(), [0, 1])
-  })
-
-  test('an append that could never fit the budget is not refused as retryable', async (t) => {
-    const { channel, ids } = await start(t, { maxBufferedBytes: MIB })
-    const neverFits = { errorCode: 'InvalidArgument', retryable: false, message: /maxBufferedBytes/ }
-    assert.throws(() => channel.appendRow(padded(9, 2 * MIB)), neverFits)
-    assert.throws(() => channel.appendRows(range(2000).map((id) => padded(id))), neverFits)
-    await channel.appendRowWithWait({ id: 0 })
-    assert.deepEqual(ids(), [0])
-  })
-
-  test('failed rows give their share of the budget back', async (t) => {
-    const { emulator, channel, ids } = await start(t, { maxBufferedBytes: MIB })
-    emulator.fault({ ...REFUSAL, times: 3 })
-    for (const id of range(3)) await rejection(channel.appendRowWithWait(padded(id, 700_000)))
-    await channel.appendRowWithWait(padded(3, 700_000))
-    assert.deepEqual(ids(), [3])
-  })
-})
-
-test('a row is captured during the call', async (t) => {
-  const { channel, lines } = await start(t)
-  const row = { id: 0, nested: { list: [1] }, bytes: Buffer.from('abc'), at: new Date(0), long: 'é'.repeat(5000) }
-  const expected = JSON.stringify({ ...row, bytes: 'YWJj' })
-  const rows = [row]
-  channel.appendRow(row)
-  channel.appendRows(rows)
-  Object.assign(row, { id: 1, long: '', extra: true })
-  row.nested.list.push(2)
-  row.bytes.fill(0)
-  row.at.setTime(1)
-  rows.push({ id: 2 })
-  await channel.waitForFlush()
-  assert.deepEqual(lines(), [expected, expected])
 })
 
 describe('promises', () => {
-  test('every call gets its own, also within one batch', async (t) => {
-    const { channel, ids } = await start(t)
-    const promises = [
-      ...range(100).map((id) => channel.appendRowWithWait({ id }, 'same token')),
-      channel.appendRowsWithWait([{ id: 100 }, { id: 101 }]),
-      channel.appendJsonWithWait('{"id":102}'),
-    ]
-    assert.equal(new Set(promises).size, 102)
-    assert.ok(promises.every((promise) => promise instanceof Promise))
-    assert.deepEqual(await Promise.all(promises), Array(102).fill(undefined))
-    assert.deepEqual(ids(), range(103))
-  })
-
-  test('one stays pending until the service acknowledges', async (t) => {
-    const { emulator, channel, appends, ids } = await start(t)
-    const end = outage(emulator)
-    const promise = channel.appendRowWithWait({ id: 0 })
-    const append = watch(promise)
-    await until(() => appends().length >= 2)
-    assert.equal(append.state, 'pending')
-    end()
-    await promise
-    assert.deepEqual(ids(), [0])
-  })
-
   test('an appendRows that spans requests settles once, after the last', async (t) => {
     const { emulator, channel, appends, ids } = await start(t, { compression: 'none' })
     const heard = listen(channel)
@@ -325,17 +212,6 @@ describe('no silent failure', () => {
       assert.equal(client.isClosed, method === 'close')
     })
   }
-
-  test('a failure that a promise or a handler reported is not raised again', async (t) => {
-    const { emulator, client, channel } = await start(t)
-    emulator.fault({ ...REFUSAL, times: 2 })
-    await rejection(channel.appendRowWithWait({ id: 0 }))
-    const heard = listen(channel)
-    channel.appendRow({ id: 1 }, 'token')
-    await channel.waitForFlush()
-    await client.close()
-    assert.deepEqual(tokensOf(heard.errors), ['token'])
-  })
 })
 
 describe('a row too large for one request', () => {
