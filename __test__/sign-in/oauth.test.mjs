@@ -13,7 +13,6 @@ const REFRESH = { ...CLIENT, oauth_refresh_token: 'refresh-token-0' }
 
 // A container's usual files must not steer a test.
 process.env.SNOWFLAKE_SPCS_SERVICE_TOKEN_PATH = join(import.meta.dirname, 'absent')
-delete process.env.SNOWFLAKE_SPCS_TOKEN_PATH
 
 /** A mock whose nth OAuth answer is the access token `access-token-<n>`, and whatever `extra(n)` gives. */
 function startIssuer(t, extra = () => ({})) {
@@ -76,6 +75,50 @@ test('each sign-in gets a new access token, with the newest refresh token', asyn
       scope: 'session:role:INGEST',
     })),
   )
+})
+
+for (const [name, rotate, count] of [
+  ['rotates the refresh token gets one warning', (issued) => `rotated-${issued}`, 1],
+  ['repeats the refresh token gets no warning', () => REFRESH.oauth_refresh_token, 0],
+]) {
+  test(`a provider that ${name} about restarts`, async (t) => {
+    const logs = captureLogs(t)
+    const mock = await startIssuer(t, (issued) => ({ refresh_token: rotate(issued) }))
+    const client = await connect(t, { ...mock.properties, ...REFRESH })
+    await forceSignIn(mock, client)
+    await forceSignIn(mock, client)
+    await client.close()
+    const warnings = logs.filter(({ level, message }) => level === 'warn' && /refresh.token/i.test(message))
+    assert.equal(warnings.length, count)
+    assertHidden(logs, ['rotated-', 'refresh-token-0'])
+  })
+}
+
+for (const [grant, credentials] of Object.entries({ 'a refresh token': REFRESH, 'client credentials': CLIENT })) {
+  test(`with ${grant}, the scope may be replaced or left out`, async (t) => {
+    const mock = await startIssuer(t)
+    for (const [properties, scope] of [
+      [{}, 'session:role:INGEST'],
+      [{ oauth_include_scope: true }, 'session:role:INGEST'],
+      [{ oauth_scope: 'api://ingest/.default offline_access' }, 'api://ingest/.default offline_access'],
+      [{ oauth_scope: 'ingest', role: undefined }, 'ingest'],
+      [{ oauth_include_scope: false }, undefined],
+      [{ oauth_include_scope: 'false' }, undefined],
+    ]) {
+      await connect(t, { ...mock.properties, ...credentials, ...properties })
+      assert.equal(formOf(mock.requests('other').at(-1)).scope, scope, inspect(properties))
+    }
+    assert.match(formOf(mock.requests('token').at(-1)).scope, / session:role:INGEST$/)
+  })
+}
+
+test('a scope that is both given and left out is refused before any request', async (t) => {
+  const mock = await startIssuer(t)
+  for (const mistake of [{ oauth_scope: 'ingest', oauth_include_scope: false }, { oauth_include_scope: 'perhaps' }]) {
+    const creating = connect(t, { ...mock.properties, ...CLIENT, ...mistake })
+    await assert.rejects(creating, { errorCode: 'ConfigError', message: /oauth_include_scope/ })
+  }
+  assert.deepEqual(mock.requests(), [])
 })
 
 test('a rotated refresh token is kept when the rest of that sign-in fails', async (t) => {

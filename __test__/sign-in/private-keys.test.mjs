@@ -31,6 +31,10 @@ describe('private_key loads as', () => {
     'bare base64 in lines': [pemBodyLines(pem(key)).join('\n')],
     'bare base64 of PKCS#1': [pemBodyLines(pkcs1).join('')],
     'bare base64 of an encrypted key': [pemBodyLines(encrypted('aes-256-cbc')).join(''), passphrase],
+    'a whole PEM file in base64': [btoa(pem(key))],
+    'a whole PEM file in base64, in lines': [`${btoa(pem(key)).replace(/.{76}/g, '$&\n')}\n`],
+    'a whole PKCS#1 file with CRLF in base64': [btoa(pkcs1.replaceAll('\n', '\r\n'))],
+    'a whole encrypted PEM file in base64': [btoa(encrypted('aes-256-cbc')), passphrase],
     'PEM with CRLF': [pem(key).replaceAll('\n', '\r\n')],
     'PEM with a literal \\n': [pem(key).replaceAll('\n', '\\n')],
     'PEM with space around it': [`\n  ${pem(key)}  \n`],
@@ -51,6 +55,7 @@ describe('a key that cannot be used is explained and not shown:', () => {
     'a wrong passphrase for Triple-DES': [encrypted('des-ede3-cbc'), 'wrong horse', /passphrase/],
     'no passphrase': [encrypted('aes-256-cbc'), undefined, /private_key_passphrase/],
     'a key cut short': [pem(key).slice(0, 900), undefined, /key/],
+    'a PEM file in base64, cut short': [btoa(pem(key).slice(0, 900)).replace(/.{76}/g, '$&\n'), undefined, /key/],
     'a public key': [createPublicKey(key).export({ type: 'spki', format: 'pem' }), undefined, /key/],
     'a key that is not RSA': [pem(ellipticKey), undefined, /RSA/],
   })) {

@@ -36,6 +36,12 @@ describe('a key pair', () => {
   for (const [account, user, sub] of [
     ['xy12345.us-east-1', 'loader', 'XY12345.LOADER'],
     ['xy12345.us-east-2.aws.privatelink', 'loader', 'XY12345.LOADER'],
+    ['xy12345.east-us-2.azure', 'loader', 'XY12345.LOADER'],
+    ['xy12345.us-central1.gcp', 'loader', 'XY12345.LOADER'],
+    ['xy12345.privatelink', 'loader', 'XY12345.LOADER'],
+    ['acme-prod.privatelink', 'loader', 'ACME-PROD.LOADER'],
+    ['acme.prod', 'loader', 'ACME-PROD.LOADER'],
+    ['Acme.Prod_EU2', 'loader', 'ACME-PROD_EU2.LOADER'],
     ['org-my_acct', 'first.last', 'ORG-MY_ACCT.FIRST.LAST'],
   ]) {
     test(`signs ${user} of ${account} as ${sub}`, async (t) => {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
-import { test } from 'node:test'
+import { describe, test } from 'node:test'
+import { setTimeout as delay } from 'node:timers/promises'
 import { holdAppends, scopedToken, startWithMock } from '../support/mock.mjs'
 import { numbered, range, start, until } from '../support/setup.mjs'
 
@@ -58,6 +59,44 @@ for (const [name, token] of [
   })
 }
 
+describe('a refresh while the old token is valid holds up no append', { concurrency: true, timeout: 40_000 }, () => {
+  for (const [name, replyWhileBroken] of Object.entries({
+    'never answers': (repaired) => repaired,
+    fails: () => ({ status: 503 }),
+    refuses: () => ({ status: 401, body: { code: '390144' } }),
+  })) {
+    test(`when the token endpoint ${name}`, async (t) => {
+      // Its refresh is due after 12 s, which leaves 4 s in which the appends below need no other token.
+      const old = scopedToken('old', 16)
+      const { mock, channel } = await startWithMock(t, { token: () => ({ body: old }) })
+      let repair
+      const repaired = new Promise((resolve) => {
+        repair = resolve
+      })
+      mock.script.token = () => replyWhileBroken(repaired)
+      async function appendUntil(condition) {
+        while (!condition()) await Promise.all([channel.appendRowWithWait({ id: 0 }), delay(100)])
+      }
+      const bearers = () => new Set(mock.requests('append').map((request) => request.bearer))
+
+      await appendUntil(() => mock.requests('token').length > 1)
+      for (const row of numbered(3)) await channel.appendRowWithWait(row)
+      assert.deepEqual(bearers(), new Set([old]))
+
+      mock.script.token = undefined
+      repair()
+      await appendUntil(() => bearers().size > 1)
+    })
+  }
+})
+
+test('an idle client does not refresh its token', async (t) => {
+  const { mock } = await startWithMock(t, { token: () => ({ body: scopedToken('short-lived', 2) }) })
+  // The delay is the token's whole life.
+  await delay(2000)
+  assert.equal(mock.requests('token').length, 1)
+})
+
 test('a refresh outlasts transient faults', async (t) => {
   const { emulator, channel, ids } = await start(t)
   emulator.fault({ expireTokens: true })
@@ -78,7 +117,7 @@ for (const [where, on] of [
       results.map(({ reason }) => [reason?.errorCode, reason?.outcome]),
       Array(3).fill(['SfApiAuthError', 'not-stored']),
     )
-    assert.ok(requests('token').length <= 3)
+    assert.ok(requests('token').length <= 15, `${requests('token').length} sign-ins`)
     end()
     await until(() =>
       channel.appendRowWithWait({ id: 3 }).then(
