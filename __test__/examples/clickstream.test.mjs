@@ -200,6 +200,18 @@ test('on SIGTERM it finishes the request under way, sends everything and exits',
   assert.deepEqual(idsIn(emulator).sort(), ['before', 'during'])
 })
 
+test('two collectors share a spool directory, and the survivor sends what a killed one left', async (t) => {
+  const { emulator, start } = await setUp(t)
+  const endOutage = outage(emulator)
+  const [killed, survivor] = [await start(), await start()]
+  await post(killed.url, { ...VIEW, EVENT_ID: 'killed' })
+  await post(survivor.url, { ...VIEW, EVENT_ID: 'survivor' })
+  await killed.stop('SIGKILL')
+  endOutage()
+  await until(() => new Set(idsIn(emulator)).size === 2)
+  assert.deepEqual(new Set(idsIn(emulator)), new Set(['killed', 'survivor']))
+})
+
 test('a drain outlasts neither a stalled sender nor an outage, and the next start sends what was left', async (t) => {
   const { emulator, start } = await setUp(t, { DRAIN_TIMEOUT_MS: '200' })
   const collector = await start()

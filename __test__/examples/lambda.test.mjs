@@ -3,13 +3,25 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
+import { variables } from '../support/configuration.mjs'
 import { emulate, numbered, outage, temporaryDirectory } from '../support/setup.mjs'
 
-async function startInstance(t) {
-  const emulator = await emulate(t)
+function asProfile(t, properties) {
   const SNOWFLAKE_PROFILE = join(temporaryDirectory(t), 'profile.json')
-  writeFileSync(SNOWFLAKE_PROFILE, JSON.stringify(emulator.properties))
-  const env = { SNOWFLAKE_PROFILE, SNOWFLAKE_DATABASE: 'D', SNOWFLAKE_SCHEMA: 'S', SNOWFLAKE_TABLE: 'T' }
+  writeFileSync(SNOWFLAKE_PROFILE, JSON.stringify(properties))
+  return { SNOWFLAKE_PROFILE }
+}
+
+const asVariables = (_, { url, account, user, private_key }) => variables({ url, account, user, private_key })
+
+async function startInstance(t, configure = asProfile) {
+  const emulator = await emulate(t)
+  const env = {
+    ...configure(t, emulator.properties),
+    SNOWFLAKE_DATABASE: 'D',
+    SNOWFLAKE_SCHEMA: 'S',
+    SNOWFLAKE_TABLE: 'T',
+  }
   const { child, nextMessage } = runProgram(t, 'lambda-runtime.mjs', {}, { env })
   function invoke(rows, remainingMs = 30_000) {
     child.send({ event: { rows }, remainingMs })
@@ -30,7 +42,12 @@ describe('the Lambda example', { concurrency: true, timeout: 60_000 }, () => {
     assert.equal(emulator.requests.filter((request) => request.kind === 'token').length, 1)
   })
 
-  test('recovers from a client that could not be created', async (t) => {
+  test('signs in with variables alone', async (t) => {
+    const { invoke, stored } = await startInstance(t, asVariables)
+    assert.deepEqual([await invoke([{ id: 0 }]), stored()], [{ stored: 1 }, [{ id: 0 }]])
+  })
+
+  test('recovers from a refused sign-in', async (t) => {
     const { emulator, invoke, stored } = await startInstance(t)
     const end = emulator.fault({ on: 'all', status: 401, times: Infinity })
     assert.match((await invoke([{ id: 0 }])).error, /Auth/)

@@ -7,10 +7,11 @@
 //   SNOWFLAKE_PROFILE=profile.json SPOOL_DIR=/var/lib/clickstream node examples/clickstream/main.mjs
 //   curl -i 127.0.0.1:8080/events -d '{"EVENT_TYPE":"page_view","PAGE_URL":"https://example.com/"}'
 //
-// Give each process a SPOOL_DIR of its own, on a disk that outlives it. The other settings and their defaults are
-// below. TLS, CORS and authentication are left to the proxy in front.
+// Put SPOOL_DIR on a disk that outlives the process. The processes of one machine may share it, and a live one then
+// sends what a dead one left. The other settings and their defaults are below. TLS, CORS and authentication are left
+// to the proxy in front.
 import { once } from 'node:events'
-import { createTableClient } from 'snowfeed'
+import { connect } from 'snowfeed'
 import { createCollector } from './server.mjs'
 
 const { env } = process
@@ -22,28 +23,26 @@ if (!env.SNOWFLAKE_PROFILE || !env.SPOOL_DIR) {
 // A shutdown waits this long for requests, then as long for Snowflake. Both should fit in the platform's grace period.
 const drainTimeoutMs = Number(env.DRAIN_TIMEOUT_MS || 10_000)
 
-const client = await createTableClient({
+const snowflake = connect({
   clientName: 'clickstream',
   dbName: env.SNOWFLAKE_DATABASE || 'SNOWFEED',
   schemaName: env.SNOWFLAKE_SCHEMA || 'PUBLIC',
-  tableName: env.SNOWFLAKE_TABLE || 'CLICKSTREAM_EVENTS',
-  profilePath: env.SNOWFLAKE_PROFILE,
   spool: { dir: env.SPOOL_DIR, maxBytes: Number(env.SPOOL_MAX_BYTES || 2 ** 30) },
 })
-const server = createCollector(await client.getElasticChannel())
+const server = createCollector(snowflake.table(env.SNOWFLAKE_TABLE || 'CLICKSTREAM_EVENTS'))
 await once(server.listen(Number(env.PORT || 8080), env.HOST || '127.0.0.1'), 'listening')
 
 const stopRequested = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')])
 console.log(`Listening on port ${server.address().port}`)
 await stopRequested
 
-// Requests under way still need the client, so the server closes first.
+// Requests under way still need the connection, so the server closes first.
 setTimeout(() => server.closeAllConnections(), drainTimeoutMs).unref()
 server.close()
 console.log('Draining')
 await once(server, 'close')
 try {
-  await client.close({ timeoutMs: drainTimeoutMs })
+  await snowflake.close({ timeoutMs: drainTimeoutMs })
 } catch (error) {
   if (error.outcome !== 'spooled') throw error
   console.log('Some events stay in the spool. The next start sends them.')

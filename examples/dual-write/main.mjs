@@ -2,7 +2,7 @@
 //   curl http://localhost:8123 --data-binary @examples/dual-write/table.sql
 //   CLICKHOUSE_URL=http://localhost:8123 node examples/dual-write/main.mjs
 // Snowflake is a local emulator, unless SNOWFLAKE_PROFILE names a profile.json.
-import { createTableClient, fanOut } from 'snowfeed'
+import { connect, fanOut } from 'snowfeed'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
 import { startEmulator } from 'snowfeed/emulator'
 import { sensorRows } from '../sensors/readings.mjs'
@@ -15,12 +15,14 @@ if (!CLICKHOUSE_URL) {
 
 const tableName = 'SENSOR_READINGS'
 const emulator = SNOWFLAKE_PROFILE ? undefined : await startEmulator()
-const client = await createTableClient({
+// Without `properties`, a connection takes its settings from the environment.
+const snowflake = connect({
   dbName: process.env.SNOWFLAKE_DATABASE || 'SNOWFEED',
   schemaName: process.env.SNOWFLAKE_SCHEMA || 'PUBLIC',
-  tableName,
-  ...(emulator ? { properties: emulator.properties } : { profilePath: SNOWFLAKE_PROFILE }),
+  properties: emulator?.properties,
 })
+// A wrong key should stop the program before ClickHouse has any of the rows.
+await snowflake.ready()
 const clickhouse = await createClickHouseChannel({
   url: CLICKHOUSE_URL,
   database: 'default',
@@ -31,7 +33,7 @@ const clickhouse = await createClickHouseChannel({
 
 const isHot = (row) => row.TEMPERATURE > 80
 const both = fanOut(
-  { snowflake: await client.getElasticChannel(), clickhouse },
+  { snowflake: snowflake.table(tableName), clickhouse },
   { route: (row) => (isHot(row) ? ['snowflake', 'clickhouse'] : ['clickhouse']) },
 )
 
@@ -47,6 +49,6 @@ try {
   process.exitCode = 1
 } finally {
   await both.close()
-  await client.close()
+  await snowflake.close()
   await emulator?.close()
 }

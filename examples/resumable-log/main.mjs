@@ -4,13 +4,12 @@
 //   SNOWFLAKE_PROFILE=profile.json node examples/resumable-log/main.mjs app.ndjson
 import { basename } from 'node:path'
 import { parseArgs } from 'node:util'
-import { createTableClient } from 'snowfeed'
+import { connect } from 'snowfeed'
 import { followLines, lineNumberAt } from './follow.mjs'
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { channel: { type: 'string' } } })
 const [path] = positionals
-const profilePath = process.env.SNOWFLAKE_PROFILE
-if (positionals.length !== 1 || !profilePath) {
+if (positionals.length !== 1 || !process.env.SNOWFLAKE_PROFILE) {
   console.error('Usage: SNOWFLAKE_PROFILE=profile.json node main.mjs <log> [--channel <name>]')
   process.exit(2)
 }
@@ -31,8 +30,8 @@ async function append(channel, row, offset) {
   }
 }
 
-async function ship(client) {
-  const { channel, status } = await client.openChannel({ name })
+async function ship(snowflake) {
+  const { channel, status } = await snowflake.openChannel(process.env.SNOWFLAKE_TABLE || 'LOG_LINES', { name })
   const committed = status.latestCommittedOffsetToken ?? '0'
   if (!/^\d+$/.test(committed)) throw new Error(`The offset of ${name} is not a byte position. Use another --channel.`)
 
@@ -61,15 +60,13 @@ function fail(error) {
   process.exitCode = 1
 }
 
-const client = await createTableClient({
+const snowflake = connect({
   clientName: 'resumable-log',
   dbName: process.env.SNOWFLAKE_DATABASE || 'SNOWFEED',
   schemaName: process.env.SNOWFLAKE_SCHEMA || 'PUBLIC',
-  tableName: process.env.SNOWFLAKE_TABLE || 'LOG_LINES',
-  profilePath,
   // The log is the real buffer, so little needs to wait in memory.
   maxBufferedBytes: 16 * 2 ** 20,
 })
-await ship(client).catch(fail)
+await ship(snowflake).catch(fail)
 // Waits for every row appended so far to commit.
-await client.close().catch(fail)
+await snowflake.close().catch(fail)

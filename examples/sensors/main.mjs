@@ -1,7 +1,7 @@
 // Streams IoT readings through an Elastic channel: `npm start`, or `npm start -- --rows 1000000`.
 // The rows go to a local emulator, unless SNOWFLAKE_PROFILE names a profile.json. See docs/testing.md.
 import { parseArgs } from 'node:util'
-import { createTableClient } from 'snowfeed'
+import { connect } from 'snowfeed'
 import { startEmulator } from 'snowfeed/emulator'
 import { sensorRows } from './readings.mjs'
 
@@ -12,21 +12,17 @@ if (!Number.isSafeInteger(total) || total < 1) {
   process.exit(2)
 }
 
-const profilePath = process.env.SNOWFLAKE_PROFILE
 const dbName = process.env.SNOWFLAKE_DATABASE || 'SNOWFEED'
 const schemaName = process.env.SNOWFLAKE_SCHEMA || 'PUBLIC'
 const tableName = process.env.SNOWFLAKE_TABLE || 'SENSOR_READINGS'
 const format = (number) => Math.round(number).toLocaleString('en-US')
 
-const emulator = profilePath ? undefined : await startEmulator()
-const client = await createTableClient({
-  clientName: 'sensors',
-  dbName,
-  schemaName,
-  tableName,
-  ...(emulator ? { properties: emulator.properties } : { profilePath }),
-})
-const channel = await client.getElasticChannel()
+const emulator = process.env.SNOWFLAKE_PROFILE ? undefined : await startEmulator()
+// Without `properties`, a connection takes its settings from the environment.
+const snowflake = connect({ clientName: 'sensors', dbName, schemaName, properties: emulator?.properties })
+const channel = snowflake.table(tableName)
+// The first append would sign in too, but this shows a wrong key before any row is made.
+await snowflake.ready()
 
 console.log(
   `Streaming ${format(total)} readings to ${dbName}.${schemaName}.${tableName} in ${emulator ? 'a local emulator' : 'Snowflake'}`,
@@ -78,7 +74,7 @@ for (const row of sensorRows(Date.now(), total)) {
 await channel.waitForFlush({ timeoutMs: 120_000 })
 const seconds = (performance.now() - startedAtMs) / 1000
 const status = await channel.getChannelStatus()
-await client.close()
+await snowflake.close()
 
 const report = (label, value) => console.log(`${label.padEnd(19)}${value}`)
 console.log()
