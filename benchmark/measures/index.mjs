@@ -5,6 +5,7 @@ import { appendTime, loopDelay } from './event-loop.mjs'
 import { coldStart, idleAcknowledgement, smallWindow } from './latency.mjs'
 import { named } from './named.mjs'
 import { collector, drain, spool } from './spool.mjs'
+import { tables } from './tables.mjs'
 import { throughputMeasures } from './throughput.mjs'
 
 /** A measure takes a runner and returns rows of the results table: `{ label, target?, value, met?, bars? }`. */
@@ -17,6 +18,7 @@ export const MEASURES = {
   'cold-start': coldStart,
   idle: idleAcknowledgement,
   named,
+  tables,
   wire,
   scale,
   spool,

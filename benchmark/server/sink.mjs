@@ -7,7 +7,8 @@ import { answer, kindOf } from './answers.mjs'
 
 const [{ roundTripMs, tls }] = await once(process, 'message')
 const neverSignalled = new Int32Array(new SharedArrayBuffer(4))
-const counts = { kinds: [], wireBytes: 0, named: [] }
+const counts = { kinds: [], wireBytes: 0, named: [], peakSockets: 0 }
+let openSockets = 0
 let isRefusingRows = false
 
 // Timers count whole milliseconds. So wake early, and sleep through the rest instead of spinning.
@@ -33,6 +34,10 @@ function serve(request, response) {
 
 const server = tls ? https.createServer(tls, serve) : http.createServer(serve)
 server.keepAliveTimeout = 60_000
+server.on('connection', (socket) => {
+  counts.peakSockets = Math.max(counts.peakSockets, ++openSockets)
+  socket.once('close', () => openSockets--)
+})
 server.listen(0, '127.0.0.1', () => process.send(`${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`))
 process.on('message', (message) => {
   isRefusingRows = message.isRefusingRows ?? isRefusingRows
