@@ -106,7 +106,8 @@ test('a missing table does not make an unchanged profile sign in again for each 
   assert.equal(mock.requests('token').length, 1)
 })
 
-test('a file channel picks up a rotated OAuth secret', BOUNDED, async (t) => {
+/** A file channel whose OAuth secret can be rotated, at the provider and in the profile. */
+async function startFilesWithOAuth(t) {
   const { emulator, open, ids } = await startFiles(t)
   const { url, account, oauth_client_id, oauth_client_secret } = emulator.properties
   let secret = 'first'
@@ -122,13 +123,35 @@ test('a file channel picks up a rotated OAuth secret', BOUNDED, async (t) => {
   const oauth = { authorization_type: 'OAUTH', oauth_client_id, oauth_token_endpoint: `${provider.url}/token` }
   const { profilePath, change } = profileFile(t, { url, account, ...oauth, oauth_client_secret: secret })
   const channel = await open({ profilePath, properties: undefined })
-  channel.appendRow({ id: 0 })
-  await channel.waitForFlush()
+  return {
+    emulator,
+    ids,
+    lastSecret: () => formOf(provider.requests().at(-1)).client_secret,
+    rotate(next) {
+      secret = next
+      change({ oauth_client_secret: next })
+    },
+    load(row) {
+      channel.appendRow(row)
+      return channel.waitForFlush(20_000)
+    },
+  }
+}
 
-  secret = 'second'
-  change({ oauth_client_secret: secret })
-  emulator.fault({ on: 'files', ...EXPIRED })
-  channel.appendRow({ id: 1 })
-  await channel.waitForFlush()
-  assert.deepEqual([ids(), formOf(provider.requests().at(-1)).client_secret], [[0, 1], 'second'])
+describe('a file channel picks up a rotated OAuth secret', BOUNDED, () => {
+  test('when it next needs an access token', async (t) => {
+    const { rotate, load, ids } = await startFilesWithOAuth(t)
+    rotate('second')
+    await load({ id: 0 })
+    assert.deepEqual(ids(), [0])
+  })
+
+  test('when its access token is refused', async (t) => {
+    const { emulator, rotate, load, ids, lastSecret } = await startFilesWithOAuth(t)
+    await load({ id: 0 })
+    rotate('second')
+    emulator.fault({ on: 'files', ...EXPIRED })
+    await load({ id: 1 })
+    assert.deepEqual([ids(), lastSecret()], [[0, 1], 'second'])
+  })
 })
