@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { inspect } from 'node:util'
 import { gunzipSync } from 'node:zlib'
@@ -88,7 +90,10 @@ for (const hasSpool of [false, true]) {
         [[[13], ['{"id":13}'], 'ClickHouseError', 'not-stored']],
       )
       assert.equal(new Set(server.inserts().map(tokenOf)).size, server.inserts().length)
-      if (hasSpool) assert.equal(deadLetters(options.spool.dir), ndjson([{ id: 13 }]))
+      if (!hasSpool) return
+      assert.equal(deadLetters(options.spool.dir), ndjson([{ id: 13 }]))
+      const reason = JSON.parse(readFileSync(join(options.spool.dir, 'dead-letter.reasons.jsonl')))
+      assert.deepEqual([reason.rows, reason.serverCode, reason.serverMessage], [1, '27', errors[0].error.serverMessage])
     })
   })
 }
@@ -168,13 +173,18 @@ describe('answers', SIDE_BY_SIDE, () => {
     })
   }
 
-  test('with a spool, rows wait for a missing table', async (t) => {
-    const replies = [exception(60, 404)]
-    const server = await mockClickHouse(t, () => replies.shift())
-    const dir = temporaryDirectory(t)
-    await flushed(await server.open({ spool: { dir } }), numbered(2))
-    assert.deepEqual([server.ids(), deadLetters(dir)], [[0, 1], ''])
-  })
+  for (const [name, reply] of Object.entries({
+    'a missing table': exception(60, 404),
+    "a gateway's plain-text 400": { status: 400, body: 'Bad Request' },
+  })) {
+    test(`with a spool, rows wait out ${name}`, async (t) => {
+      const replies = [reply]
+      const server = await mockClickHouse(t, () => replies.shift())
+      const dir = temporaryDirectory(t)
+      await flushed(await server.open({ spool: { dir } }), numbered(2))
+      assert.deepEqual([server.ids(), deadLetters(dir)], [[0, 1], ''])
+    })
+  }
 })
 
 test('names are quoted, and settings and credentials are sent as given', async (t) => {

@@ -27,8 +27,12 @@ describe('files left by SIGKILL', SIDE_BY_SIDE, () => {
     assert.deepEqual([left.length, uploads.map(({ name }) => name), ids(), filesIn(dir)], [1, left, [0, 1], []])
   }
 
-  for (const step of ['written', 'staged']) {
-    test(`a file that was ${step} is delivered once under its name`, async (t) => {
+  for (const [step, state] of Object.entries({
+    written: 'written',
+    staged: 'staged',
+    removing: 'being removed from the stage',
+  })) {
+    test(`a file that was ${state} is delivered once under its name`, async (t) => {
       const files = await startFiles(t)
       assert.notEqual((await run(t, files, step).exited).code, 0)
       await assertDeliveredOnce(files)
@@ -56,13 +60,6 @@ describe('files left by SIGKILL', SIDE_BY_SIDE, () => {
     child.kill('SIGKILL')
     await exited
     await assertDeliveredOnce(files)
-  })
-
-  test('a file that was being removed from the stage is not sent again', async (t) => {
-    const files = await startFiles(t)
-    assert.notEqual((await run(t, files, 'removing').exited).code, 0)
-    await (await files.open()).close()
-    assert.deepEqual([files.uploads, files.ids()], [[], [0, 1]])
   })
 
   test('an unfinished file is deleted, and finished ones are delivered, however many or old', async (t) => {

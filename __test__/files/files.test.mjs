@@ -171,17 +171,6 @@ describe('delivering files', SIDE_BY_SIDE, () => {
     assert.deepEqual([ids().length, appends.filter(({ state }) => state === 'pending').length], [3, 1])
   })
 
-  test('a file that was given up causes no history scans for later ones', async (t) => {
-    const { open, emulator, calls } = await startFiles(t)
-    const channel = await open({ maxRows: 1, retryTimeoutMs: 0 })
-    emulator.fault({ on: 'files', when: isCall('insertFiles'), commitDelayMs: Infinity })
-    emulator.fault({ on: 'files', when: isCall('insertReport'), body: { completeResult: false } })
-    emulator.fault({ on: 'files', when: isCall('loadHistoryScan'), status: 503 })
-    assert.equal((await rejection(channel.appendRowWithWait({ id: 0 }))).outcome, 'spooled')
-    await channel.appendRowWithWait({ id: 1 })
-    assert.equal(calls('loadHistoryScan').length, 1)
-  })
-
   test('quoted names keep their case, and others go in upper case', async (t) => {
     const { open, emulator } = await startFiles(t)
     await (await open({ dbName: 'db', pipeName: '"a.b/c?"', maxRows: 1 })).appendRowWithWait({ id: 0 })
@@ -191,7 +180,10 @@ describe('delivering files', SIDE_BY_SIDE, () => {
 
 describe('ending and refusing', SIDE_BY_SIDE, () => {
   const stoppers = {
-    'a missing privilege': [/OPERATE and MONITOR/, ({ emulator }) => void emulator.fault({ on: 'files', status: 404 })],
+    'a missing privilege': [
+      /OPERATE and MONITOR/,
+      ({ emulator }) => ({ end: emulator.fault({ on: 'files', status: 404, times: Infinity }) }),
+    ],
     'an upload that gives no path': [/must resolve to the staged path/, () => ({ upload: { put: async () => {} } })],
     'an upload that keeps failing': [
       /upload\.put failed: no route/,
@@ -201,11 +193,13 @@ describe('ending and refusing', SIDE_BY_SIDE, () => {
   for (const [cause, [message, arrange]] of Object.entries(stoppers)) {
     test(`${cause} rejects as spooled, and the next start delivers the file`, async (t) => {
       const files = await startFiles(t)
-      const channel = await files.open({ maxRows: 1, ...arrange(files) })
+      const { end, ...options } = arrange(files)
+      const channel = await files.open({ maxRows: 1, ...options })
       const error = await rejection(channel.appendRowWithWait({ id: 0 }))
       assert.match(error.message, message)
       assert.equal(error.outcome, 'spooled')
       await channel.close()
+      end?.()
       await (await files.open()).close()
       assert.deepEqual([files.ids(), filesIn(files.dir)], [[0], []])
     })
@@ -219,7 +213,7 @@ describe('ending and refusing', SIDE_BY_SIDE, () => {
     const append = watch(channel.appendRowWithWait({ id: 0 }))
     await until(() => isUploading)
     assert.equal((await rejection(channel.close({ timeoutMs: 20 }))).errorCode, 'ChannelWaitForFlushTimeout')
-    assert.deepEqual([append.state, append.error.outcome, filesIn(dir).length], ['rejected', 'unknown', 1])
+    assert.deepEqual([append.state, append.error.outcome, filesIn(dir).length], ['rejected', 'spooled', 1])
     assert.equal(thrown(() => channel.appendRow({ id: 1 })).errorCode, 'ClosedChannelError')
     await (await open()).close()
     assert.deepEqual(ids(), [0])

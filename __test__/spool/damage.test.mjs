@@ -1,131 +1,113 @@
 import assert from 'node:assert/strict'
-import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
-import { captureLogs, until } from '../support/setup.mjs'
-import { BOUNDED, bulkyGroups, damagedFiles, errorsIn, FLUSH_MS, startSpool } from '../support/spool.mjs'
+import { seededRandom } from '../../examples/sensors/readings.mjs'
+import { damageFile, replayDamaged, SEEDS } from '../support/damage.mjs'
+import { outage, range, rejection } from '../support/setup.mjs'
+import { startSharedSpool } from '../support/shared-spool.mjs'
+import { BOUNDED, bulkyGroups, damagedFiles, FLUSH_MS, segmentsIn, startSpool } from '../support/spool.mjs'
 
-const PAGE = 4096
-const GROUPS = bulkyGroups(40, 20)
-/** Several of these share a page. */
-const SMALL_GROUPS = bulkyGroups(60, 1, 500)
-const FRESH_ID = 10_000
+const HEADER_BYTES = 32
+const MARKER = Buffer.from([0xff, 0x53, 0x46, 0x32])
+const RECORD_ROWS = 5
+/** Each group has a sync and so a record of its own, and together they fit in the smallest segment. */
+const GROUPS = bulkyGroups(30, RECORD_ROWS, 250)
+const ROWS = GROUPS.flat()
 
-/**
- * Leaves rows in a spool, passes its file through `damage` and starts again. Whatever the damage, no altered row is
- * sent, a loss is reported and set aside, and the spool works afterwards. Gives the share of the rows that landed.
- */
-async function replayAfter(t, damage, groups = GROUPS) {
-  const rows = groups.flat()
-  const { dir, leave, open, drain, stored, ids } = await startSpool(t)
-  await leave(...groups)
-  const path = join(dir, 'spool.db')
-  writeFileSync(path, damage(readFileSync(path)))
-
-  const logs = captureLogs(t)
-  const { client, channel } = await open()
-  const error = await client.waitForFlush(FLUSH_MS).catch((failure) => failure)
-  await client.waitForFlush(FLUSH_MS)
-  for (const row of stored()) assert.deepEqual(row, rows[row.id])
-  const landed = ids().length
-  if (landed < rows.length) {
-    assert.equal(error?.errorCode, 'SpoolError', `${rows.length - landed} rows were lost without an error`)
-    await until(() => errorsIn(logs).length > 0)
-    assert.notDeepEqual(damagedFiles(dir), [])
-  }
-  if (process.platform !== 'win32') {
-    for (const name of damagedFiles(dir)) assert.equal(statSync(join(dir, name)).mode & 0o077, 0, name)
-  }
-
-  await channel.appendRowWithWait({ id: FRESH_ID })
-  await client.close()
-  const sent = stored().length
-  await drain()
-  assert.deepEqual([stored().length, ids().at(-1)], [sent, FRESH_ID])
-  return landed / rows.length
+/** `damage` gets the bytes of the one segment, and where each of its records starts. */
+function damageSegment(dir, damage) {
+  const names = segmentsIn(dir)
+  assert.equal(names.length, 1)
+  damageFile(join(dir, names[0]), (bytes) => {
+    const starts = []
+    for (let at = bytes.indexOf(MARKER, HEADER_BYTES); at >= 0; at = bytes.indexOf(MARKER, at + 1)) starts.push(at)
+    assert.ok(starts.length >= GROUPS.length, `The segment has ${starts.length} records`)
+    return damage(bytes, starts)
+  })
 }
 
-function seededRandom(seed) {
-  let state = seed
-  return () => {
-    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0
-    return state / 2 ** 32
+async function replayAfter(t, damage) {
+  const spool = await startSpool(t)
+  await spool.leave(...GROUPS)
+  damageSegment(spool.dir, damage)
+  return { ...(await replayDamaged(t, spool, ROWS)), dir: spool.dir }
+}
+
+function assertCost({ lost, counted }, least, most) {
+  assert.ok(lost >= least && lost <= most, `${lost} rows were lost, and not ${least} to ${most}`)
+  assert.equal(counted, lost, `${lost} rows were lost, and ${counted} were counted as failed`)
+}
+
+function flip(bytes, at) {
+  bytes[at] ^= 0xff
+}
+
+describe('damage to a segment is reported, counted and set aside, and the rest is sent', BOUNDED, () => {
+  for (const [name, damage] of Object.entries({
+    'a flipped byte among the rows': (bytes, starts) => flip(bytes, starts.at(-10) - 100),
+    'a flipped byte in the last record': (bytes, starts) => flip(bytes, starts.at(-1) + 500),
+    'a destroyed marker': (bytes, starts) => flip(bytes, starts.at(-10)),
+    'a length that points far beyond the end': (bytes, starts) =>
+      bytes.fill(0xfe, starts.at(-10) + 4, starts.at(-10) + 20),
+    'a false marker inside a record': (bytes, starts) => MARKER.copy(bytes, starts.at(-10) + 500),
+  })) {
+    test(`${name} costs only that record`, async (t) => assertCost(await replayAfter(t, damage), 1, RECORD_ROWS))
   }
-}
 
-const pageAt = (bytes, share) => PAGE * Math.floor((share * bytes.length) / PAGE)
-const zeroPage = (bytes, start) => bytes.fill(0, start, start + PAGE)
-
-/** An SQLite table leaf starts with 0x0d, and has its number of records at offset 3. */
-function leafWithSeveralRecords(bytes) {
-  for (let start = pageAt(bytes, 0.5); start < bytes.length; start += PAGE) {
-    if (bytes[start] === 0x0d && bytes.readUInt16BE(start + 3) > 1) return start
-  }
-  assert.fail('No such page')
-}
-
-function assertAtLeast(share, least) {
-  assert.ok(share >= least, `Only ${Math.round(100 * share)}% of the rows landed`)
-}
-
-describe('damage is reported and set aside, and the rest is sent', BOUNDED, () => {
-  for (const seed of process.env.SEED ? [Number(process.env.SEED)] : [1, 2, 3]) {
+  for (const seed of SEEDS) {
     test(`three flipped bytes, seed ${seed}`, async (t) => {
       const random = seededRandom(seed)
-      const share = await replayAfter(t, (bytes) => {
-        for (let count = 0; count < 3; count++) bytes[Math.floor((0.2 + 0.7 * random()) * bytes.length)] ^= 0xff
-        return bytes
+      const result = await replayAfter(t, (bytes, starts) => {
+        for (const _ of range(3)) flip(bytes, starts[2] + Math.floor(random() * (starts.at(-1) - starts[2])))
       })
-      assertAtLeast(share, 0.75)
+      assertCost(result, 1, 3 * RECORD_ROWS)
     })
   }
 
-  for (const place of [0.25, 0.5, 0.75]) {
-    test(`a zeroed page at ${100 * place}% of the file`, async (t) => {
-      assertAtLeast(await replayAfter(t, (bytes) => zeroPage(bytes, pageAt(bytes, place))), 0.75)
-    })
-  }
-
-  for (const [name, damage] of Object.entries({
-    'is zeroed': zeroPage,
-    'counts one too few': (bytes, start) => bytes.writeUInt16BE(bytes.readUInt16BE(start + 3) - 1, start + 3),
-  })) {
-    test(`a page that lists batches ${name}`, async (t) => {
-      const share = await replayAfter(
-        t,
-        (bytes) => {
-          damage(bytes, leafWithSeveralRecords(bytes))
-          return bytes
-        },
-        SMALL_GROUPS,
-      )
-      assertAtLeast(share, 0.5)
-    })
-  }
-
-  test('a file that was cut short', async (t) => {
-    assertAtLeast(await replayAfter(t, (bytes) => bytes.subarray(0, pageAt(bytes, 0.8) + 100)), 0.5)
+  test('a zeroed page costs the records that it touches', async (t) => {
+    assertCost(await replayAfter(t, (bytes) => bytes.fill(0, 4 * 4096, 5 * 4096)), 2 * RECORD_ROWS, 5 * RECORD_ROWS)
   })
 
-  test('garbage after the end costs no row', async (t) => {
-    assert.equal(await replayAfter(t, (bytes) => Buffer.concat([bytes, Buffer.alloc(10_000, 'garbage')])), 1)
-  })
-
-  for (const page of [1, 2, 3]) {
-    test(`page ${page} of the store's own bookkeeping, which may cost every row`, async (t) => {
-      await replayAfter(t, (bytes) => zeroPage(bytes, page * PAGE))
+  for (const [place, offset] of Object.entries({ 'between two records': 0, 'inside a record': 500 })) {
+    test(`a file that was cut short ${place} does not pass for a torn write`, async (t) => {
+      assertCost(await replayAfter(t, (bytes, starts) => bytes.subarray(0, starts.at(-4) + offset)), 4, 4 * RECORD_ROWS)
     })
   }
 
-  test('a destroyed header sets the whole file aside', async (t) => {
-    assert.equal(await replayAfter(t, (bytes) => bytes.fill('garbage', 0, PAGE)), 0)
+  test('a destroyed header costs no record that is intact', async (t) => {
+    assert.equal((await replayAfter(t, (bytes) => bytes.fill('garbage', 0, HEADER_BYTES))).lost, 0)
+  })
+
+  test('a file that is all garbage is set aside', async (t) => {
+    assert.equal((await replayAfter(t, (bytes) => bytes.fill('garbage'))).lost, ROWS.length)
   })
 })
 
-test('a torn journal is dropped, and costs no row', BOUNDED, async (t) => {
-  const { dir, leave, drain, ids } = await startSpool(t)
-  await leave(...GROUPS.slice(0, 3))
-  writeFileSync(join(dir, 'spool.db-journal'), Buffer.alloc(700, 'torn'))
-  await drain()
-  assert.deepEqual([ids().length, damagedFiles(dir)], [60, []])
+describe('what follows the last sync is no damage, and costs no row', BOUNDED, () => {
+  for (const [name, tailOf] of Object.entries({
+    'half a record': (bytes, starts) => bytes.subarray(starts.at(-2), starts.at(-2) + 500),
+    zeros: () => Buffer.alloc(10_000),
+    garbage: () => Buffer.alloc(10_000, 'garbage'),
+  })) {
+    test(name, async (t) => {
+      const result = await replayAfter(t, (bytes, starts) => Buffer.concat([bytes, tailOf(bytes, starts)]))
+      assertCost(result, 0, 0)
+      assert.deepEqual([result.error, damagedFiles(result.dir)], [undefined, []])
+    })
+  }
+})
+
+test('a connection reports and counts the damage in what it adopts', BOUNDED, async (t) => {
+  const { emulator, dir, open, ids } = await startSharedSpool(t)
+  const end = outage(emulator)
+  const writer = open()
+  for (const rows of GROUPS) await writer.table('CLICKS').appendRowsToSpool(rows)
+  await writer.close({ waitForFlush: false })
+  damageSegment(dir, (bytes, starts) => flip(bytes, starts.at(-10) - 100))
+  const heir = open()
+  end()
+  assert.equal((await rejection(heir.waitForFlush(FLUSH_MS))).errorCode, 'SpoolError')
+  assertCost({ lost: ROWS.length - new Set(ids('CLICKS')).size, counted: heir.getStats().rowsFailed }, 1, RECORD_ROWS)
+  await heir.close()
+  assert.deepEqual([segmentsIn(dir), damagedFiles(dir).length], [[], 1])
 })

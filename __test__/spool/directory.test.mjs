@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
 import { numbered, outage, range, rejection } from '../support/setup.mjs'
-import { BOUNDED, startSpool } from '../support/spool.mjs'
+import { BAD_ROWS, BOUNDED, segmentsIn, startSpool } from '../support/spool.mjs'
 
 async function assertRefused(opening, ...mentions) {
   const error = await rejection(opening)
@@ -61,7 +61,7 @@ describe('a spool directory', { ...BOUNDED, concurrency: true }, () => {
   test('is private to its user, and holds no credentials', { skip: process.platform === 'win32' }, async (t) => {
     const { emulator, dir, open } = await startSpool(t)
     const { channel } = await open()
-    emulator.fault({ status: 400 })
+    emulator.fault(BAD_ROWS)
     await rejection(channel.appendRowWithWait({ id: 0 }))
     outage(emulator)
     await channel.appendRowToSpool({ id: 1 })
@@ -71,15 +71,16 @@ describe('a spool directory', { ...BOUNDED, concurrency: true }, () => {
     for (const path of [dir, ...files]) {
       assert.equal((statSync(path, { throwIfNoEntry: false })?.mode ?? 0) & 0o077, 0, path)
     }
-    assert.ok(!readFileSync(join(dir, 'spool.db')).includes(secret))
+    for (const name of segmentsIn(dir)) assert.ok(!readFileSync(join(dir, name)).includes(secret), name)
   })
 
   test('may be nested, and have any characters in its name', async (t) => {
-    const { dir, open } = await startSpool(t)
+    const { emulator, dir, open } = await startSpool(t)
+    outage(emulator)
     const odd = join(dir, 'a', "é %41 #x 'y'")
     const { channel } = await open({ spool: { dir: odd } })
     await channel.appendRowToSpool({ id: 0 })
-    assert.ok(readdirSync(odd).includes('spool.db'))
+    assert.equal(segmentsIn(odd).length, 1)
   })
 
   test('that is a file is refused, and the file is untouched', async (t) => {
@@ -92,13 +93,12 @@ describe('a spool directory', { ...BOUNDED, concurrency: true }, () => {
   test('of a later format is refused, and left as it is', async (t) => {
     const { dir, leave, open } = await startSpool(t)
     await leave(numbered(3))
-    const path = join(dir, 'spool.db')
-    const bytes = readFileSync(path)
-    const USER_VERSION_OFFSET = 60
-    bytes.writeUInt32BE(99, USER_VERSION_OFFSET)
-    writeFileSync(path, bytes)
-    await assertRefused(open(), '99')
-    assert.ok(readFileSync(path).equals(bytes))
+    const later = 'from-the-future-0.spool3'
+    writeFileSync(join(dir, later), 'laid out differently')
+    const contents = () => [later, ...segmentsIn(dir)].map((name) => readFileSync(join(dir, name)))
+    const before = contents()
+    await assertRefused(open(), dir)
+    assert.deepEqual(contents(), before)
   })
 
   test('needs sound options', async (t) => {

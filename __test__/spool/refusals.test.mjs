@@ -1,18 +1,39 @@
 import assert from 'node:assert/strict'
-import { mkdirSync, rmdirSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
-import { captureLogs, listen, numbered, range, rejection, until, watch } from '../support/setup.mjs'
-import { BOUNDED, bulky, deadLetters, errorsIn, FLUSH_MS, ndjson, spoolAll, startSpool } from '../support/spool.mjs'
+import { captureLogs, listen, MIB, numbered, range, rejection, until, watch } from '../support/setup.mjs'
+import { startSharedSpool } from '../support/shared-spool.mjs'
+import {
+  BAD_ROWS,
+  BOUNDED,
+  bulky,
+  deadLetters,
+  errorsIn,
+  FLUSH_MS,
+  ndjson,
+  spoolAll,
+  startSpool,
+} from '../support/spool.mjs'
+
+const reasonsIn = (path) =>
+  readFileSync(path, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
 
 describe('the dead-letter file', BOUNDED, () => {
-  for (const status of [400, 422]) {
-    test(`takes the rows of a ${status} as they were, and later rows land`, async (t) => {
+  for (const [name, fault] of Object.entries({
+    "a 400 with one of Snowflake's codes": BAD_ROWS,
+    'a 422 with such a code': { ...BAD_ROWS, status: 422 },
+    'a 400 whose message names a row': { status: 400, body: { message: 'Row 1 has no value for the column ID.' } },
+  })) {
+    test(`takes the rows of ${name} as they were, and later rows land`, async (t) => {
       const { emulator, dir, open, drain, ids } = await startSpool(t)
       const { client, channel } = await open()
       const heard = listen(channel)
       const rows = [{ id: 0, text: 'two\nlines, é' }, { id: 1 }]
-      emulator.fault({ status })
+      emulator.fault(fault)
       const error = await rejection(channel.appendRowsWithWait(rows, 'token'))
       assert.equal(error.outcome, 'not-stored')
       assert.equal(deadLetters(dir), ndjson(rows))
@@ -56,7 +77,7 @@ describe('the dead-letter file', BOUNDED, () => {
     for (const row of rows) {
       await leave([row])
       const logs = captureLogs(t)
-      emulator.fault({ status: 400 })
+      emulator.fault(BAD_ROWS)
       const { client } = await open()
       const error = await rejection(client.waitForFlush(FLUSH_MS))
       assert.notEqual(error.httpStatusCode, 408)
@@ -73,7 +94,7 @@ describe('the dead-letter file', BOUNDED, () => {
     const logs = captureLogs(t)
     const obstacle = join(dir, 'dead-letter.ndjson')
     mkdirSync(obstacle)
-    const end = emulator.fault({ status: 400, times: Infinity })
+    const end = emulator.fault({ ...BAD_ROWS, times: Infinity })
     const append = watch(channel.appendRowWithWait({ id: 0 }))
     await until(() => appends().length > 0 && errorsIn(logs).length > 0)
     await client.close({ waitForFlush: false }).catch(() => {})
@@ -83,11 +104,104 @@ describe('the dead-letter file', BOUNDED, () => {
     assert.deepEqual([ids(), append.error?.outcome], [[0], 'spooled'])
   })
 
+  test('that could not be written is tried again, with no restart', async (t) => {
+    const { emulator, dir, open } = await startSpool(t)
+    const { channel } = await open()
+    const logs = captureLogs(t)
+    const obstacle = join(dir, 'dead-letter.ndjson')
+    mkdirSync(obstacle)
+    emulator.fault({ ...BAD_ROWS, times: Infinity })
+    const append = watch(channel.appendRowWithWait({ id: 0 }))
+    await until(() => errorsIn(logs).length > 0)
+    assert.equal(append.state, 'pending')
+    rmdirSync(obstacle)
+    await until(() => append.state !== 'pending')
+    assert.deepEqual([append.error?.outcome, deadLetters(dir)], ['not-stored', ndjson([{ id: 0 }])])
+  })
+
+  test('stays within maxBytes, and the rows that do not fit stay in the spool', async (t) => {
+    const { emulator, dir, open, drain, ids } = await startSpool(t, { maxBytes: MIB })
+    const { client, channel } = await open()
+    const logs = captureLogs(t)
+    const end = emulator.fault({ ...BAD_ROWS, times: Infinity })
+    const rows = range(4).map((id) => bulky(id, 200_000))
+    for (const row of rows.slice(0, 3)) await rejection(channel.appendRowWithWait(row))
+    const seen = errorsIn(logs).length
+    const last = watch(channel.appendRowWithWait(rows[3]))
+    await until(
+      () => errorsIn(logs).length > seen && emulator.requests.filter(({ status }) => status === 400).length > 3,
+    )
+    await client.close({ waitForFlush: false })
+    assert.ok(deadLetters(dir) === ndjson(rows.slice(0, 3)), `It has ${deadLetters(dir).length} bytes`)
+    end()
+    await drain()
+    assert.deepEqual([last.error?.outcome, ids()], ['spooled', [3]])
+  })
+
+  test('has the reason for each addition beside it, and in the log', async (t) => {
+    const { emulator, dir, open, appends } = await startSpool(t)
+    const { channel } = await open()
+    const logs = captureLogs(t)
+    const batches = [[{ id: 0, text: 'é' }, { id: 1 }], [{ id: 2 }]]
+    for (const [index, rows] of batches.entries()) {
+      emulator.fault({
+        status: 400,
+        body: { code: `ERR_CAST_${index}`, message: `Cannot cast 'confidential ${index}'` },
+      })
+      channel.appendRows(rows)
+      await rejection(channel.waitForFlush(FLUSH_MS))
+    }
+    const letters = Buffer.from(deadLetters(dir))
+    const reasons = reasonsIn(join(dir, 'dead-letter.reasons.jsonl'))
+    assert.deepEqual([String(letters), reasons.length], [ndjson(batches.flat()), 2])
+    for (const [index, { time, offset, bytes, message, ...reason }] of reasons.entries()) {
+      assert.equal(String(letters.subarray(offset, offset + bytes)), ndjson(batches[index]))
+      assert.ok(Math.abs(new Date(time) - Date.now()) < 3_600_000, time)
+      assert.match(message, /400/)
+      assert.deepEqual(reason, {
+        rows: batches[index].length,
+        errorCode: 'SfApiUserError',
+        serverCode: `ERR_CAST_${index}`,
+        serverMessage: `Cannot cast 'confidential ${index}'`,
+        requestId: appends()[index].query.requestId,
+      })
+    }
+    await until(() => logs.some(({ serverMessage }) => serverMessage === reasons[0].serverMessage))
+    assert.doesNotMatch(JSON.stringify(logs), /confidential/)
+  })
+
+  test('of a connection is one for each table', async (t) => {
+    const { emulator, dir, open } = await startSharedSpool(t)
+    const connection = open()
+    emulator.fault({ ...BAD_ROWS, times: Infinity })
+    const tables = ['CLICKS', 'ORDERS']
+    await Promise.all(tables.map((table) => rejection(connection.table(table).appendRowWithWait({ table }))))
+    for (const table of tables) {
+      const stem = join(dir, `dead-letter.DB.PUBLIC.${table}`)
+      assert.equal(readFileSync(`${stem}.ndjson`, 'utf8'), ndjson([{ table }]))
+      assert.deepEqual(
+        reasonsIn(`${stem}.reasons.jsonl`).map(({ serverCode }) => serverCode),
+        [BAD_ROWS.body.code],
+      )
+    }
+  })
+
+  test('of a table whose name looks like a path stays in the directory', async (t) => {
+    const { emulator, dir, open } = await startSharedSpool(t)
+    emulator.fault(BAD_ROWS)
+    await rejection(open().table('"a/../b"').appendRowWithWait({ id: 0 }))
+    const names = readdirSync(dir).filter((name) => /^dead-letter\..*\.ndjson$/.test(name))
+    assert.deepEqual(
+      names.map((name) => readFileSync(join(dir, name), 'utf8')),
+      [ndjson([{ id: 0 }])],
+    )
+  })
+
   test('that a crash left with half a line starts the next row on its own', async (t) => {
     const { emulator, dir, open } = await startSpool(t)
     const { channel } = await open()
     writeFileSync(join(dir, 'dead-letter.ndjson'), '{"id":0}\n{"id"')
-    emulator.fault({ status: 400 })
+    emulator.fault(BAD_ROWS)
     await rejection(channel.appendRowWithWait({ id: 1 }))
     assert.equal(deadLetters(dir).split('\n').at(-2), '{"id":1}')
   })
@@ -117,6 +231,27 @@ describe('sending pauses loudly, keeps the rows and resumes', BOUNDED, () => {
       await channel.waitForFlush(FLUSH_MS)
       await until(() => append.state !== 'pending')
       assert.deepEqual([append.state, ids()], ['resolved', [0, 1]])
+    })
+  }
+
+  for (const [name, fault] of Object.entries({
+    'a plain-text 400': { status: 400, body: 'Bad Request' },
+    'a 400 with no body': { status: 400 },
+    'a page of HTML': { status: 400, body: '<html><h1>400 Bad Request</h1>Your browser sent a bad header.</html>' },
+    "a gateway's own JSON": { status: 400, body: { code: 'BadRequest', message: 'Missing subscription key' } },
+    'a plain-text 422': { status: 422, body: 'Unprocessable' },
+  })) {
+    test(`on ${name} for a whole backlog, which says nothing about the rows`, async (t) => {
+      const { emulator, dir, leave, open, ids } = await startSpool(t)
+      await leave(numbered(1000))
+      const logs = captureLogs(t)
+      const end = emulator.fault({ ...fault, times: Infinity })
+      const { client } = await open()
+      await until(() => errorsIn(logs).length > 0)
+      assert.deepEqual([deadLetters(dir), client.getStats().rowsFailed], ['', 0])
+      end()
+      await client.close({ timeoutMs: FLUSH_MS })
+      assert.deepEqual([ids(), deadLetters(dir)], [range(1000), ''])
     })
   }
 

@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { gunzipSync } from 'node:zlib'
 import { connect, emulate, incompressible, outage, range, TARGET, temporaryDirectory } from './setup.mjs'
 
 /** Makes a stuck spool fail its test instead of hanging it. */
@@ -70,3 +71,17 @@ export function deadLetters(dir) {
 export const ndjson = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('')
 
 export const errorsIn = (logs) => logs.filter((record) => record.level === 'error')
+
+/** An answer that is recognisably about the rows, so that a spool moves them to its dead-letter file. */
+export const BAD_ROWS = { status: 400, body: { code: 'ERR_CAST', message: "Cannot cast 'confidential'" } }
+
+export const segmentsIn = (dir) => readdirSync(dir).filter((name) => /^(?!damaged-).*\.spool2$/.test(name))
+
+/** Writes out a fixture, which holds each file of a directory, gzipped, as lines of base64. */
+export function unpackFixture(name, dir) {
+  const { files } = JSON.parse(readFileSync(new URL(`../fixtures/${name}`, import.meta.url)))
+  mkdirSync(dir, { recursive: true })
+  for (const [file, lines] of Object.entries(files)) {
+    writeFileSync(join(dir, file), gunzipSync(Buffer.from(lines.join(''), 'base64')), { mode: 0o600 })
+  }
+}

@@ -80,6 +80,19 @@ const programs = {
     await channel.appendRowToSpool({ id: 5000 })
     await client.close({ timeoutMs: 20_000 })
   },
+  async batchThenKilled() {
+    await channel.appendRowsToSpool(Array.from({ length: 600 }, () => bulky(10_000)))
+    process.kill(process.pid, 'SIGKILL')
+  },
+  async batchWithoutRoom() {
+    const rows = Array.from({ length: 600 }, () => bulky(10_000))
+    await channel.appendRowsToSpool(rows).catch(({ errorCode, outcome }) => print([errorCode, outcome]))
+    await channel.waitForFlush(20_000)
+    await channel.appendRowToSpool({ id: 5000 })
+    await client.close({ timeoutMs: 20_000 })
+    // A restart would send whatever part of the batch had stayed on disk.
+    await (await createTableClient(JSON.parse(process.env.CLIENT_OPTIONS))).close({ timeoutMs: 20_000 })
+  },
   async closeWithoutRoom() {
     channel.appendRow(bulky(3_000_000))
     print(
