@@ -3,6 +3,20 @@
 /// <reference lib="esnext.disposable" />
 import { Writable } from 'node:stream';
 
+interface WaitOptions {
+	/** Milliseconds. By default there is no limit. */
+	timeoutMs?: number;
+	/** An abort rejects the wait with the signal's reason. */
+	signal?: AbortSignal;
+}
+type Wait = WaitOptions | number;
+interface CloseOptions {
+	/** Default `true`. With `false`, pending appends fail at once. */
+	waitForFlush?: boolean;
+	/** How long to wait for pending rows, in milliseconds. Default 60,000, or 300,000 for a file channel, whose
+	 * loads take about a minute. Then they fail, and `close` rejects. */
+	timeoutMs?: number;
+}
 type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError";
 type AppendOutcome = "not-stored" | "unknown" | "spooled";
 declare class StreamingIngestError extends Error {
@@ -25,20 +39,6 @@ declare class StreamingIngestError extends Error {
 	/** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
 	readonly legs?: Record<string, StreamingIngestError | null>;
 	constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string);
-}
-interface WaitOptions {
-	/** Milliseconds. By default there is no limit. */
-	timeoutMs?: number;
-	/** An abort rejects the wait with the signal's reason. */
-	signal?: AbortSignal;
-}
-type Wait = WaitOptions | number;
-interface CloseOptions {
-	/** Default `true`. With `false`, pending appends fail at once. */
-	waitForFlush?: boolean;
-	/** How long to wait for pending rows, in milliseconds. Default 60,000, or 300,000 for a file channel, whose
-	 * loads take about a minute. Then they fail, and `close` rejects. */
-	timeoutMs?: number;
 }
 interface SuccessDetail {
 	/** The tokens of those appends, except null and absent ones. */
@@ -83,9 +83,12 @@ interface Stats {
 	ackLatencySecondsCount: number;
 }
 interface SpoolOptions {
-	/** Created if need be. One client owns it at a time, and a new client on it sends what was left. */
+	/**
+	 * It is created if need be. Any number of connections and processes on one machine may share it, and each sends what
+	 * a dead one left. A client or a ClickHouse channel needs one to itself.
+	 */
 	dir: string;
-	/** Default 1 GiB, of compressed rows. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
+	/** Default 1 GiB of compressed rows, for each process. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
 	maxBytes?: number;
 }
 interface TuningOptions {
@@ -97,15 +100,18 @@ interface TuningOptions {
 	 */
 	lingerMs?: number;
 	/**
-	 * The most that the client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
+	 * The most that a connection or a client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
 	 * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
 	 * a Named commit, and each append adds up to 256 bytes.
 	 * Raise it to ride out longer outages, and lower it in a small container.
 	 */
 	maxBufferedBytes?: number;
-	/** Concurrent requests of an Elastic channel. Default 8. Raise it on a fast link with a long round trip. */
+	/**
+	 * Concurrent requests: of all of a connection's tables (default 32), or of a client's Elastic channel (default 8).
+	 * Raise it on a fast link with a long round trip.
+	 */
 	maxInFlightRequests?: number;
-	/** Bounds the creation of a client, retries included, in milliseconds. Default 30,000. */
+	/** Bounds the creation of a client, or a connection's `ready`, retries included, in milliseconds. Default 30,000. */
 	connectTimeoutMs?: number;
 	/** Bounds one attempt at a request, in milliseconds. Default 60,000. Raise it on a very slow link. */
 	requestTimeoutMs?: number;
@@ -142,9 +148,12 @@ declare class UnorderedChannel<Row extends object = object> {
 	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
 	/**
 	 * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
-	 * Concurrent calls share a sync. The row is then sent by this client or the next one on that directory.
+	 * Concurrent calls share a sync. The row is then sent by this process or the next one on that directory.
+	 * On a fan-out, it resolves once each leg has synced the row, or acknowledged it if it has no spool.
 	 */
 	appendRowToSpool(row: Row): Promise<void>;
+	/** Like `appendRowToSpool`, for several rows. If it throws or rejects with `not-stored`, the spool has none of them. */
+	appendRowsToSpool(rows: readonly Row[]): Promise<void>;
 	/**
 	 * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
 	 * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent, and
@@ -155,7 +164,7 @@ declare class UnorderedChannel<Row extends object = object> {
 	}): Promise<number>;
 	/** An object-mode stream with backpressure. `'finish'` means that every row is acknowledged. */
 	createWriteStream(): Writable;
-	/** Called once per acknowledged request that had tokens. It runs on the event loop, so keep it short. */
+	/** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */
 	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
 	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
 	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
@@ -167,7 +176,7 @@ declare class UnorderedChannel<Row extends object = object> {
 	 */
 	waitForFlush(wait?: Wait): Promise<void>;
 	/**
-	 * Resolves once an eighth of the buffer is free, and enough for the last refused append.
+	 * Resolves once a good part of the buffer is free, and enough for the last refused append, or on a fan-out once some leg's is.
 	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;

@@ -3,6 +3,23 @@
 /// <reference lib="esnext.disposable" />
 import { Writable } from 'node:stream';
 
+/** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
+export interface WaitOptions {
+	/** Milliseconds. By default there is no limit. */
+	timeoutMs?: number;
+	/** An abort rejects the wait with the signal's reason. */
+	signal?: AbortSignal;
+}
+/** `WaitOptions`, or a bare timeout in milliseconds. */
+export type Wait = WaitOptions | number;
+/** How to close. */
+export interface CloseOptions {
+	/** Default `true`. With `false`, pending appends fail at once. */
+	waitForFlush?: boolean;
+	/** How long to wait for pending rows, in milliseconds. Default 60,000, or 300,000 for a file channel, whose
+	 * loads take about a minute. Then they fail, and `close` rejects. */
+	timeoutMs?: number;
+}
 /** What went wrong. The names are those of Snowflake's own SDK, plus a few of ours. Later releases may add more. */
 export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError";
 /**
@@ -33,23 +50,6 @@ export declare class StreamingIngestError extends Error {
 	/** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
 	readonly legs?: Record<string, StreamingIngestError | null>;
 	constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string);
-}
-/** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
-export interface WaitOptions {
-	/** Milliseconds. By default there is no limit. */
-	timeoutMs?: number;
-	/** An abort rejects the wait with the signal's reason. */
-	signal?: AbortSignal;
-}
-/** `WaitOptions`, or a bare timeout in milliseconds. */
-export type Wait = WaitOptions | number;
-/** How to close. */
-export interface CloseOptions {
-	/** Default `true`. With `false`, pending appends fail at once. */
-	waitForFlush?: boolean;
-	/** How long to wait for pending rows, in milliseconds. Default 60,000, or 300,000 for a file channel, whose
-	 * loads take about a minute. Then they fail, and `close` rejects. */
-	timeoutMs?: number;
 }
 /** One log line. It never holds a key, a token or a row's values. */
 export interface LogRecord {
@@ -82,65 +82,23 @@ export interface ErrorDetail extends Omit<SuccessDetail, "requestId"> {
 	/** Every row of the failed request as JSON text, for a dead-letter store. */
 	rows: string[];
 }
-/** What `fanOut` needs of a channel. Every unordered channel has it, and so does another fan-out. */
-export interface Leg<Row extends object = object> {
-	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
-	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
-	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
-	appendRowToSpool(row: Row): Promise<void>;
-	initiateFlush(): void;
-	waitForFlush(wait?: Wait): Promise<void>;
-	waitForCapacity(wait?: Wait): Promise<void>;
-	close?(options?: CloseOptions): Promise<void>;
+/** Something that keeps rows from arriving, or soon will. */
+export interface HealthProblem {
+	/** `DB.SCHEMA.TABLE`, if the problem is one table's alone. */
+	table?: string;
+	/** The code that an append fails with, or would fail with, for this reason. */
+	errorCode: ErrorCode | (string & {});
+	/** The cause and the fix. It never holds a key, a token or a row's values. */
+	message: string;
+	/** When the problem began. */
+	since: Date;
 }
-/** For `fanOut`. */
-export interface FanOutOptions<Row, Name extends string = string> {
-	/** The legs that a row goes to. By default, all. An empty array drops the row on purpose. */
-	route?: (row: Row) => readonly Name[];
-}
-/** Writes each row to several channels. One leg's outage or full buffer never stops delivery to another. */
-export declare function fanOut<Row extends object = object, Name extends string = string>(legs: Record<Name, Leg<Row>>, options?: FanOutOptions<Row, NoInfer<Name>>): FanOutChannel<Row>;
-export type { FanOutChannel };
-/**
- * An append succeeds when all of its legs acknowledge. Otherwise it fails with a `FanOutError`, whose `legs` maps each
- * name to `null` or its error. Only a bad row, or a refusal by every leg, throws synchronously.
- */
-declare class FanOutChannel<Row extends object = object> {
-	#private;
-	/** True from the moment `close` is called. */
-	get isClosed(): boolean;
-	/** A failure that no handler reports is logged, and rejects the next `waitForFlush` or `close`. */
-	appendRow(row: Row, appendToken?: unknown): void;
-	/** Like `appendRow`, for several rows under one token. */
-	appendRows(rows: readonly Row[], appendToken?: unknown): void;
-	/** Resolves once every leg of the row has acknowledged it. */
-	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
-	/** Like `appendRowWithWait`, for several rows. Each is routed by itself. */
-	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
-	/** Like `appendRowWithWait`, for one object that is already JSON. It is parsed only if there is a `route`. */
-	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
-	/** Resolves once the row is safe on every leg: synced to its spool, or acknowledged if it has none. */
-	appendRowToSpool(row: Row): Promise<void>;
-	/** Appends every row of a source at the pace of the slowest leg, and resolves with their number. */
-	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
-		signal?: AbortSignal;
-	}): Promise<number>;
-	/** An object-mode stream at the pace of the slowest leg. `'finish'` means acknowledged by all. */
-	createWriteStream(): Writable;
-	/** Called once per acknowledged append that had a token. `retryCount` is the highest among its legs. */
-	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
-	/** Called once per failed append that had a token. */
-	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
-	/** Starts a flush of every leg that is open. */
-	initiateFlush(): void;
-	/** Waits for every leg's flush. Rejects with a failure that neither a promise nor a handler has reported. */
-	waitForFlush(wait?: Wait): Promise<void>;
-	/** Resolves once some leg has room, which is when an append no longer throws. */
-	waitForCapacity(wait?: Wait): Promise<void>;
-	/** Closes every leg that has a `close`, and flushes the others. An Elastic channel's client is still yours to close. */
-	close(options?: CloseOptions): Promise<void>;
-	/** `await using` closes with the defaults. */
-	[Symbol.asyncDispose](): Promise<void>;
+/** What `health()` gives. */
+export interface Health {
+	/** Whether there is no problem. */
+	ok: boolean;
+	/** Each goes at the next success, or soon after it was last seen. */
+	problems: HealthProblem[];
 }
 /** One client's metrics since it was created. Bytes are uncompressed, except in the spool. */
 export interface Stats {
@@ -172,13 +130,14 @@ export interface Stats {
 }
 /** The metrics of every open client in the process, in Prometheus's text format. */
 export declare function metricsText(): string;
-/** How `Buffer` and `Uint8Array` values are written. */
-export type BinaryInputFormat = "BASE64" | "HEX" | "UTF-8";
 /** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
 export interface SpoolOptions {
-	/** Created if need be. One client owns it at a time, and a new client on it sends what was left. */
+	/**
+	 * It is created if need be. Any number of connections and processes on one machine may share it, and each sends what
+	 * a dead one left. A client or a ClickHouse channel needs one to itself.
+	 */
 	dir: string;
-	/** Default 1 GiB, of compressed rows. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
+	/** Default 1 GiB of compressed rows, for each process. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
 	maxBytes?: number;
 }
 /** Tuning. The defaults suit almost every producer. */
@@ -191,15 +150,18 @@ export interface TuningOptions {
 	 */
 	lingerMs?: number;
 	/**
-	 * The most that the client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
+	 * The most that a connection or a client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
 	 * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
 	 * a Named commit, and each append adds up to 256 bytes.
 	 * Raise it to ride out longer outages, and lower it in a small container.
 	 */
 	maxBufferedBytes?: number;
-	/** Concurrent requests of an Elastic channel. Default 8. Raise it on a fast link with a long round trip. */
+	/**
+	 * Concurrent requests: of all of a connection's tables (default 32), or of a client's Elastic channel (default 8).
+	 * Raise it on a fast link with a long round trip.
+	 */
 	maxInFlightRequests?: number;
-	/** Bounds the creation of a client, retries included, in milliseconds. Default 30,000. */
+	/** Bounds the creation of a client, or a connection's `ready`, retries included, in milliseconds. Default 30,000. */
 	connectTimeoutMs?: number;
 	/** Bounds one attempt at a request, in milliseconds. Default 60,000. Raise it on a very slow link. */
 	requestTimeoutMs?: number;
@@ -214,6 +176,8 @@ export interface TuningOptions {
 	 */
 	spool?: SpoolOptions;
 }
+/** How `Buffer` and `Uint8Array` values are written. */
+export type BinaryInputFormat = "BASE64" | "HEX" | "UTF-8";
 declare class UnorderedChannel<Row extends object = object> {
 	#private;
 	/** Whether appends are refused for good. */
@@ -236,9 +200,12 @@ declare class UnorderedChannel<Row extends object = object> {
 	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
 	/**
 	 * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
-	 * Concurrent calls share a sync. The row is then sent by this client or the next one on that directory.
+	 * Concurrent calls share a sync. The row is then sent by this process or the next one on that directory.
+	 * On a fan-out, it resolves once each leg has synced the row, or acknowledged it if it has no spool.
 	 */
 	appendRowToSpool(row: Row): Promise<void>;
+	/** Like `appendRowToSpool`, for several rows. If it throws or rejects with `not-stored`, the spool has none of them. */
+	appendRowsToSpool(rows: readonly Row[]): Promise<void>;
 	/**
 	 * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
 	 * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent, and
@@ -249,7 +216,7 @@ declare class UnorderedChannel<Row extends object = object> {
 	}): Promise<number>;
 	/** An object-mode stream with backpressure. `'finish'` means that every row is acknowledged. */
 	createWriteStream(): Writable;
-	/** Called once per acknowledged request that had tokens. It runs on the event loop, so keep it short. */
+	/** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */
 	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
 	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
 	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
@@ -261,69 +228,41 @@ declare class UnorderedChannel<Row extends object = object> {
 	 */
 	waitForFlush(wait?: Wait): Promise<void>;
 	/**
-	 * Resolves once an eighth of the buffer is free, and enough for the last refused append.
+	 * Resolves once a good part of the buffer is free, and enough for the last refused append, or on a fan-out once some leg's is.
 	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;
 }
-/** The keys of a profile file. They are those of Snowflake's own SDK. An unknown key gets a warning. */
-export interface ConnectionProperties {
-	/** The account URL, such as `https://myorg-myaccount.snowflakecomputing.com`. Scheme and port are optional. */
-	url?: string;
-	/** The account identifier, such as `myorg-myaccount` or `xy12345.us-east-1`. */
-	account?: string;
-	/** The user's login name. Only key-pair sign-in needs it. */
-	user?: string;
-	/** Default: the user's default role. */
-	role?: string;
-	/** `JWT` (a key pair, the default), `PAT`, `OAUTH` or `SPCS`. */
-	authorization_type?: "JWT" | "PAT" | "OAUTH" | "SPCS" | (string & {});
-	/** An RSA key as PEM (PKCS#8, encrypted PKCS#8 or PKCS#1) or bare base64. A literal `\n` counts as a line end. */
-	private_key?: string;
-	/** Tried against the working directory, then beside the profile. Read again when a token is refused. */
-	private_key_file?: string;
-	/** For an encrypted key. */
-	private_key_passphrase?: string;
-	/** For `PAT`. */
-	personal_access_token?: string;
-	/** For `OAUTH`. */
-	oauth_client_id?: string;
-	/** For `OAUTH`. */
-	oauth_client_secret?: string;
-	/** For `OAUTH`. Without it, the client-credentials flow is used. */
-	oauth_refresh_token?: string;
-	/** For External OAuth. Default: Snowflake's own, on the account URL. */
-	oauth_token_endpoint?: string;
-	/** For `SPCS`. Default `/snowflake/session/token`. `SNOWFLAKE_SPCS_TOKEN_PATH` overrides it. */
-	spcs_token_path?: string;
-	/** Added to the User-Agent. Default: `SS_APPLICATION`. 1 to 64 visible ASCII characters, without `(`, `)` or `\`. */
-	application?: string;
-	/** How a `Buffer` is written: `BASE64` (default), `HEX` or `UTF-8`. It must match what the pipe expects. */
-	binary_input_format?: "BASE64" | "HEX" | "UTF-8" | (string & {});
+/** What `fanOut` needs of a channel. Every unordered channel has it, and so does another fan-out. */
+export interface Leg<Row extends object = object> {
+	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
+	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
+	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
+	appendRowToSpool(row: Row): Promise<void>;
+	initiateFlush(): void;
+	waitForFlush(wait?: Wait): Promise<void>;
+	waitForCapacity(wait?: Wait): Promise<void>;
+	close?(options?: CloseOptions): Promise<void>;
 }
-interface ConnectionOptions {
-	/** The database. */
-	dbName: string;
-	/** The schema. */
-	schemaName: string;
-	/** A JSON file of `ConnectionProperties`. Give this, `properties`, or both. */
-	profilePath?: string;
-	/** These override the profile file. */
-	properties?: ConnectionProperties | Record<string, unknown>;
+/** For `fanOut`. */
+export interface FanOutOptions<Row, Name extends string = string> {
+	/** The legs that a row goes to. By default, all. An empty array drops the row on purpose. */
+	route?: (row: Row) => readonly Name[];
 }
-/** For `createTableClient`. */
-export interface TableClientOptions extends ConnectionOptions, TuningOptions {
-	/** Names the client in logs. Default `snowfeed`. */
-	clientName?: string;
-	/** The table. Snowflake creates its default pipe on first use. */
-	tableName: string;
-}
-/** For `createClient`. */
-export interface ClientOptions extends ConnectionOptions, TuningOptions {
-	/** Names the client in logs. Default `snowfeed`. */
-	clientName?: string;
-	/** A pipe that already exists, or a table's default pipe, `<table>-STREAMING`. */
-	pipeName: string;
+/** Writes each row to several channels. One leg's outage or full buffer never stops delivery to another. */
+export declare function fanOut<Row extends object = object, Name extends string = string>(legs: Record<Name, Leg<Row>>, options?: FanOutOptions<Row, NoInfer<Name>>): FanOutChannel<Row>;
+export type { FanOutChannel };
+/**
+ * An append succeeds when all of its legs acknowledge. Otherwise it fails with a `FanOutError`, whose `legs` maps each
+ * name to `null` or its error. Only a bad row, or a refusal by every leg, throws synchronously. `appendAll` and
+ * streams go at the pace of the slowest leg.
+ */
+declare class FanOutChannel<Row extends object = object> extends UnorderedChannel<Row> {
+	#private;
+	/** Closes every leg that has a `close`, and flushes the others. An Elastic channel's connection is still yours to close. */
+	close(options?: CloseOptions): Promise<void>;
+	/** `await using` closes with the defaults. */
+	[Symbol.asyncDispose](): Promise<void>;
 }
 /** A channel as Snowflake reports it. What Snowflake leaves out is `null`. */
 export interface ChannelStatus {
@@ -351,7 +290,7 @@ export interface ChannelStatus {
 	lastRefreshedOn: Date;
 }
 /**
- * Streams rows into Snowflake at least once, in no particular order. It closes with its client.
+ * Streams rows into Snowflake at least once, in no particular order. It closes with its connection or client.
  *
  * Snowflake can still reject a row after acknowledging it, for a wrong type say. That shows only in
  * `rowsErrorCount` of `getChannelStatus()` and in the table's error table.
@@ -360,14 +299,14 @@ export declare class StreamingIngestElasticChannel<Row extends object = object> 
 	#private;
 	/** Always `ELASTIC`. */
 	readonly channelName: string;
-	/** As given to the client. */
+	/** As it was given. */
 	readonly dbName: string;
-	/** As given to the client. */
+	/** As it was given. */
 	readonly schemaName: string;
-	/** As on the client. */
+	/** As it was given, or the table's default pipe, `<table>-STREAMING`. */
 	readonly pipeName: string;
-	/** How a `Buffer` is written, from the `binary_input_format` property. */
-	readonly binaryInputFormat: BinaryInputFormat;
+	/** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
+	get binaryInputFormat(): BinaryInputFormat;
 	/** Asks Snowflake. The counts cover every producer on the pipe, and trail acknowledgements by seconds. */
 	getChannelStatus(): Promise<ChannelStatus>;
 }
@@ -388,14 +327,14 @@ export declare class StreamingIngestChannel<Row extends object = object> {
 	#private;
 	/** As given to `openChannel`. */
 	readonly channelName: string;
-	/** As given to the client. */
+	/** As it was given. */
 	readonly dbName: string;
-	/** As given to the client. */
+	/** As it was given. */
 	readonly schemaName: string;
-	/** As on the client. */
+	/** As it was given, or the table's default pipe, `<table>-STREAMING`. */
 	readonly pipeName: string;
-	/** How a `Buffer` is written, from the `binary_input_format` property. */
-	readonly binaryInputFormat: BinaryInputFormat;
+	/** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
+	get binaryInputFormat(): BinaryInputFormat;
 	/** Whether appends are refused for good: the channel or its client was closed, or the channel failed. */
 	get isClosed(): boolean;
 	/**
@@ -420,7 +359,7 @@ export declare class StreamingIngestChannel<Row extends object = object> {
 	 */
 	waitForCommit(isCommitted: (offsetToken: string | null) => boolean, wait?: Wait): Promise<void>;
 	/**
-	 * Resolves once an eighth of the client's buffer is free, and enough for the last refused append.
+	 * Resolves once a good part of the buffer is free, and enough for the last refused append.
 	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;
@@ -448,7 +387,7 @@ export interface OpenChannelResult<Row extends object = object> {
 	/** Resume your source after `status.latestCommittedOffsetToken`. */
 	status: ChannelStatus;
 }
-/** A signed-in connection to one pipe. Create it once and keep it: an idle client makes no requests. */
+/** A signed-in connection with one table or pipe. Create it once and keep it: an idle client makes no requests. */
 export declare class StreamingIngestClient {
 	#private;
 	/** Names the client in logs. */
@@ -459,8 +398,8 @@ export declare class StreamingIngestClient {
 	readonly schemaName: string;
 	/** As given, or the table's default pipe, `<table>-STREAMING`. */
 	readonly pipeName: string;
-	/** How a `Buffer` is written, from the `binary_input_format` property. */
-	readonly binaryInputFormat: BinaryInputFormat;
+	/** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
+	get binaryInputFormat(): BinaryInputFormat;
 	/** True from the moment `close` is called. */
 	get isClosed(): boolean;
 	/** The same instance each time. Give `Row` to have column names checked. */
@@ -492,15 +431,166 @@ export declare class StreamingIngestClient {
 	close(options?: CloseOptions): Promise<void>;
 	/** This client's metrics, as of now. It works after `close` too. */
 	getStats(): Stats;
+	/** Names what is wrong now, as a connection's `health` does. It makes no request. */
+	health(): Health;
+	/** `await using` closes with the defaults. */
+	[Symbol.asyncDispose](): Promise<void>;
+}
+/** The keys of a profile file. They are those of Snowflake's own SDK. An unknown key gets a warning. */
+export interface ConnectionProperties {
+	/** The account URL, such as `https://myorg-myaccount.snowflakecomputing.com`. Scheme and port are optional.
+	 * Default: it follows from `account`. */
+	url?: string;
+	/** The account identifier, such as `myorg-myaccount`, `myorg.myaccount` or `xy12345.us-east-1`. */
+	account?: string;
+	/** The user's login name. Only key-pair sign-in needs it. */
+	user?: string;
+	/** Default: the user's default role. */
+	role?: string;
+	/** `JWT` (a key pair, the default), `PAT`, `OAUTH` or `SPCS`. */
+	authorization_type?: "JWT" | "PAT" | "OAUTH" | "SPCS" | (string & {});
+	/** An RSA key as PEM (PKCS#8, encrypted PKCS#8 or PKCS#1) or base64 of the key or of the PEM. A literal `\n` counts as a line end. */
+	private_key?: string;
+	/** Tried against the working directory, then beside the profile. It is read again at each sign-in. */
+	private_key_file?: string;
+	/** For an encrypted key. */
+	private_key_passphrase?: string;
+	/** For `PAT`. */
+	personal_access_token?: string;
+	/** For `OAUTH`. */
+	oauth_client_id?: string;
+	/** For `OAUTH`. */
+	oauth_client_secret?: string;
+	/** For `OAUTH`. Without it, the client-credentials flow is used. */
+	oauth_refresh_token?: string;
+	/** For External OAuth. Default: Snowflake's own, on the account URL. */
+	oauth_token_endpoint?: string;
+	/** For `OAUTH`: the scope to ask the identity provider for. Default: `session:role:<role>`. */
+	oauth_scope?: string;
+	/** For `OAUTH`. Default `true`. With `false`, no scope is sent, for a provider that refuses one. */
+	oauth_include_scope?: boolean | "true" | "false";
+	/** For `SPCS`. Default `/snowflake/session/token`. `SNOWFLAKE_SPCS_TOKEN_PATH` overrides it. */
+	spcs_token_path?: string;
+	/** Added to the User-Agent. Default: `SS_APPLICATION`. 1 to 64 visible ASCII characters, without `(`, `)` or `\`. */
+	application?: string;
+	/** How a `Buffer` is written: `BASE64`, `HEX` or `UTF-8`. Default: what the pipe expects, or for files `BASE64`. */
+	binary_input_format?: "BASE64" | "HEX" | "UTF-8" | (string & {});
+}
+interface ConnectionOptions {
+	/** The database. */
+	dbName: string;
+	/** The schema. */
+	schemaName: string;
+	/** A JSON file of `ConnectionProperties`. Give this, `properties`, or both. */
+	profilePath?: string;
+	/** These override the profile file. */
+	properties?: ConnectionProperties | Record<string, unknown>;
+}
+/** For `createTableClient`. */
+export interface TableClientOptions extends ConnectionOptions, TuningOptions {
+	/** Names the client in logs. Default `snowfeed`. */
+	clientName?: string;
+	/** The table. Snowflake creates its default pipe on first use. */
+	tableName: string;
+}
+/** For `createClient`. */
+export interface ClientOptions extends ConnectionOptions, TuningOptions {
+	/** Names the client in logs. Default `snowfeed`. */
+	clientName?: string;
+	/** A pipe that already exists, or a table's default pipe, `<table>-STREAMING`. */
+	pipeName: string;
+}
+/** For `connect`. All of a connection's tables share these limits, and `maxInFlightRequests` defaults to 32. */
+export interface ConnectOptions extends TuningOptions {
+	/**
+	 * A JSON file of `ConnectionProperties`. With neither this nor `properties`, the connection reads
+	 * `SNOWFLAKE_PROFILE`, then the variables of Snowflake's CLI such as `SNOWFLAKE_ACCOUNT`, then `connections.toml`.
+	 */
+	profilePath?: string;
+	/** These override the profile file, or the connection that `connectionName` names. */
+	properties?: ConnectionProperties | Record<string, unknown>;
+	/** A connection in Snowflake's `connections.toml`. Default: that file's default connection, as the last resort. */
+	connectionName?: string;
+	/** The database of a table whose name has none. Default: `SNOWFLAKE_DATABASE`, or the saved connection's. */
+	dbName?: string;
+	/** The schema of a table whose name has none. Default: `SNOWFLAKE_SCHEMA`, or the saved connection's. */
+	schemaName?: string;
+	/** Names the connection in logs and metrics. Default `snowfeed`. */
+	clientName?: string;
+}
+/**
+ * Gives a connection for any number of tables. Like a database pool, it makes no request until it is used, so it can
+ * be created at module level. A wrong option, profile or key throws at once.
+ */
+export declare function connect(options?: ConnectOptions): Connection;
+/** One sign-in, one pool of sockets, one memory budget and one spool, shared by many tables. */
+export declare class Connection {
+	#private;
+	/** True from the moment `close` is called. */
+	get isClosed(): boolean;
+	/**
+	 * Gives a table's Elastic channel, the same instance each time, and makes no request. `table` is `DB.SCHEMA.TABLE`,
+	 * or its last parts if `dbName` and `schemaName` are known. Put a part in double quotes to keep its case.
+	 * `pipeName` names a custom pipe in that schema, in place of the table's default pipe.
+	 */
+	table<Row extends object = object>(table: string, options?: {
+		pipeName?: string;
+	}): StreamingIngestElasticChannel<Row>;
+	/**
+	 * Opens a Named channel of a table, creating it if need be, and takes it from any other writer. It waits up to two
+	 * minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+	 */
+	openChannel<Row extends object = object>(table: string, options: OpenChannelOptions & {
+		pipeName?: string;
+	}): Promise<OpenChannelResult<Row>>;
+	/** Signs in, or rejects with the cause. Appends do not need it, and it may be called again after a failure. */
+	ready(wait?: Wait): Promise<void>;
+	/**
+	 * Names what is wrong now, and makes no request: a refused sign-in, a paused table, a nearly full buffer or spool,
+	 * an outage of over 10 seconds, or rows that Snowflake has lately rejected.
+	 */
+	health(): Health;
+	/** Sends what every channel has gathered, without waiting. */
+	initiateFlush(): void;
+	/**
+	 * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel is its
+	 * commit. That includes rows that a dead process left in the spool. Rejects with `ClientWaitForFlushTimeout`, or
+	 * with a failure that neither a promise nor a handler has reported.
+	 */
+	waitForFlush(wait?: Wait): Promise<void>;
+	/** The metrics of all tables together, as of now. It works after `close` too. */
+	getStats(): Stats;
+	/**
+	 * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees the connection. Even when it
+	 * rejects, the connection is closed and every append has settled. Later calls wait for the first, and then resolve.
+	 */
+	close(options?: CloseOptions): Promise<void>;
 	/** `await using` closes with the defaults. */
 	[Symbol.asyncDispose](): Promise<void>;
 }
 /**
- * Signs in and gives a client for a table, through the table's default pipe.
- * Bad credentials reject at once. A missing table shows with the first append or status.
+ * Signs in and gives a client for one table, through the table's default pipe, as Snowflake's own SDK does.
+ * Bad credentials reject at once. A missing table shows with the first append or status. For several tables, use `connect`.
  */
 export declare function createTableClient(options: TableClientOptions): Promise<StreamingIngestClient>;
-/** Signs in and gives a client for a pipe. Bad credentials reject at once. */
+/** Signs in and gives a client for one pipe. Bad credentials reject at once. */
 export declare function createClient(options: ClientOptions): Promise<StreamingIngestClient>;
+/** A message of the `snowfeed:request` diagnostics channel: one finished request that carried rows. */
+export interface RequestEvent {
+	/** The kind of channel that made it. */
+	destination: "snowflake" | "clickhouse" | "files";
+	/** `DB.SCHEMA.TABLE`, with a custom pipe's name in place of the table's, or `database.table` for ClickHouse. */
+	table: string;
+	/** How many rows it carried. */
+	rows: number;
+	/** The size of its body as sent, so after compression. */
+	bytes: number;
+	/** The HTTP status of the answer, or `null` if none came. */
+	status: number | null;
+	/** 1 for the first attempt at these rows. */
+	attempt: number;
+	/** How long it took, in milliseconds. */
+	duration: number;
+}
 
 export {};

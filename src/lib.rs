@@ -1,15 +1,13 @@
-//! The native core of snowfeed. `docs/architecture.md` follows one row through it.
+//! The native core of snowfeed. A module imports only those that follow it in this order: `binding`, `connection`,
+//! `sinks`, `snowflake`, `spool`, `pipeline`, `net`, `telemetry`, `core`. `docs/architecture.md` explains each.
 
 #[cfg(not(any(test, fuzzing)))]
 mod binding;
-pub mod clickhouse;
-pub mod client;
-mod disk;
-pub mod error;
+pub mod connection;
+pub mod core;
 pub mod net;
-pub mod outbox;
 pub mod pipeline;
-pub mod runtime;
+pub mod sinks;
 pub mod snowflake;
 pub mod spool;
 pub mod telemetry;

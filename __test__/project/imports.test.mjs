@@ -16,7 +16,7 @@ const PURE = [
   'core/retry.rs',
   'net/breaker.rs',
   ...['batcher', 'sender', 'throttle', 'unordered', 'watermark'].map((name) => `pipeline/${name}.rs`),
-  'spool/machine.rs',
+  'spool/machine/',
   'sinks/named/machine/',
   'sinks/named/log.rs',
   'sinks/named/pacer.rs',

@@ -1,109 +1,104 @@
 //! The only Rust that knows napi. Every export is synchronous and catches panics.
-//! `src/js/native/addon.ts` declares the same calls.
+//!
+//! What an append needs has a method of its own, which `src/js/native/addon.ts` declares. Everything else crosses as
+//! JSON, through `query`, `call` and `take_events`, with generated types.
 
 mod teardown;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use napi::bindgen_prelude::{Either, Function, Uint8ArraySlice};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, JsString, Result};
 use napi_derive::napi;
 
-use crate::client::Client;
-use crate::error::Error;
-use crate::outbox::{Event, Notice};
-use crate::pipeline::driver::{Chunk, Command};
+use crate::connection::{ChunkSize, Connection, calls};
+use crate::pipeline::driver::Command;
 use crate::pipeline::json_intake;
 use crate::pipeline::render::{Encoded, Text};
 
-#[napi(object, object_to_js = false)]
-pub struct ChunkSize {
-    pub rows: u32,
-    pub text_bytes: f64,
-    pub overhead_bytes: f64,
-}
+#[napi]
+pub struct NativeConnection(Arc<Connection>);
 
 #[napi]
-pub struct NativeClient(Arc<Client>);
-
-#[napi]
-impl NativeClient {
+impl NativeConnection {
     /// `on_events` does not keep the process alive. The facade does that, and only while work is pending.
     #[napi(constructor, catch_unwind)]
-    pub fn new(env: Env, name: String, on_events: Function<(), ()>) -> Result<Self> {
-        let bell = on_events.build_threadsafe_function::<()>().weak::<true>().build()?;
-        let client = Client::new(name, move || {
-            bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+    pub fn new(env: Env, options: String, on_events: Function<(), ()>) -> Result<Self> {
+        let options = calls::parse(&options).map_err(|error| napi::Error::from_reason(error.message))?;
+        let wake = on_events.build_threadsafe_function::<()>().weak::<true>().build()?;
+        let connection = Connection::new(options, move || {
+            wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
-        teardown::stop_with_environment(&env, &client.tasks)?;
-        Ok(Self(client))
+        teardown::release_with_environment(&env, &connection)?;
+        Ok(Self(connection))
     }
 
     #[napi(catch_unwind)]
-    pub fn call(&self, call: u32, request: String) {
-        self.0.call(call, request);
+    pub fn query(&self, name: String, request: String) -> String {
+        self.0.query(&name, &request)
     }
 
-    /// Copies the chunk, so the facade may reuse its buffer at once.
     #[napi(catch_unwind)]
-    pub fn push(&self, channel: u32, size: ChunkSize, words: &[u8], text: JsString, is_wide: bool) -> Result<()> {
-        let (encoded, ChunkSize { rows, text_bytes, overhead_bytes }) = (copy_chunk(words, text, is_wide)?, size);
-        self.0.tasks.outbox.metrics.appended.rows.inc_by(rows.into());
-        // Until it is rendered, wide text takes two bytes a character, and the estimate counts one.
-        let widening = if let Text::Utf16(text) = &encoded.text { text.len() } else { 0 };
-        let charge = self.0.tasks.budget_of(channel).charge((text_bytes + overhead_bytes) as usize + widening);
-        let chunk = Chunk { encoded, charge, overhead_bytes: overhead_bytes as usize };
-        self.0.tasks.command(channel, Command::Chunk(chunk));
+    pub fn call(&self, id: u32, name: String, request: String) {
+        self.0.call(id, name, request);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn take_events(&self) -> Vec<String> {
+        self.0.outbox.take()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn reserve(&self, channel: u32, bytes: f64) -> f64 {
+        self.0.reserve(channel, bytes as usize) as f64
+    }
+
+    #[napi(catch_unwind)]
+    pub fn has_capacity(&self, channel: u32) -> bool {
+        self.0.has_capacity(channel)
+    }
+
+    /// It copies the chunk, so the facade may reuse its buffer at once.
+    #[napi(catch_unwind)]
+    #[allow(clippy::too_many_arguments, reason = "reading an object's fields costs more than the rest of the call")]
+    pub fn push(
+        &self,
+        channel: u32,
+        rows: u32,
+        text_bytes: f64,
+        overhead_bytes: f64,
+        listener_bytes: f64,
+        words: &[u8],
+        text: JsString,
+        is_wide: bool,
+    ) -> Result<()> {
+        let [text_bytes, overhead_bytes, listener_bytes] =
+            [text_bytes, overhead_bytes, listener_bytes].map(|bytes| bytes as usize);
+        let size = ChunkSize { rows: rows.into(), text_bytes, overhead_bytes, listener_bytes };
+        self.0.push(channel, copy_chunk(words, text, is_wide)?, size);
         Ok(())
     }
 
     #[napi(catch_unwind)]
     pub fn end_turn(&self, channel: u32) {
-        self.0.tasks.command(channel, Command::EndOfTurn);
+        self.0.command(channel, Command::EndOfTurn);
     }
 
     #[napi(catch_unwind)]
     pub fn flush(&self, channel: u32) {
-        self.0.tasks.command(channel, Command::Flush);
-    }
-
-    #[napi(catch_unwind)]
-    pub fn stop(&self, channel: u32, error: String) {
-        self.0.tasks.command(channel, Command::Stop(serde_json::from_str(&error).unwrap_or_else(Error::bug)));
-    }
-
-    #[napi(catch_unwind)]
-    pub fn buffered_bytes(&self) -> f64 {
-        self.0.tasks.budget.used_bytes() as f64
-    }
-
-    /// What is on disk, and what is on its way there.
-    #[napi(catch_unwind)]
-    pub fn spooled_bytes(&self, channel: u32) -> f64 {
-        self.0.tasks.budget_of(channel).used_bytes() as f64 + self.0.tasks.outbox.metrics.spooled_bytes.get()
+        self.0.command(channel, Command::Flush);
     }
 
     #[napi(catch_unwind)]
     pub fn count_refusal(&self) {
-        self.0.tasks.outbox.metrics.refusals.inc();
+        self.0.telemetry.metrics.refusals.inc();
     }
 
     #[napi(catch_unwind)]
-    pub fn stats(&self) -> String {
-        self.0.tasks.outbox.metrics.stats().to_string()
-    }
-
-    /// One JSON text per event.
-    #[napi(catch_unwind)]
-    pub fn take_events(&self, with_failed_rows: bool) -> Vec<String> {
-        let serialize = |mut event: Event| {
-            if let (true, Event::Channel { notice: Notice::Report { report }, .. }) = (with_failed_rows, &mut event) {
-                report.attach_failed_rows();
-            }
-            serde_json::to_string(&event).expect("events have only string keys")
-        };
-        self.0.tasks.outbox.take().into_iter().map(serialize).collect()
+    pub fn trace_requests(&self, is_traced: bool) {
+        self.0.telemetry.is_traced.store(is_traced, Ordering::Relaxed);
     }
 
     #[napi(catch_unwind)]
@@ -112,7 +107,7 @@ impl NativeClient {
     }
 }
 
-impl Drop for NativeClient {
+impl Drop for NativeConnection {
     fn drop(&mut self) {
         self.release();
     }

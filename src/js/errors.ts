@@ -120,17 +120,16 @@ interface Details {
   serverCode?: string | null
   serverMessage?: string | null
   requestId?: string | null
-  outcome?: AppendOutcome
+  outcome?: AppendOutcome | null
   cause?: unknown
   /** For the codes that take the destination's status. */
   httpStatus?: number | null
 }
 
-/** How Rust passes a failure. */
+/** A failure as data, which is how Rust passes one. */
 export interface ErrorData extends Details {
   code: ErrorCode
   message: string
-  isSpooled?: boolean
 }
 
 export function failure(
@@ -150,11 +149,8 @@ export function failure(
   return error
 }
 
-export function failureFrom(
-  { code, message, isSpooled, ...details }: ErrorData,
-  outcome?: AppendOutcome,
-): StreamingIngestError {
-  return failure(code, message, { ...details, outcome: isSpooled ? 'spooled' : outcome })
+export function failureFrom({ code, message, ...details }: ErrorData): StreamingIngestError {
+  return failure(code, message, details)
 }
 
 /** An append that was turned away during the call. */
@@ -164,14 +160,8 @@ export function refusal(code: ErrorCode, message: string, cause?: unknown): Stre
 
 export function withOutcome(error: StreamingIngestError, outcome: AppendOutcome): StreamingIngestError {
   const { serverCode, serverMessage, requestId, cause, httpStatusCode: httpStatus } = error
-  return failure(error.errorCode as ErrorCode, error.message, {
-    serverCode,
-    serverMessage,
-    requestId,
-    cause,
-    outcome,
-    httpStatus,
-  })
+  const details = { serverCode, serverMessage, requestId, cause, outcome, httpStatus }
+  return failure(error.errorCode as ErrorCode, error.message, details)
 }
 
 export function isSaturated(error: unknown): boolean {

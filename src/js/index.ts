@@ -1,4 +1,8 @@
+export type { CloseOptions } from './channel/close'
+export type { ErrorDetail, SuccessDetail } from './channel/tracker'
 export {
+  Connection,
+  connect,
   createClient,
   createTableClient,
   fanOut,
@@ -13,10 +17,11 @@ export type { BinaryInputFormat } from './encode/special'
 export type { AppendOutcome, ErrorCode } from './errors'
 export type { FanOutChannel, FanOutOptions } from './fan-out/fan-out'
 export type { Leg } from './fan-out/legs'
+export type { Health, HealthProblem } from './health'
 export type { LogRecord } from './log'
 export type { Stats } from './metrics'
-export type { CloseOptions } from './pipeline/close'
-export type { ErrorDetail, SuccessDetail } from './pipeline/reporter'
+export type { RequestEvent } from './native/diagnostics'
+export type { ConnectOptions } from './snowflake/connection'
 export type { ChannelCloseOptions } from './snowflake/named-channel'
 export type { OpenChannelOptions, OpenChannelResult } from './snowflake/named-channels'
 export type { ClientOptions, ConnectionProperties, TableClientOptions } from './snowflake/options'

@@ -1,12 +1,15 @@
 import { resolve } from 'node:path'
-import { failure } from './errors'
+import { failure, kindOf } from './errors'
 import { log } from './log'
 
 /** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
 export interface SpoolOptions {
-  /** Created if need be. One client owns it at a time, and a new client on it sends what was left. */
+  /**
+   * It is created if need be. Any number of connections and processes on one machine may share it, and each sends what
+   * a dead one left. A client or a ClickHouse channel needs one to itself.
+   */
   dir: string
-  /** Default 1 GiB, of compressed rows. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
+  /** Default 1 GiB of compressed rows, for each process. Appends beyond it throw `ReceiverSaturated`. Size it for your longest outage. */
   maxBytes?: number
 }
 
@@ -20,15 +23,18 @@ export interface TuningOptions {
    */
   lingerMs?: number
   /**
-   * The most that the client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
+   * The most that a connection or a client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
    * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
    * a Named commit, and each append adds up to 256 bytes.
    * Raise it to ride out longer outages, and lower it in a small container.
    */
   maxBufferedBytes?: number
-  /** Concurrent requests of an Elastic channel. Default 8. Raise it on a fast link with a long round trip. */
+  /**
+   * Concurrent requests: of all of a connection's tables (default 32), or of a client's Elastic channel (default 8).
+   * Raise it on a fast link with a long round trip.
+   */
   maxInFlightRequests?: number
-  /** Bounds the creation of a client, retries included, in milliseconds. Default 30,000. */
+  /** Bounds the creation of a client, or a connection's `ready`, retries included, in milliseconds. Default 30,000. */
   connectTimeoutMs?: number
   /** Bounds one attempt at a request, in milliseconds. Default 60,000. Raise it on a very slow link. */
   requestTimeoutMs?: number
@@ -87,7 +93,11 @@ export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {
 
 function readSpool({ dir, maxBytes = 2 ** 30 }: SpoolOptions): Required<SpoolOptions> {
   if (typeof dir !== 'string' || dir === '') throw failure('ConfigError', 'spool must be { dir }, with a path as dir.')
-  return { dir: resolve(dir), maxBytes: readCount('spool.maxBytes', maxBytes) }
+  return { dir: readDir('spool.dir', dir), maxBytes: readCount('spool.maxBytes', maxBytes) }
+}
+
+export function readDir(name: string, dir: string): string {
+  return resolve(dir === '.' || dir === '..' ? dir : readName(name, dir))
 }
 
 export function readCount(name: string, value: number): number {
@@ -97,9 +107,25 @@ export function readCount(name: string, value: number): number {
 
 export function checkOptions(options: unknown, required: readonly string[], optional: readonly string[]): void {
   if (typeof options !== 'object' || options === null)
-    throw failure('ConfigError', `Pass an object with ${required.join(', ')}.`)
+    throw failure('ConfigError', `Pass an object with ${required.join(', ') || 'the options'}.`)
   const all = [...required, ...optional, ...Object.keys(DEFAULTS)]
   for (const name of Object.keys(options).filter((name) => !all.includes(name))) {
     log('warn', `Ignoring the unknown option ${JSON.stringify(name)}. The options are ${all.join(', ')}.`)
   }
+}
+
+/** A PEM file, a JWT, a JSON object or a key in base64. Names go into messages, logs and metrics. */
+const SECRET = /-----BEGIN|eyJ[\w-]{8,}\.[\w-]{8,}|^\s*\{\s*"|MII[A-Za-z0-9+/]{200}/
+
+export function readName(
+  name: string,
+  value: unknown,
+  code: 'ConfigError' | 'InvalidArgument' = 'ConfigError',
+): string {
+  // URLs have no way to spell a path segment of one or two dots.
+  if (typeof value !== 'string' || value.trim() === '' || value === '.' || value === '..') {
+    throw failure(code, `${name} must be a name, not ${typeof value === 'string' ? 'blank or dots' : kindOf(value)}.`)
+  }
+  if (SECRET.test(value)) throw failure(code, `${name} must be a name, and holds what looks like a secret.`)
+  return value
 }

@@ -14,6 +14,9 @@ export type Wait = WaitOptions | number
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
+/** The global `performance` loads a module when it is first used. */
+const nowMs = () => process.uptime() * 1000
+
 export function readWait(wait: Wait | null | undefined): WaitOptions {
   const options = typeof wait === 'object' || wait === undefined ? (wait ?? {}) : { timeoutMs: wait }
   const timeoutMs = options.timeoutMs ?? undefined
@@ -61,4 +64,22 @@ export class Waiters {
   check(): void {
     for (const check of this.#checks) check()
   }
+}
+
+/** Limits the wait for a promise, which goes on either way. */
+export function within(promise: Promise<unknown>, wait: WaitOptions, timedOut: () => Error): Promise<void> {
+  const waiters = new Waiters()
+  let hasEnded = false
+  const end = () => {
+    hasEnded = true
+    waiters.check()
+  }
+  promise.then(end, end)
+  return waiters.until(() => hasEnded, wait, timedOut).then(async () => void (await promise))
+}
+
+/** For a wait in several steps. The function that it gives tells what is left of `wait` by then. */
+export function remaining({ timeoutMs, signal }: WaitOptions): () => WaitOptions {
+  const endsAtMs = nowMs() + (timeoutMs ?? Infinity)
+  return () => ({ timeoutMs: Math.max(0, endsAtMs - nowMs()), signal })
 }

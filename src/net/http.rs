@@ -10,8 +10,8 @@ use serde::Deserialize;
 use url::{Host, Url};
 
 use super::tls;
-use crate::error::{Error, ErrorCode};
-use crate::pipeline::retry::{Fault, Reaction};
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::{Fault, Reaction};
 
 /// Load balancers drop idle connections without a word, commonly after 60 s.
 const MAX_IDLE: Duration = Duration::from_secs(45);
@@ -22,8 +22,10 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// Read from `process.env` by the facade, because a Worker's variables are not the process's.
 #[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct NetworkEnvironment {
+    pub user_agent: String,
     pub ca_files: Vec<String>,
     pub https_proxy: Option<String>,
     pub no_proxy: Option<String>,
@@ -55,12 +57,15 @@ impl Answer {
 }
 
 impl Http {
-    pub fn new(environment: &NetworkEnvironment, user_agent: String, timeout: Duration) -> Result<Self, Error> {
-        let exempt = format!("localhost,127.0.0.0/8,::1,{}", environment.no_proxy.as_deref().unwrap_or_default());
+    pub fn new(environment: &NetworkEnvironment, timeout: Duration) -> Result<Self, Error> {
+        let listed = environment.no_proxy.as_deref().unwrap_or_default().split([',', ' ', ';', '|']).map(exempt_host);
+        let exempt = ["localhost", "127.0.0.0/8", "::1"].into_iter().chain(listed).filter(|host| !host.is_empty());
+        let exempt = exempt.collect::<Vec<_>>().join(",").to_lowercase();
         let proxy = (environment.https_proxy.as_ref().map(Proxy::https).transpose())
             .map_err(|_| Error::config("HTTPS_PROXY is not a URL. Write it as http://host:port."))?
             .map(|proxy| proxy.no_proxy(NoProxy::from_string(&exempt)));
-        Ok(Self { tls: tls::client_config(&environment.ca_files), proxy, user_agent, timeout, pool: Mutex::default() })
+        let (tls, user_agent) = (tls::client_config(&environment.ca_files), environment.user_agent.clone());
+        Ok(Self { tls, proxy, user_agent, timeout, pool: Mutex::default() })
     }
 
     pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
@@ -104,7 +109,7 @@ impl Http {
         };
         tokio::select! {
             result = read => result.map_err(|error| self.classify(&error, &host, dns_hint)),
-            () = thaw() => {
+            () = end_of_freeze() => {
                 *self.pool.lock() = None;
                 Err(no_answer(format!("The process was frozen during a request to {host}."), true))
             }
@@ -134,12 +139,19 @@ impl Http {
     }
 }
 
+/// An entry of NO_PROXY as the HTTP client matches it, which is with no wildcard before the domain and no port after it.
+fn exempt_host(entry: &str) -> &str {
+    let entry = entry.strip_prefix('*').filter(|domain| !domain.is_empty()).unwrap_or(entry);
+    entry.split_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(entry, |(host, _)| host)
+}
+
 fn no_answer(message: String, maybe_stored: bool) -> Fault {
-    Fault { maybe_stored, ..Fault::new(Reaction::Retry, Error::new(ErrorCode::HttpRetriesExhaustedError, message)) }
+    let error = Error::new(ErrorCode::HttpRetriesExhaustedError, message);
+    Fault { maybe_stored, cause: "network", ..Fault::new(Reaction::Retry, error) }
 }
 
 /// Ends a moment after the process wakes from a freeze. An answer that has not come by then is on a dead socket.
-async fn thaw() {
+async fn end_of_freeze() {
     loop {
         let before = SystemTime::now();
         tokio::time::sleep(HEARTBEAT).await;

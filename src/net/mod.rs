@@ -1,4 +1,7 @@
-//! HTTP as every destination needs it: trust roots, proxies, timeouts, and faults below the level of a status.
+//! HTTP as every destination needs it: trust roots, proxies, timeouts, a shared pool of sockets and a shared backoff.
 
+pub mod breaker;
+pub mod gate;
 pub mod http;
+pub mod retrying;
 mod tls;

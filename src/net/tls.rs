@@ -9,6 +9,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
+use crate::core::secret::shown;
+
 /// Parsing the system's store takes milliseconds, so it waits until a chain that nothing else vouches for.
 static SYSTEM: LazyLock<Option<Arc<WebPkiServerVerifier>>> = LazyLock::new(|| {
     let mut certificates = rustls_native_certs::load_native_certs().certs;
@@ -27,7 +29,10 @@ pub fn client_config(ca_files: &[String]) -> ClientConfig {
     for path in ca_files {
         let certificates = CertificateDer::pem_file_iter(path).into_iter().flatten().map_while(Result::ok);
         if roots.add_parsable_certificates(certificates).0 == 0 {
-            tracing::warn!(path, "No certificate could be read from SSL_CERT_FILE or NODE_EXTRA_CA_CERTS.");
+            tracing::warn!(
+                path = shown(path),
+                "No certificate could be read from SSL_CERT_FILE or NODE_EXTRA_CA_CERTS."
+            );
         }
     }
     let first = verifier(roots).expect("the bundled roots are not empty");

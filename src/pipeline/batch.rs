@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use ring::digest::{SHA256, digest};
-use uuid::Uuid;
 
-use super::budget::Charge;
 use super::compress::{Body, Compression};
 use super::rows::{Append, Offsets, Rows};
-use crate::error::{Error, ErrorCode};
+use crate::core::budget::Charge;
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::AttemptId;
 
 #[derive(Debug)]
 pub struct Batch {
@@ -22,27 +22,13 @@ pub struct Batch {
     awaits_commit: bool,
 }
 
-/// A retry keeps the request id and raises the count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct AttemptId {
-    pub request_id: Uuid,
-    pub retry_count: u32,
-}
-
-impl AttemptId {
-    pub fn first() -> Self {
-        Self { request_id: Uuid::new_v4(), retry_count: 0 }
-    }
-
-    /// For a request made on this one's behalf: distinct from it, and as stable across retries.
-    pub fn derived(self, step: u8) -> Self {
-        Self { request_id: Uuid::from_u128(self.request_id.as_u128() ^ u128::from(step)), ..self }
-    }
-}
-
 impl Batch {
+    pub fn row_count(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
     pub fn is_divisible(&self) -> bool {
-        self.range.end - self.range.start > 1 && self.appends.len() != 1
+        self.row_count() > 1 && self.appends.len() != 1
     }
 
     /// The first and the last offset that its appends gave.
@@ -64,15 +50,8 @@ impl Batch {
 
     /// For a batch that the destination is known not to hold.
     pub fn start_over(&mut self) {
-        (self.id, self.maybe_stored) = (AttemptId::first(), false);
-    }
-
-    pub fn too_large(&self, max_body_bytes: usize) -> Error {
-        let message = format!(
-            "An append takes {} bytes on the wire, and a request may hold {max_body_bytes}. Make it smaller.",
-            self.body.bytes.len()
-        );
-        Error::new(ErrorCode::InvalidRequest, message)
+        self.id = AttemptId::first();
+        self.maybe_stored = false;
     }
 }
 
@@ -82,12 +61,19 @@ pub struct Packing {
     pub max_body_bytes: usize,
 }
 
+impl Packing {
+    pub fn check_size(&self, body: &Body) -> Result<(), Error> {
+        let (bytes, most) = (body.bytes.len(), self.max_body_bytes);
+        let message =
+            || format!("An append takes {bytes} bytes on the wire, and a request may hold {most}. Make it smaller.");
+        if bytes <= most { Ok(()) } else { Err(Error::new(ErrorCode::InvalidRequest, message())) }
+    }
+}
+
 /// CPU work that a machine hands to its driver.
 #[derive(Debug)]
 pub enum Job {
     Compress(Rows),
-    /// Under the request id that it had before.
-    Restore(Rows, Uuid),
     Split(Batch),
 }
 
@@ -97,10 +83,6 @@ impl Job {
         let mut batches = Vec::new();
         match self {
             Self::Compress(rows) => pack(rows, packing, &mut batches),
-            Self::Restore(rows, request_id) => {
-                pack(rows, Packing { max_body_bytes: usize::MAX, ..packing }, &mut batches);
-                (batches[0].id.request_id, batches[0].maybe_stored) = (request_id, true);
-            }
             Self::Split(whole) => {
                 let Batch { range, body, appends, mut charge, .. } = whole;
                 let first_row = range.start;
@@ -110,12 +92,9 @@ impl Job {
                 let rows = Rows { text: body.text(), range, appends, charge };
                 pack_halves(rows, packing, &mut batches);
                 for part in &mut batches {
-                    part.id.request_id =
-                        part_id(whole.id.request_id, part.range.start - first_row..part.range.end - first_row);
-                    if whole.maybe_stored {
-                        // The parts may duplicate the whole, and only the retry count tells the caller so.
-                        (part.maybe_stored, part.id.retry_count) = (true, whole.id.retry_count + 1);
-                    }
+                    let rows = part.range.start - first_row..part.range.end - first_row;
+                    part.id = part_id(whole.id, whole.maybe_stored, rows);
+                    part.maybe_stored = whole.maybe_stored;
                 }
             }
         }
@@ -125,8 +104,14 @@ impl Job {
 
 /// The same whenever the same batch is split, so that a destination that deduplicates knows the parts of a replay.
 /// Spools depend on this, and on halving, never changing.
-fn part_id(whole: Uuid, rows: Range<u64>) -> Uuid {
-    let hash = digest(&SHA256, format!("{whole}:{}-{}", rows.start, rows.end).as_bytes());
+pub fn part_id(whole: AttemptId, maybe_stored: bool, rows: Range<u64>) -> AttemptId {
+    // The parts may duplicate the whole, and only the retry count tells the caller so.
+    let retry_count = if maybe_stored { whole.retry_count + 1 } else { 0 };
+    AttemptId { request_id: id_from(&format!("{}:{}-{}", whole.request_id, rows.start, rows.end)), retry_count }
+}
+
+pub fn id_from(text: &str) -> uuid::Uuid {
+    let hash = digest(&SHA256, text.as_bytes());
     uuid::Builder::from_random_bytes(*hash.as_ref().first_chunk().expect("32 bytes")).into_uuid()
 }
 

@@ -11,6 +11,7 @@ const ZSTD_LEVEL: i32 = 1;
 const GZIP_LEVEL: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Compression {
     Zstd,
@@ -34,6 +35,8 @@ pub struct Body {
     pub bytes: Bytes,
     pub compression: Compression,
     pub text_len: usize,
+    /// See `binary`.
+    pub has_binary_marks: bool,
 }
 
 impl Body {
@@ -44,7 +47,12 @@ impl Body {
             Compression::None => Ok(text.to_vec()),
         };
         let bytes = bytes.expect("compressing into memory cannot fail").into_boxed_slice();
-        Self { bytes: bytes.into(), compression, text_len: text.len() }
+        Self {
+            bytes: bytes.into(),
+            compression,
+            text_len: text.len(),
+            has_binary_marks: super::binary::has_marks(text),
+        }
     }
 
     pub fn text(&self) -> Vec<u8> {

@@ -1,27 +1,25 @@
-//! Runs one channel's machine: feeds it chunks, time and replies, and carries out what it asks for.
+//! Runs one channel's machine: feeds it chunks, time, sockets and replies, and carries out what it asks for.
 
 use std::time::Instant;
 
-use futures_util::StreamExt;
+use futures_util::future::{BoxFuture, OptionFuture};
 use futures_util::stream::{FuturesOrdered, FuturesUnordered};
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::mpsc::UnboundedReceiver;
-use uuid::Uuid;
 
 use super::batch::Packing;
-use super::budget::Charge;
-use super::machine::{Action, Input, Machine};
+use super::machine::{Action, Input, Machine, Progress, Report, Verdict};
 use super::render::Encoded;
 use super::rows::Rows;
-use crate::error::Error;
-use crate::outbox::Notice;
-use crate::{runtime, telemetry};
+use crate::core::budget::Charge;
+use crate::core::error::Error;
+use crate::core::runtime;
+use crate::net::gate::{Gate, Socket};
+use crate::telemetry::metrics::TableMetrics;
 
 /// The queue of commands needs no limit of its own, because every chunk in it is charged to the budget.
 pub enum Command {
     Chunk(Chunk),
-    /// Rows that are already text, from the spool.
-    Rows(Rows),
-    Resend(Rows, Uuid),
     EndOfTurn,
     Flush,
     Stop(Error),
@@ -31,80 +29,122 @@ pub struct Chunk {
     pub encoded: Encoded,
     /// The facade's estimate of the text, plus `overhead_bytes`.
     pub charge: Charge,
-    /// What the promises and tokens of these rows cost in JavaScript.
+    /// What the appends of these rows cost besides their text.
     pub overhead_bytes: usize,
 }
 
-/// Returns why the channel stopped.
-pub async fn drive<M: Machine, F: Future<Output = M::Reply>>(
-    mut machine: M,
-    packing: Packing,
-    mut commands: UnboundedReceiver<Command>,
-    call: impl Fn(M::Request) -> F,
-    notify: impl Fn(Notice),
-) -> Error {
-    let mut intake = Intake::default();
-    let mut jobs = FuturesOrdered::new();
-    let mut requests = FuturesUnordered::new();
-    loop {
-        let now = Instant::now();
-        while let Some(action) = machine.poll(now) {
-            match action {
-                Action::Pack(job) => jobs.push_back(runtime::compute(move || job.run(packing))),
-                Action::Request(request) => requests.push(call(request)),
-                Action::Report(report) => notify(Notice::Report { report }),
-                Action::Progress(progress) => notify(Notice::Progress { progress }),
-                Action::Finish(error) => return error,
+pub enum Notice {
+    Report(Report),
+    Progress(Progress),
+}
+
+pub struct Driver<N> {
+    pub packing: Packing,
+    pub gate: Gate,
+    pub metrics: TableMetrics,
+    pub commands: UnboundedReceiver<Command>,
+    pub notify: N,
+}
+
+impl<N: Fn(Notice)> Driver<N> {
+    /// Returns why the channel stopped. `unasked` gives replies to no request, and they come before later commands.
+    pub async fn drive<M: Machine, F: Future<Output = M::Reply>>(
+        mut self,
+        mut machine: M,
+        call: impl Fn(M::Request) -> F,
+        mut unasked: impl Stream<Item = M::Reply> + Unpin,
+    ) -> Error {
+        let (packing, gate) = (self.packing, self.gate.clone());
+        let (mut jobs, mut requests) = (FuturesOrdered::new(), FuturesUnordered::new());
+        let (mut socket, mut acquiring) = (None::<Socket>, None::<BoxFuture<Socket>>);
+        let (mut next_row, mut flushes, mut told) = (0, 0, machine.progress());
+        loop {
+            let (now, mut ending) = (Instant::now(), None);
+            while ending.is_none()
+                && let Some(action) = machine.poll(now, socket.is_some())
+            {
+                let held = socket.take_if(|_| matches!(action, Action::Send(_)));
+                match action {
+                    Action::Pack(job) => jobs.push_back(runtime::compute(move || job.run(packing))),
+                    Action::Request(request) | Action::Send(request) => {
+                        requests.push(call(request).map(move |reply| (reply, held)));
+                    }
+                    Action::Retrying(pause) => gate.telemetry().announce(&pause),
+                    Action::Report(report) => self.report(report),
+                    Action::Finish(error) => ending = Some(error),
+                }
+            }
+            let progress = Progress { flushes, ..machine.progress() };
+            if progress != told {
+                told = progress.clone();
+                (self.notify)(Notice::Progress(progress));
+            }
+            if let Some(error) = ending {
+                return error;
+            }
+            if !machine.wants_socket(now) {
+                socket = None;
+                acquiring = None;
+            } else if socket.is_none() && acquiring.is_none() {
+                acquiring = Some(gate.socket().boxed());
+            }
+            let deadline = machine.deadline(now).map(|at| tokio::time::sleep_until(at.into()));
+            let input = tokio::select! {
+                // Finishing work frees memory, so it comes before taking more.
+                biased;
+                Some((reply, _)) = requests.next() => Input::Reply(reply),
+                Some(batches) = jobs.next() => Input::Packed(batches),
+                Some(acquired) = OptionFuture::from(acquiring.as_mut()) => {
+                    socket = Some(acquired);
+                    acquiring = None;
+                    continue;
+                }
+                Some(reply) = unasked.next() => Input::Reply(reply),
+                Some(command) = self.commands.recv() => match command {
+                    Command::Chunk(chunk) => self.render(chunk, &mut next_row).map_or_else(Input::Stop, Input::Rows),
+                    Command::EndOfTurn => Input::EndOfTurn,
+                    Command::Flush => {
+                        flushes += 1;
+                        Input::Flush
+                    }
+                    Command::Stop(error) => Input::Stop(error),
+                },
+                Some(()) = OptionFuture::from(deadline) => continue,
+                else => return Error::closed(),
+            };
+            machine.handle(Instant::now(), input);
+            // A long queue of chunks would otherwise keep sockets and other channels waiting.
+            if self.commands.len() > 1 {
+                tokio::task::yield_now().await;
             }
         }
-        let deadline = machine.deadline(now);
-        let input = tokio::select! {
-            // Finishing work frees memory, so it comes before taking more.
-            biased;
-            Some(reply) = requests.next() => Input::Reply(reply),
-            Some(batches) = jobs.next() => Input::Packed(batches),
-            Some(command) = commands.recv() => intake.admit(command),
-            () = sleep_until(deadline) => continue,
-        };
-        machine.handle(Instant::now(), input);
-        // A long queue of chunks would otherwise keep sockets and other channels waiting.
-        if !commands.is_empty() {
-            tokio::task::yield_now().await;
-        }
-    }
-}
-
-async fn sleep_until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
-        None => std::future::pending().await,
-    }
-}
-
-#[derive(Default)]
-struct Intake {
-    next_row: u64,
-}
-
-impl Intake {
-    fn admit<Reply>(&mut self, command: Command) -> Input<Reply> {
-        match command {
-            Command::Chunk(chunk) => self.render(chunk).map_or_else(Input::Stop, Input::Rows),
-            Command::Rows(rows) => Input::Rows(rows),
-            Command::Resend(rows, request_id) => Input::Resend(rows, request_id),
-            Command::EndOfTurn => Input::EndOfTurn,
-            Command::Flush => Input::Flush,
-            Command::Stop(error) => Input::Stop(error),
-        }
     }
 
-    fn render(&mut self, Chunk { encoded, mut charge, overhead_bytes }: Chunk) -> Result<Rows, Error> {
+    fn render(&self, Chunk { encoded, mut charge, overhead_bytes }: Chunk, next_row: &mut u64) -> Result<Rows, Error> {
         let mut text = Vec::with_capacity((charge.bytes() - overhead_bytes) * 9 / 8);
         let (row_count, appends) = encoded.render(&mut text).map_err(Error::bug)?;
         charge.resize(text.len() + overhead_bytes);
-        telemetry::with_outbox(|outbox| outbox.metrics.appended.bytes.inc_by(text.len() as u64));
-        let range = self.next_row..self.next_row + row_count;
-        self.next_row = range.end;
+        self.metrics.appended.bytes.inc_by(text.len() as u64);
+        let range = *next_row..*next_row + row_count;
+        *next_row = range.end;
         Ok(Rows { range, text, appends, charge })
+    }
+
+    fn report(&self, report: Report) {
+        let (rows, shared) = (report.range.end - report.range.start, &self.gate.telemetry().metrics);
+        let volume = match report.verdict {
+            Verdict::Durable { may_be_duplicated } => {
+                shared.observe_latency(report.appended_at);
+                shared.possibly_duplicated.inc_by(if may_be_duplicated { rows } else { 0 });
+                Some(&self.metrics.acknowledged)
+            }
+            Verdict::Failed { .. } => Some(&self.metrics.failed),
+            Verdict::Deferred { .. } => None,
+        };
+        if let Some(volume) = volume {
+            volume.rows.inc_by(rows);
+            volume.bytes.inc_by(report.text_bytes as u64);
+        }
+        (self.notify)(Notice::Report(report));
     }
 }

@@ -4,30 +4,31 @@ use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
-use uuid::Uuid;
 
 use super::batch::{Batch, Job, Packing};
 use super::batcher::Fill;
 use super::compress::Body;
-use super::retry::RetryLimits;
 use super::rows::Rows;
-use crate::error::Error;
+use crate::core::error::Error;
+use crate::core::fault::AttemptId;
+use crate::core::retry::{Pause, RetryPolicy};
 
-/// Does no I/O and reads no clock. After each `handle`, and at each deadline, the driver polls it dry.
+/// It does no I/O and reads no clock. After each `handle`, and at each deadline, the driver polls it dry.
 pub trait Machine: Send + 'static {
     type Request: Send + 'static;
     type Reply: Send + 'static;
 
     fn handle(&mut self, now: Instant, input: Input<Self::Reply>);
-    fn poll(&mut self, now: Instant) -> Option<Action<Self::Request>>;
-    /// When polling would next give work without any input. Always later than `now` once polled dry.
+    fn poll(&mut self, now: Instant, has_socket: bool) -> Option<Action<Self::Request>>;
+    /// While this holds, the driver gets a socket and keeps it. A batch is cut only then, so it grows while it waits.
+    fn wants_socket(&self, now: Instant) -> bool;
+    /// When polling would next give work without any input. It is later than `now` once the machine is polled dry.
     fn deadline(&self, now: Instant) -> Option<Instant>;
+    fn progress(&self) -> Progress;
 }
 
 pub enum Input<Reply> {
     Rows(Rows),
-    /// Rows that went out once as one batch, and must go again as exactly that batch.
-    Resend(Rows, Uuid),
     /// The event loop turned, so the burst of appends is over.
     EndOfTurn,
     Flush,
@@ -41,9 +42,11 @@ pub enum Input<Reply> {
 pub enum Action<Request> {
     Pack(Job),
     Request(Request),
+    /// A request that takes the driver's socket until its reply comes.
+    Send(Request),
+    Retrying(Pause),
     Report(Report),
-    Progress(Progress),
-    /// Every row has been reported. Requests still in flight are abandoned.
+    /// Requests in flight are abandoned. Rows with no report are on disk, and the error's outcome then says so.
     Finish(Error),
 }
 
@@ -55,76 +58,69 @@ pub struct Settings {
     pub sends_when_idle: bool,
     pub linger: Duration,
     pub max_in_flight: usize,
-    pub retry: RetryLimits,
+    pub retry: RetryPolicy,
 }
 
-/// Where an ordered channel stands. Accepted is not yet durable.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+/// A channel's watermarks. Each is a row number, and speaks for every row before it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {
-    pub accepted_before: u64,
+    /// The rows are synced to disk, or have failed.
+    pub written: u64,
+    /// Snowflake has taken the rows of a Named channel, but may not have committed them.
+    pub accepted: u64,
+    /// The rows have been reported.
+    pub settled: u64,
+    /// Whether a flush must also wait for batches on disk that `settled` does not cover.
+    pub has_backlog: bool,
+    /// How many flushes the machine had been given by then.
+    pub flushes: u32,
     pub committed_offset: Option<String>,
     pub last_poll_error: Option<String>,
 }
 
 /// What became of a run of rows.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct Report {
-    #[serde(flatten)]
     pub range: Range<u64>,
-    pub request_id: Uuid,
-    pub retry_count: u32,
-    #[serde(flatten)]
+    /// The rows were found on disk, so `range` gives only their count.
+    pub is_adopted: bool,
+    pub id: AttemptId,
     pub verdict: Verdict,
-    #[serde(skip)]
     pub text_bytes: usize,
-    #[serde(skip)]
     pub appended_at: SystemTime,
-    #[serde(skip)]
-    pub may_be_duplicated: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "verdict", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[derive(Clone, Debug)]
 pub enum Verdict {
-    Durable,
+    Durable {
+        may_be_duplicated: bool,
+    },
     Failed {
         error: Error,
-        maybe_stored: bool,
-        /// Turned into `rows` only if a handler wants them.
-        #[serde(skip)]
-        body: Body,
-        rows: Option<String>,
+        /// The rows, if they could be kept, for the error handler.
+        body: Option<Body>,
+    },
+    /// The rows cannot be sent for now, and stay on disk. Another report follows.
+    Deferred {
+        error: Error,
     },
 }
 
 impl Report {
-    fn new(batch: &Batch, verdict: Verdict) -> Self {
-        Self {
-            range: batch.range.clone(),
-            request_id: batch.id.request_id,
-            retry_count: batch.id.retry_count,
-            verdict,
-            text_bytes: batch.body.text_len,
-            appended_at: batch.charge.since(),
-            may_be_duplicated: false,
-        }
+    /// It takes the batch, so that its budget is free before anyone hears the news.
+    fn new(batch: Batch, verdict: Verdict) -> Self {
+        let (text_bytes, appended_at) = (batch.body.text_len, batch.charge.since());
+        Self { range: batch.range, is_adopted: false, id: batch.id, verdict, text_bytes, appended_at }
     }
 
-    /// Takes the batch, so that its budget is free before anyone hears the news.
-    pub fn durable(batch: Batch) -> Self {
-        Self::new(&batch, Verdict::Durable)
+    pub fn durable(batch: Batch, may_be_duplicated: bool) -> Self {
+        Self::new(batch, Verdict::Durable { may_be_duplicated })
     }
 
     pub fn failed(batch: Batch, error: Error) -> Self {
-        let (maybe_stored, body) = (batch.maybe_stored, batch.body.clone());
-        Self::new(&batch, Verdict::Failed { error, maybe_stored, body, rows: None })
-    }
-
-    pub fn attach_failed_rows(&mut self) {
-        if let Verdict::Failed { body, rows, .. } = &mut self.verdict {
-            *rows = Some(String::from_utf8_lossy(&body.text()).into_owned());
-        }
+        let verdict = Verdict::Failed { error: error.of_rows(batch.maybe_stored), body: Some(batch.body.clone()) };
+        Self::new(batch, verdict)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::budget::Charge;
+use crate::core::budget::Charge;
 
 #[derive(Debug)]
 pub struct Rows {
@@ -54,14 +54,20 @@ impl Rows {
 
     /// Cuts off all but the first `kept` rows, whatever appends they came in. `None` if either part would be empty.
     pub fn split_off(&mut self, kept: u64) -> Option<Rows> {
-        let count = Some(self.count()).filter(|count| *count > kept)?;
-        let cut = memchr::memchr_iter(b'\n', &self.text).nth(kept.checked_sub(1)? as usize)? + 1;
-        let overhead = self.charge.bytes().saturating_sub(self.text.len()) as u64;
-        let text = self.text.split_off(cut);
+        let count = Some(self.count()).filter(|count| *count > kept && kept > 0)?;
+        let count_off = |bytes: usize| (bytes as u64 * (count - kept) / count) as usize;
+        let overhead = count_off(self.charge.bytes().saturating_sub(self.text.len()));
+        let text = self.text.split_off(start_of_row(&self.text, kept));
         self.text.shrink_to_fit();
-        let charge = self.charge.split_off(text.len() + (overhead * (count - kept) / count) as usize);
+        let charge = self.charge.split_off(text.len() + overhead, count_off(self.charge.listener_bytes));
         let range = self.range.start + kept..self.range.end;
         self.range.end = range.start;
         Some(Rows { range, text, appends: Vec::new(), charge })
     }
+}
+
+/// The offset of a row in NDJSON text, or the text's length if it has no such row.
+pub fn start_of_row(text: &[u8], row: u64) -> usize {
+    let Some(before) = row.checked_sub(1) else { return 0 };
+    memchr::memchr_iter(b'\n', text).nth(before as usize).map_or(text.len(), |newline| newline + 1)
 }

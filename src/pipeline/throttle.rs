@@ -34,7 +34,7 @@ impl Throttle {
     }
 
     fn set_level(&mut self, now: Instant, level: u32) {
-        (self.level, self.changed_at, self.successes) = (level, Some(now), 0);
+        *self = Self { level, changed_at: Some(now), successes: 0, ..*self };
     }
 
     pub fn paused_until(&self, now: Instant) -> Option<Instant> {

@@ -1,20 +1,47 @@
 //! Hosts and paths, and the rules about where credentials may go.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::error::{Error, ErrorCode};
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::AttemptId;
+use crate::core::secret::is_secret;
 use crate::net::http::is_loopback;
 
+pub const HOSTNAME_PATH: &str = "/v2/streaming/hostname";
+const DEFAULT_PIPE_SUFFIX: &str = "-STREAMING";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub fn encode(text: &str) -> impl std::fmt::Display {
     utf8_percent_encode(text, RESERVED)
 }
 
+/// `path` may have a query.
+pub fn with_id(path: &str, AttemptId { request_id, retry_count }: AttemptId) -> String {
+    format!("{path}{}requestId={request_id}&retryCount={retry_count}", if path.contains('?') { '&' } else { '?' })
+}
+
+/// The name as Snowflake stores it, with any quote in it still doubled.
+fn stored(identifier: &str) -> String {
+    let quoted = identifier.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    quoted.map_or_else(|| identifier.to_uppercase(), str::to_owned)
+}
+
+/// A stored name as an identifier, in quotes only if it needs them.
+fn identifier(stored: &str) -> String {
+    let name = stored.strip_suffix(DEFAULT_PIPE_SUFFIX).unwrap_or(stored);
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || b"_$".contains(&byte));
+    if is_plain && name.starts_with(|first: char| !first.is_ascii_digit()) {
+        stored.into()
+    } else {
+        format!("\"{stored}\"")
+    }
+}
+
 /// Names are SQL identifiers, and reach the service with the case and quotes that the user gave them.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
     pub db_name: String,
@@ -25,14 +52,44 @@ pub struct Target {
 }
 
 impl Target {
-    /// The same however the user spelt it. The port is left out, because a local server's changes with each start.
-    pub fn identity(&self, account: &Url) -> String {
-        let resolve = |name: &String| match name.strip_prefix('"').and_then(|name| name.strip_suffix('"')) {
-            Some(quoted) => format!("\"{quoted}\""),
-            None => format!("\"{}\"", name.to_uppercase()),
-        };
-        let pipe = [&self.db_name, &self.schema_name, &self.pipe_name].map(resolve).join(".");
-        format!("the Snowflake pipe {pipe} on {}", account.host_str().unwrap_or_default())
+    /// It is the same however the user spelt the names. Spools record it, so its spelling must never change.
+    /// The port is left out, because a local server's changes with each start.
+    pub fn destination(&self, host: &str) -> String {
+        let [db, schema, pipe] = [&self.db_name, &self.schema_name, &self.pipe_name].map(|name| stored(name));
+        format!("the Snowflake pipe \"{db}\".\"{schema}\".\"{pipe}\" on {host}")
+    }
+
+    /// Gives the target and the host that `destination` was made from.
+    pub fn of_destination(destination: &str) -> Option<(Self, &str)> {
+        let (names, host) = destination.strip_prefix("the Snowflake pipe \"")?.rsplit_once("\" on ")?;
+        // A quote within a name is doubled, so a separator has an even number of quotes before it in its name.
+        let (mut parts, mut start) = (Vec::new(), 0);
+        for (at, _) in names.match_indices('.') {
+            if names[start..at].matches('"').count() % 2 == 1
+                && names[..at].ends_with('"')
+                && names[at + 1..].starts_with('"')
+            {
+                parts.push(&names[start..at - 1]);
+                start = at + 2;
+            }
+        }
+        let (&[db, schema], pipe) = (&parts[..], &names[start..]) else { return None };
+        let table_name = pipe.strip_suffix(DEFAULT_PIPE_SUFFIX).map(identifier);
+        Some((
+            Self { db_name: identifier(db), schema_name: identifier(schema), pipe_name: identifier(pipe), table_name },
+            host,
+        ))
+    }
+
+    pub fn is_default_pipe(&self) -> bool {
+        stored(&self.pipe_name).ends_with(DEFAULT_PIPE_SUFFIX)
+    }
+
+    /// `DB.SCHEMA.TABLE`, or the same with the name of a custom pipe, for metrics and messages.
+    pub fn label(&self) -> String {
+        let pipe = stored(&self.pipe_name);
+        let table = pipe.strip_suffix(DEFAULT_PIPE_SUFFIX).unwrap_or(&pipe);
+        [&stored(&self.db_name), &stored(&self.schema_name), table].map(identifier).join(".")
     }
 
     /// The file API takes the name as it is stored.
@@ -62,9 +119,31 @@ impl Target {
     }
 }
 
+/// An account identifier as it starts the account's host name, and as it signs.
+pub fn read_account(account: &str) -> (String, String) {
+    let account = account.to_lowercase();
+    let mut parts: Vec<_> = account.split(".snowflakecomputing.").next().unwrap_or_default().split('.').collect();
+    // After a locator comes a region, which has a hyphen or is followed by its cloud. After an organisation, an account.
+    let is_place = |part: &&str| ["aws", "azure", "gcp", "privatelink", "global"].contains(part);
+    let is_organisation = matches!(parts[..], [first, second, ref rest @ ..]
+        if !first.contains('-') && !second.contains('-') && !is_place(&second) && rest.iter().all(|part| *part == "privatelink"));
+    let name = parts.drain(..if is_organisation { 2 } else { 1 }).collect::<Vec<_>>().join("-");
+    let domain = if parts.iter().any(|part| part.starts_with("cn-")) {
+        "snowflakecomputing.cn"
+    } else {
+        "snowflakecomputing.com"
+    };
+    ([&[&*name], &parts[..], &[domain]].concat().join("."), name.to_uppercase())
+}
+
 pub fn account_url(text: &str) -> Result<Url, Error> {
     let absolute = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
     let url = Url::parse(&absolute.replace('_', "-")).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    // Messages name the host, so a secret must not pass for one.
+    let url = url.filter(|url| {
+        url.host_str().is_some_and(|host| host.len() <= 253 && host.split('.').all(|label| label.len() <= 63))
+    });
+    let url = url.filter(|_| !is_secret(absolute.split('/').nth(2).unwrap_or_default()));
     let url = url.and_then(|url| Url::parse(&url.origin().ascii_serialization()).ok()).ok_or_else(|| {
         Error::config("The property url is not a URL. It looks like https://myorg-myaccount.snowflakecomputing.com.")
     })?;
@@ -124,6 +203,32 @@ mod tests {
         assert_eq!(url.unwrap(), "https://a-b.ingest.snowflakecomputing.com:8443/");
         assert_eq!(ingest_url("http://[::1]:81", "[::1]:82").unwrap(), "http://[::1]:82/");
         assert_eq!(ingest_url("http://[::1]:81", "[::1]").unwrap(), "http://[::1]:81/");
+    }
+
+    #[test]
+    fn an_account_gives_its_host_and_the_name_that_signs() {
+        for (account, host, name) in [
+            ("acme.prod", "acme-prod.snowflakecomputing.com", "ACME-PROD"),
+            ("acme.prod.privatelink", "acme-prod.privatelink.snowflakecomputing.com", "ACME-PROD"),
+            ("acme-prod.privatelink", "acme-prod.privatelink.snowflakecomputing.com", "ACME-PROD"),
+            ("acme-prod.snowflakecomputing.com", "acme-prod.snowflakecomputing.com", "ACME-PROD"),
+            ("xy1.us-east-1", "xy1.us-east-1.snowflakecomputing.com", "XY1"),
+            ("xy1.canadacentral.azure", "xy1.canadacentral.azure.snowflakecomputing.com", "XY1"),
+            ("xy1.cn-northwest-1.aws", "xy1.cn-northwest-1.aws.snowflakecomputing.cn", "XY1"),
+        ] {
+            assert_eq!(read_account(account), (host.into(), name.into()));
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #[test]
+        fn a_destination_gives_its_target_back(names in proptest::array::uniform3("([aB1.\"é]| on |-STREAMING){1,8}")) {
+            let [db_name, schema_name, pipe_name] = names.map(|name| format!("\"{}\"", name.replace('"', "\"\"")));
+            let destination = Target { db_name, schema_name, pipe_name, table_name: None }.destination("host");
+            let (target, host) = Target::of_destination(&destination).unwrap();
+            assert_eq!(target.destination(host), destination);
+        }
     }
 
     #[test]

@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::address::Target;
 use super::status::ChannelStatus;
-use crate::error::{Error, ErrorCode};
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::{Fault, Reaction};
+use crate::core::secret::shown;
 use crate::net::http::Answer;
-use crate::pipeline::retry::{Fault, Reaction};
 
 const MAX_SERVER_MESSAGE_CHARS: usize = 2000;
 
@@ -40,7 +41,7 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (429, ..) => (SlowDown, HttpRetriesExhaustedError, say("It is throttling. Send less, or wait longer.")),
         (408 | 499 | 500.., ..) => (Retry, HttpRetriesExhaustedError, say("It is unavailable. Try again later.")),
         (410, ..) => (Failover, HttpRetriesExhaustedError, say("The pipe is failing over. Try again later.")),
-        (401, _, Ingest(..) | Account) => {
+        (401, _, Account) | (401 | 403, _, Ingest(..)) => {
             (Reauthenticate, SfApiAuthError, format!("It refused a fresh token. {sign_in_advice}"))
         }
         (401 | 403, ..) | (400, _, OAuth) => {
@@ -72,10 +73,7 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
             (Blocked, SfApiUserError, format!("It refused the sign-in. {sign_in_advice}"))
         }
         (400..=499, code, Ingest(endpoint, _)) => {
-            let is_about_objects =
-                code.is_some_and(|code| channel_state(code).is_some() || code.contains("DOES_NOT_EXIST"));
-            let is_from_proxy = answer.body.trim_ascii_start().starts_with(b"<");
-            let is_about_rows = matches!(status, 400 | 422) && !is_about_objects && !is_from_proxy;
+            let is_about_rows = matches!(status, 400 | 422) && is_about_rows(code, &answer.body);
             let reaction = if is_about_rows || endpoint != Endpoint::Pipe { Refused } else { Blocked };
             (reaction, SfApiUserError, say("It refused the request. The error's serverMessage says why."))
         }
@@ -93,7 +91,33 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
     };
     // Only a clear refusal proves that nothing was stored.
     let maybe_stored = !(300..=498).contains(&status) || status == 408;
-    Fault { reaction, error, status: Some(status), maybe_stored, retry_after: answer.retry_after() }
+    let fault = Fault::new(reaction, error);
+    let cause = match error_code {
+        SfApiAuthError => "auth",
+        InvalidChannelError => "reopen",
+        _ => fault.cause,
+    };
+    Fault { cause, status: Some(status), maybe_stored, retry_after: answer.retry_after(), ..fault }
+}
+
+/// A spool gives rows up on such an answer. A gateway's must not pass for one, or it would take the whole backlog.
+fn is_about_rows(code: Option<&str>, body: &[u8]) -> bool {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let mentions = |text: &str, words: &[&str]| {
+        text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| words.iter().any(|it| it.eq_ignore_ascii_case(word)))
+    };
+    let about_setup = ["exist", "authorized", "header", "token", "auth", "account", "disabled", "suspended", "policy"];
+    match code {
+        // Snowflake's numbered codes from 390000 on are about sign-in and headers.
+        Some(code) if channel_state(code).is_some() || mentions(code, &about_setup) || code.starts_with("39") => false,
+        Some(code) if code.starts_with("ERR_") || code.starts_with("INVALID_") => true,
+        // Its numbered codes from 100000 on are about data.
+        Some(code) if code.len() == 6 && code.starts_with("100") => true,
+        _ => [code, json["message"].as_str()]
+            .into_iter()
+            .flatten()
+            .any(|text| mentions(text, &["row", "rows", "column", "ndjson"])),
+    }
 }
 
 const REOPEN_ADVICE: &str = "The channel has to be reopened.";
@@ -140,8 +164,9 @@ pub fn check_health(status: &ChannelStatus) -> Result<(), Fault> {
 }
 
 fn missing_object(code: &str, Target { db_name, schema_name, pipe_name, table_name }: &Target) -> String {
+    let [db_name, schema_name, pipe_name] = [db_name, schema_name, pipe_name].map(|name| shown(name));
     let schema = format!("{db_name}.{schema_name}");
-    let object = match table_name {
+    let object = match table_name.as_deref().map(shown) {
         _ if code.starts_with("ERR_DATABASE") => format!("The database {db_name}"),
         _ if code.starts_with("ERR_SCHEMA") => format!("The schema {schema}"),
         Some(table) if code.starts_with("ERR_PIPE") => format!("The pipe {schema}.{pipe_name} of the table {table}"),

@@ -14,7 +14,7 @@ use pkcs12::pbe_params::Pkcs12PbeParams;
 use ring::digest::{SHA256, digest};
 
 use super::profile::decode_text;
-use crate::error::Error;
+use crate::core::error::Error;
 
 const DER_SEQUENCE: u8 = 0x30;
 
@@ -27,8 +27,7 @@ pub struct PrivateKey {
 
 impl PrivateKey {
     pub fn load(source: &[u8], passphrase: Option<&str>) -> Result<Self, Error> {
-        let is_der = matches!(source, [DER_SEQUENCE, 0x80..=0xFF, ..]);
-        let der = if is_der { source.to_vec() } else { unarmor(&decode_text(source))? };
+        let der = if is_der(source) { source.to_vec() } else { unarmor(&decode_text(source))? };
         let der = decrypt(&der, passphrase)?.unwrap_or(der);
         let pkcs1 = match PrivateKeyInfo::from_der(&der) {
             Ok(info) if info.algorithm.oid == pkcs1::ALGORITHM_OID => info.private_key,
@@ -64,7 +63,13 @@ fn unarmor(text: &str) -> Result<Vec<u8>, Error> {
     };
     let mut base64 = body.replace("\\n", "").replace("\\r", "");
     base64.retain(|c| !c.is_whitespace() && !matches!(c, '=' | '"' | '\'' | '\u{FEFF}'));
-    BASE64_STANDARD_NO_PAD.decode(base64).map_err(|_| not_a_key())
+    let bytes = BASE64_STANDARD_NO_PAD.decode(base64).map_err(|_| not_a_key())?;
+    // A whole key file is often put into base64 to fit a variable.
+    if is_der(&bytes) || bytes.is_empty() { Ok(bytes) } else { unarmor(&decode_text(&bytes)) }
+}
+
+fn is_der(bytes: &[u8]) -> bool {
+    matches!(bytes, [DER_SEQUENCE, 0x80..=0xFF, ..] | [DER_SEQUENCE, _, 0x02, ..])
 }
 
 /// `None` if the key is not encrypted.

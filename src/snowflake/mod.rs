@@ -1,14 +1,13 @@
-//! Snowpipe Streaming's REST API: the profile, sign-in, the calls, and what their errors mean.
+//! What every Snowflake sink shares: the profile, sign-in, addresses, the calls on a pipe, and what their errors mean.
 
 pub mod account;
 pub mod address;
-pub mod api;
 pub mod credentials;
-pub mod elastic;
+pub mod discovery;
 pub mod errors;
-pub mod files;
+mod handshake;
 mod key;
-pub mod named;
+pub mod pipe;
 pub mod profile;
 mod rejections;
 pub mod session;

@@ -1,4 +1,4 @@
-//! Connection properties, from the profile file and the `properties` option.
+//! Connection properties, from the profile file or the environment, and from the `properties` option.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,9 +6,16 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::error::Error;
+use super::address::read_account;
+use super::discovery::{Discovery, Found};
+use crate::core::error::Error;
+use crate::core::secret::{is_secret, shown, shown_path};
 
-const KNOWN_KEYS: [&str; 16] = [
+/// Only Snowflake's tools have these two, so they are spelt in a way that no profile uses.
+pub const TOKEN: &str = "<token>";
+pub const TOKEN_FILE: &str = "<token file>";
+
+const KNOWN_KEYS: [&str; 18] = [
     "url",
     "account",
     "user",
@@ -22,35 +29,67 @@ const KNOWN_KEYS: [&str; 16] = [
     "oauth_client_secret",
     "oauth_refresh_token",
     "oauth_token_endpoint",
+    "oauth_scope",
+    "oauth_include_scope",
     "spcs_token_path",
     "application",
     "binary_input_format",
 ];
 
-/// Kept for the client's life, so that rotated credentials can be read again.
+/// It is kept for the connection's life, so that a changed profile can be read again.
 #[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct ProfileSource {
-    pub profile_path: Option<PathBuf>,
-    pub properties: Map<String, Value>,
-    pub working_dir: PathBuf,
+    profile_path: Option<PathBuf>,
+    /// This takes the place of `profile_path`.
+    discovery: Option<Discovery>,
+    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
+    properties: Map<String, Value>,
+    working_dir: PathBuf,
 }
 
+#[derive(Default, PartialEq)]
 pub struct Profile {
     values: BTreeMap<String, String>,
-    /// Where a relative file name is tried, in order.
+    /// A relative file name is tried in these, in order.
     folders: Vec<PathBuf>,
+    /// It is read with the profile, so that a new key under the old name counts as a change.
+    pub key_file: Option<Result<Vec<u8>, String>>,
+    /// Where the properties were found, for messages.
+    pub origin: String,
+    pub db_name: Option<String>,
+    pub schema_name: Option<String>,
+    pub unknown_keys: Vec<String>,
 }
 
 impl ProfileSource {
     pub fn load(&self) -> Result<Profile, Error> {
-        let mut profile = Profile { values: BTreeMap::new(), folders: vec![self.working_dir.clone()] };
-        if let Some(path) = &self.profile_path {
-            let path = self.working_dir.join(path);
-            profile.overlay(&read_profile(&path)?)?;
-            profile.folders.extend(path.parent().map(Path::to_owned));
+        let mut profile = Profile { folders: vec![self.working_dir.clone()], ..Profile::default() };
+        let variable = |name| Some(self.discovery.as_ref()?.variable(name)?.to_owned());
+        match self
+            .discovery
+            .as_ref()
+            .map(Discovery::find)
+            .transpose()?
+            .or(self.profile_path.clone().map(Found::ProfilePath))
+        {
+            Some(Found::ProfilePath(given)) => {
+                let path = self.working_dir.join(&given);
+                profile.overlay(&read_profile(&path, &given)?)?;
+                profile.folders.extend(path.parent().map(Path::to_owned));
+                profile.origin = given.display().to_string();
+                profile.db_name = variable("SNOWFLAKE_DATABASE");
+                profile.schema_name = variable("SNOWFLAKE_SCHEMA");
+            }
+            Some(Found::Properties(mut values, origin)) => {
+                let (db_name, schema_name) = (values.remove("database"), values.remove("schema"));
+                profile = Profile { values, origin, db_name, schema_name, ..profile };
+            }
+            None => profile.origin = "`properties`".into(),
         }
         profile.overlay(&self.properties)?;
+        profile.key_file = profile.get("private_key_file").map(|name| profile.read_key_file(name));
         Ok(profile)
     }
 }
@@ -70,7 +109,11 @@ impl Profile {
                 }
                 other => other.to_string(),
             };
-            self.values.insert(key.clone(), text);
+            if KNOWN_KEYS.contains(&key.as_str()) {
+                self.values.insert(key.clone(), text);
+            } else {
+                self.unknown_keys.push(key.clone());
+            }
         }
         Ok(())
     }
@@ -85,9 +128,17 @@ impl Profile {
     }
 
     pub fn require(&self, key: &str) -> Result<&str, Error> {
-        self.get(key).ok_or_else(|| {
-            Error::config(format!("The property {key} is missing. Set it in the profile file or in `properties`."))
-        })
+        self.get(key).ok_or_else(|| Error::config(format!("The property {key} is missing. Set it in {}.", self.origin)))
+    }
+
+    pub fn url(&self) -> Result<String, Error> {
+        match (self.get("url"), self.get("account")) {
+            (None, Some(account)) if is_secret(account) => {
+                Err(Error::config("The property account is not an account."))
+            }
+            (None, Some(account)) => Ok(read_account(account).0),
+            _ => self.require("url").map(str::to_owned),
+        }
     }
 
     /// One of `choices`, in any letter case. The first is the default.
@@ -97,33 +148,41 @@ impl Profile {
         choice.copied().ok_or_else(|| Error::config(format!("{key} must be one of {}.", choices.join(", "))))
     }
 
-    pub fn read_file(&self, key: &str) -> Result<Vec<u8>, Error> {
-        let name = self.require(key)?;
+    fn read_key_file(&self, name: &str) -> Result<Vec<u8>, String> {
         if name.len() > 1000 || name.contains("-----") {
-            return Err(Error::config(format!("{key} must be a path. Put a key's own text in private_key.")));
+            return Err("private_key_file must be a path. Put a key's own text in private_key.".into());
         }
         let mut paths: Vec<_> = self.folders.iter().map(|folder| folder.join(name)).collect();
         paths.dedup();
         std::fs::read(paths.iter().find(|path| path.exists()).unwrap_or(&paths[0])).map_err(|cause| {
             let tried: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
-            Error::config(format!("Cannot read {key}: {cause}. Tried {}.", tried.join(" and ")))
+            let tried = if shown_path(name) == name { tried.join(" and ") } else { shown_path(name).into() };
+            format!("Cannot read private_key_file: {cause}. Tried {tried}.")
         })
     }
 
     pub fn warn_of_unknown_keys(&self) {
-        for key in self.values.keys().filter(|key| !KNOWN_KEYS.contains(&key.as_str())) {
-            let lower = key.to_lowercase();
+        for key in &self.unknown_keys {
+            let (lower, key) = (key.to_lowercase(), shown(key));
             let nearest = KNOWN_KEYS.iter().min_by_key(|known| strsim::damerau_levenshtein(&lower, known));
             tracing::warn!("Ignoring the unknown property {key:?}. The nearest known one is {:?}.", nearest.unwrap());
         }
     }
 }
 
-fn read_profile(path: &Path) -> Result<Map<String, Value>, Error> {
-    let name = path.display();
-    let bytes = std::fs::read(path)
-        .map_err(|cause| Error::config(format!("Cannot read the profile {name}: {cause}. Check profilePath.")))?;
-    // Parsed as any value first, because serde's type errors quote what they found.
+fn read_profile(path: &Path, given: &Path) -> Result<Map<String, Value>, Error> {
+    let (name, given) = (path.display().to_string(), given.to_string_lossy());
+    let bytes = std::fs::read(path).map_err(|cause| {
+        Error::config(match shown_path(&given) {
+            _ if given.trim_start().starts_with('{') => {
+                "profilePath and SNOWFLAKE_PROFILE take the path of a file, not its JSON. Parse that into `properties`."
+                    .into()
+            }
+            shown if shown == given => format!("Cannot read the profile {name}: {cause}. Check profilePath."),
+            hidden => format!("Cannot read the profile {hidden}: {cause}. Check profilePath."),
+        })
+    })?;
+    // It is parsed as any value first, because serde's type errors quote what they found.
     match serde_json::from_str(&decode_text(&bytes)) {
         Ok(Value::Object(properties)) => Ok(properties),
         Ok(_) => Err(Error::config(format!("The profile {name} must hold one JSON object."))),

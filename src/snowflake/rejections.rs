@@ -3,29 +3,33 @@
 use std::collections::HashMap;
 
 use super::status::ChannelStatus;
+use crate::core::error::{Error, ErrorCode};
+use crate::net::gate::Gate;
+use crate::telemetry::health::Topic;
 
 #[derive(Default)]
 pub struct RejectionWatch(HashMap<String, u64>);
 
 impl RejectionWatch {
     /// The count outlives reopens, and what earlier writers caused is not this client's news.
-    pub fn start_from(&mut self, channel: &str, status: &ChannelStatus) {
+    pub fn start_from(&mut self, channel: &str, status: &ChannelStatus, gate: &Gate) {
         self.0.entry(channel.to_uppercase()).or_insert(status.rows_error_count.unwrap_or(0.0) as u64);
-        self.observe(channel, status);
+        self.observe(channel, status, gate);
     }
 
-    pub fn observe(&mut self, channel: &str, status: &ChannelStatus) {
+    pub fn observe(&mut self, channel: &str, status: &ChannelStatus, gate: &Gate) {
         let Some(count) = status.rows_error_count.map(|count| count as u64) else { return };
         let before = self.0.insert(channel.to_uppercase(), count).unwrap_or(0);
         if count > before {
-            tracing::warn!(
-                channel,
-                rowsErrorCount = count,
-                serverMessage = status.last_error_message,
-                "Snowflake rejected {} rows after accepting them. Read the table's error table. Its last error: {}",
+            let message = format!(
+                "Snowflake rejected {} rows after accepting them. Read the error table of {}. Its last error: {}",
                 count - before,
+                gate.table,
                 mask_values(status.last_error_message.as_deref().unwrap_or_default()),
             );
+            tracing::warn!(channel, rowsErrorCount = count, serverMessage = status.last_error_message, "{message}");
+            let error = Error::new(ErrorCode::SfApiUserError, message);
+            gate.telemetry().health.set(Topic::Rejections, Some(&gate.table), Some(&error));
         }
     }
 }

@@ -1,167 +1,259 @@
-//! The handshake: finds the ingest host and keeps a token for it. All of a client's requests share one.
+//! The one token cache of a connection. A sign-in is a task of its own, so every request that needs it shares it, and
+//! none waits for it while the old token lasts.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime};
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use futures_util::FutureExt;
+use futures_util::future::Shared;
 use parking_lot::Mutex;
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{Method, RequestBuilder};
-use serde_json::Value;
+use tokio::sync::oneshot;
 
-use super::account::{Account, DNS_HINT, FORM};
 use super::address::IngestHost;
-use super::credentials::Bearer;
-use super::errors::{Call, classify};
-use crate::pipeline::batch::AttemptId;
-use crate::pipeline::retry::{Fault, Reaction};
+use super::credentials::Credentials;
+use super::handshake::{Account, Handshake};
+pub use super::handshake::{Audience, DNS_HINT, Token};
+use super::profile::{Profile, ProfileSource};
+use crate::core::error::Error;
+use crate::core::fault::{AttemptId, Fault, Origin, Reaction};
+use crate::core::retry::backoff;
+use crate::core::runtime;
+use crate::core::tasks::Tasks;
+use crate::net::http::Http;
+use crate::telemetry::Telemetry;
+use crate::telemetry::health::Topic;
 
-pub const HOSTNAME_PATH: &str = "/v2/streaming/hostname";
-const ASSUMED_TOKEN_LIFETIME: Duration = Duration::from_secs(300);
+/// A refusal backs off as if this many failures had come before, because a run of refusals can lock the user out.
+const REFUSAL_HEAD_START: u32 = 3;
+/// A 403 may be about one table, so it must not make the whole connection sign in again and again.
+const BETWEEN_DOUBTS: Duration = Duration::from_secs(5);
+/// With no request to prompt it, a failed sign-in is tried again after this long, so that `health()` recovers.
+const UNPROMPTED_RETRY: Duration = Duration::from_secs(30);
 
-/// Times are by the wall clock, which goes on while a process is frozen.
-pub struct Grant {
-    pub host: IngestHost,
-    pub bearer: Bearer,
-    pub sign_in_advice: String,
-    refresh_at: SystemTime,
-    expires_at: SystemTime,
-}
+type SignIn = Shared<oneshot::Receiver<Result<Arc<Token>, Fault>>>;
 
 pub struct Session {
-    pub account: Arc<Account>,
+    pub http: Http,
+    source: ProfileSource,
+    tasks: Tasks,
+    telemetry: Arc<Telemetry>,
     state: Mutex<State>,
-    /// Held during a handshake. Holds the fault of the last one, for those who waited on it.
-    turn: tokio::sync::Mutex<Option<Fault>>,
-    handshakes_ended: AtomicU64,
+}
+
+struct State {
+    account: Arc<Account>,
+    /// Until the first sign-in, this is when the profile was read.
+    first_read_at: Option<Instant>,
+    /// A request was blocked, so the profile is read again before the next one.
+    is_profile_suspect: bool,
+    ingest_host: Option<IngestHost>,
+    /// By audience.
+    caches: [Cache; 2],
 }
 
 #[derive(Default)]
-struct State {
-    /// The credentials may have been rotated since they were read.
-    was_refused: bool,
-    host: Option<IngestHost>,
-    grant: Option<Arc<Grant>>,
+struct Cache {
+    token: Option<Arc<Token>>,
+    sign_in: Option<SignIn>,
+    not_before: Option<Instant>,
+    failed_sign_ins: u32,
+    /// How many tokens in a row were dropped without one request having succeeded.
+    dropped_tokens: u32,
+    doubted_at: Option<Instant>,
+}
+
+impl Cache {
+    fn valid_token(&self) -> Option<Arc<Token>> {
+        self.token.clone().filter(|token| SystemTime::now() < token.expires_at)
+    }
+
+    fn back_off(&mut self, earlier_failures: u32) {
+        self.not_before = Some(Instant::now() + backoff(earlier_failures, &mut fastrand::Rng::new()));
+    }
 }
 
 impl Session {
-    pub fn new(account: Arc<Account>) -> Self {
-        Self { account, state: Mutex::default(), turn: Default::default(), handshakes_ended: AtomicU64::new(0) }
+    pub fn new(
+        http: Http,
+        source: ProfileSource,
+        profile: Profile,
+        tasks: Tasks,
+        telemetry: Arc<Telemetry>,
+    ) -> Result<Arc<Self>, Error> {
+        let account = Arc::new(Account::new(profile, None)?);
+        let (is_profile_suspect, ingest_host, caches) = Default::default();
+        let state =
+            Mutex::new(State { account, first_read_at: Some(Instant::now()), is_profile_suspect, ingest_host, caches });
+        Ok(Arc::new(Self { http, source, tasks, telemetry, state }))
     }
 
-    /// Refreshes only on demand, so that an idle client makes no requests.
-    pub async fn grant(&self, id: AttemptId) -> Result<Arc<Grant>, Fault> {
-        let ended_before = self.handshakes_ended.load(Ordering::SeqCst);
-        if let Some(grant) = self.grant_valid_until(|grant| grant.refresh_at) {
-            return Ok(grant);
+    pub fn url(&self) -> url::Url {
+        self.state.lock().account.url.clone()
+    }
+
+    pub fn credentials(&self) -> Credentials {
+        self.state.lock().account.credentials.clone()
+    }
+
+    /// It refreshes only on demand, so that an idle connection makes no requests.
+    pub async fn token(self: &Arc<Self>, audience: Audience, id: AttemptId) -> Result<Arc<Token>, Fault> {
+        if std::mem::take(&mut self.state.lock().is_profile_suspect) {
+            self.read_profile().await;
         }
-        let mut last_fault = match (self.turn.try_lock(), self.grant_valid_until(|grant| grant.expires_at)) {
-            (Ok(turn), _) => turn,
-            (Err(_), Some(still_valid)) => return Ok(still_valid),
-            (Err(_), None) => self.turn.lock().await,
-        };
-        if let Some(grant) = self.grant_valid_until(|grant| grant.refresh_at) {
-            return Ok(grant);
-        }
-        let result = match &*last_fault {
-            Some(fault) if self.handshakes_ended.load(Ordering::SeqCst) != ended_before => Err(fault.clone()),
-            _ => {
-                let result = self.sign_in(id).await.map_err(|fault| Fault { maybe_stored: false, ..fault });
-                *last_fault = result.as_ref().err().cloned();
-                self.handshakes_ended.fetch_add(1, Ordering::SeqCst);
-                result
-            }
-        };
-        // A failed early refresh costs nothing while the old token lasts.
-        result.or_else(|fault| self.grant_valid_until(|grant| grant.expires_at).ok_or(fault))
-    }
-
-    fn grant_valid_until(&self, end: fn(&Grant) -> SystemTime) -> Option<Arc<Grant>> {
-        self.state.lock().grant.clone().filter(|grant| SystemTime::now() < end(grant))
-    }
-
-    /// Forgets `used` if `reaction` says that it is stale. Of many requests that fail together, only the first counts.
-    pub fn learn(&self, used: &Arc<Grant>, reaction: Reaction) {
-        let mut state = self.state.lock();
-        if state.grant.as_ref().is_some_and(|current| Arc::ptr_eq(current, used)) {
-            match reaction {
-                Reaction::Reauthenticate => (state.grant, state.was_refused) = (None, true),
-                Reaction::Failover => (state.grant, state.host) = (None, None),
-                _ => {}
-            }
-        }
-    }
-
-    async fn sign_in(&self, id: AttemptId) -> Result<Arc<Grant>, Fault> {
-        if std::mem::take(&mut self.state.lock().was_refused) {
-            self.account.reload_credentials().await;
-        }
-        match self.handshake(id).await {
-            Err(fault) if fault.reaction == Reaction::Blocked && self.account.reload_credentials().await => {
-                self.handshake(id).await
-            }
-            result => result,
-        }
-    }
-
-    pub async fn find_ingest_host(&self, bearer: &Bearer, id: AttemptId) -> Result<IngestHost, Fault> {
-        let request = self.account.request(Method::GET, &self.account.url, HOSTNAME_PATH, bearer, id);
-        IngestHost::new(&self.account.url, &self.ask(request, &["hostname"]).await?).map_err(Fault::blocked)
-    }
-
-    async fn handshake(&self, id: AttemptId) -> Result<Arc<Grant>, Fault> {
-        let credentials = self.account.credentials();
-        let bearer = self.account.bearer(&credentials).await?;
-        let known_host = self.state.lock().host.clone();
-        let host = match known_host {
-            Some(host) => host,
-            None => self.find_ingest_host(&bearer, id.derived(1)).await?,
-        };
-        let exchange = (self.account.request(Method::POST, &self.account.url, "/oauth/token", &bearer, id.derived(2)))
-            .header(CONTENT_TYPE, FORM)
-            .body(credentials.exchange_form(&host.name, &bearer));
-        let token = self.ask(exchange, &["token", "access_token"]).await?;
-
-        let (now, lifetime) = (SystemTime::now(), token_lifetime(&token).unwrap_or(ASSUMED_TOKEN_LIFETIME));
-        let grant = Arc::new(Grant {
-            host: host.clone(),
-            bearer: Bearer::new(token, "OAUTH"),
-            sign_in_advice: credentials.advice(),
-            refresh_at: now + lifetime.mul_f32(0.75),
-            expires_at: now + lifetime.mul_f32(0.95),
-        });
-        tracing::debug!(ingestHost = host.name, lifetimeSecs = lifetime.as_secs(), "Signed in.");
-        let mut state = self.state.lock();
-        (state.host, state.grant) = (Some(host), Some(grant.clone()));
-        Ok(grant)
-    }
-
-    /// The answer is one word: bare text, whatever its content type says, or JSON with one of `fields`.
-    async fn ask(&self, request: RequestBuilder, fields: &[&str]) -> Result<String, Fault> {
-        let mut answer = self.account.http.exchange(request, DNS_HINT).await?;
-        if answer.status == 200 {
-            let body = std::mem::take(&mut answer.body);
-            let word = match serde_json::from_slice(&body) {
-                Ok(Value::Object(object)) => {
-                    fields.iter().find_map(|field| object.get(*field)?.as_str().map(Into::into))
+        let sign_in = {
+            let cache = &mut self.state.lock().caches[audience as usize];
+            if let Some(token) = cache.valid_token() {
+                if token.refresh_at <= SystemTime::now() {
+                    drop(self.sign_in(cache, audience, id));
                 }
-                Ok(Value::String(text)) => Some(text),
-                _ => String::from_utf8(body).ok(),
-            };
-            let is_word = |word: &&str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_graphic() && b != b'<');
-            if let Some(word) = word.as_deref().map(str::trim).filter(is_word) {
-                return Ok(word.to_owned());
+                return Ok(token);
             }
-        }
-        Err(classify(&answer, Call::Handshake, &self.account.credentials().advice()))
+            self.sign_in(cache, audience, id)
+        };
+        sign_in.await.unwrap_or_else(|_| Err(Fault::blocked(Error::closed())))
     }
-}
 
-fn token_lifetime(token: &str) -> Option<Duration> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
-    let claims: Value = serde_json::from_slice(&claims).ok()?;
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs_f64();
-    Duration::try_from_secs_f64((claims["exp"].as_f64()? - now).min(3600.0)).ok()
+    /// Says that a request with `token` succeeded.
+    pub fn accepted(&self, token: &Token) {
+        self.state.lock().caches[token.audience as usize].dropped_tokens = 0;
+    }
+
+    /// Replaces `token` if `fault` calls for that. Of many requests that fail together, only the first counts.
+    pub async fn refused(self: &Arc<Self>, token: &Arc<Token>, mut fault: Fault) -> Fault {
+        let refresh = {
+            let state = &mut *self.state.lock();
+            state.is_profile_suspect |= matches!(fault.reaction, Reaction::Blocked | Reaction::Reauthenticate);
+            let cache = &mut state.caches[token.audience as usize];
+            let is_current = cache.token.as_ref().is_some_and(|current| Arc::ptr_eq(current, token));
+            match fault.reaction {
+                Reaction::Reauthenticate if fault.status == Some(403) => {
+                    if is_current
+                        && cache.doubted_at.is_none_or(|at| at.elapsed() >= BETWEEN_DOUBTS)
+                        && cache.failed_sign_ins == 0
+                    {
+                        cache.doubted_at = Some(Instant::now());
+                        Some(self.sign_in(cache, token.audience, AttemptId::first()))
+                    } else {
+                        None
+                    }
+                }
+                Reaction::Reauthenticate | Reaction::Failover if is_current => {
+                    if cache.dropped_tokens > 0 {
+                        // The account URL takes the credentials themselves, so a second refusal there is of them.
+                        let is_final =
+                            token.audience == Audience::Account && fault.reaction == Reaction::Reauthenticate;
+                        fault.reaction = if is_final { Reaction::Blocked } else { fault.reaction };
+                        cache.back_off(cache.dropped_tokens - 1);
+                    }
+                    cache.token = None;
+                    cache.dropped_tokens += 1;
+                    state.ingest_host.take_if(|_| fault.reaction == Reaction::Failover);
+                    None
+                }
+                _ => None,
+            }
+        };
+        if let Some(refresh) = refresh {
+            // The retry should have the new token, but not at the price of waiting for a sign-in that hangs.
+            let _ = tokio::time::timeout(Duration::from_secs(2), refresh).await;
+        }
+        fault
+    }
+
+    /// Gives the sign-in that is under way, starting one if need be.
+    fn sign_in(self: &Arc<Self>, cache: &mut Cache, audience: Audience, id: AttemptId) -> SignIn {
+        let (not_before, session) = (cache.not_before, self.clone());
+        let start = || {
+            let (sender, result) = oneshot::channel();
+            let (task_session, since) = (session.clone(), SystemTime::now());
+            let task = async move {
+                if let Some(at) = not_before {
+                    tokio::time::sleep_until(at.into()).await;
+                }
+                task_session.run_handshake(audience, id).await
+            };
+            self.tasks.spawn(task, move |result| {
+                let result = result.unwrap_or_else(|panic| Err(Fault::blocked(panic)));
+                let result = result.map_err(|fault| Fault { origin: Origin::SignIn, maybe_stored: false, ..fault });
+                session.record(audience, &result, since);
+                let _ = sender.send(result);
+            });
+            result.shared()
+        };
+        cache.sign_in.get_or_insert_with(start).clone()
+    }
+
+    async fn run_handshake(&self, audience: Audience, id: AttemptId) -> Result<Arc<Token>, Fault> {
+        // A profile that was read a moment ago may be a pipe, which cannot be read twice.
+        if self.state.lock().first_read_at.take().is_none_or(|at| at.elapsed() > Duration::from_secs(1)) {
+            self.read_profile().await;
+        }
+        let (account, known_host) = {
+            let state = self.state.lock();
+            (state.account.clone(), state.ingest_host.clone())
+        };
+        let (token, host) = Handshake { http: &self.http, account: &account, id }.run(audience, known_host).await?;
+        let (token, state) = (Arc::new(token), &mut *self.state.lock());
+        // A token of a profile that was replaced meanwhile serves only those who waited for it.
+        if Arc::ptr_eq(&state.account, &account) {
+            state.ingest_host = host;
+            state.caches[audience as usize].token = Some(token.clone());
+        }
+        Ok(token)
+    }
+
+    fn record(self: &Arc<Self>, audience: Audience, result: &Result<Arc<Token>, Fault>, since: SystemTime) {
+        let cache = &mut self.state.lock().caches[audience as usize];
+        cache.sign_in = None;
+        let Err(fault) = result else {
+            cache.failed_sign_ins = 0;
+            return self.telemetry.health.clear(Topic::SignIn, None);
+        };
+        if !fault.is_outage() || cache.valid_token().is_none() {
+            self.telemetry.health.raise(Topic::SignIn, None, fault, since);
+        }
+        cache.back_off(cache.failed_sign_ins + if fault.is_outage() { 0 } else { REFUSAL_HEAD_START });
+        cache.failed_sign_ins += 1;
+        if cache.valid_token().is_some() && self.telemetry.is_news(fault.error.message.clone()) {
+            tracing::warn!("Cannot renew the token, which is still valid for now. {}", fault.error);
+        }
+        let (session, failures) = (self.clone(), cache.failed_sign_ins);
+        self.tasks.spawn(async { tokio::time::sleep(UNPROMPTED_RETRY).await }, move |_| {
+            let cache = &mut session.state.lock().caches[audience as usize];
+            if cache.failed_sign_ins == failures {
+                drop(session.sign_in(cache, audience, AttemptId::first()));
+            }
+        });
+    }
+
+    /// Any change to the profile or to its key file takes effect, and drops the tokens that the old one got.
+    async fn read_profile(&self) {
+        let (source, old) = (self.source.clone(), self.state.lock().account.clone());
+        let read = move || {
+            let profile = source.load()?;
+            (profile != old.profile).then(|| Account::new(profile, Some(&old))).transpose()
+        };
+        match runtime::on_disk_thread(read).await {
+            Ok(None) => {}
+            Ok(Some(account)) => {
+                let mut state = self.state.lock();
+                state.account = Arc::new(account);
+                state.ingest_host = None;
+                for cache in &mut state.caches {
+                    *cache = Cache { sign_in: cache.sign_in.take(), ..Cache::default() };
+                }
+            }
+            Err(error) if self.telemetry.is_news(error.message.clone()) => {
+                tracing::warn!("Keeping the credentials in use, because reading them again failed. {error}");
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// The first step of a sign-in by itself, for `snowfeed doctor`.
+    pub async fn find_ingest_host(&self, id: AttemptId) -> Result<IngestHost, Fault> {
+        let account = self.state.lock().account.clone();
+        let handshake = Handshake { http: &self.http, account: &account, id };
+        handshake.find_ingest_host(&handshake.bearer().await?).await
+    }
 }

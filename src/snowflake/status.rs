@@ -6,6 +6,7 @@ use serde_json::Value;
 pub const ELASTIC: &str = "ELASTIC";
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "StatusData"))]
 #[serde(rename_all = "camelCase")]
 pub struct ChannelStatus {
     pub database_name: Option<String>,

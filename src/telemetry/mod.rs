@@ -1,23 +1,80 @@
-//! What the client tells its operators. A task finds its client's outbox in a task-local, so pure code can log and
-//! count without carrying a handle.
+//! What a connection tells its operators: metrics, health, warnings, and an event for each request.
 
-pub mod log;
+pub mod health;
 pub mod metrics;
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use crate::outbox::Outbox;
+use parking_lot::Mutex;
+use serde::Serialize;
 
-tokio::task_local! {
-    static OUTBOX: Arc<Outbox>;
+use self::health::Health;
+use self::metrics::Metrics;
+use crate::core::fault::Origin;
+use crate::core::retry::Pause;
+
+const REMINDER: Duration = Duration::from_secs(30);
+/// A blip is routine, and is not worth a warning.
+const FAILURES_BEFORE_WARNING: u32 = 4;
+
+/// What the diagnostics channel publishes.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FinishedRequest {
+    #[cfg_attr(test, ts(type = "'snowflake' | 'clickhouse' | 'files'"))]
+    pub destination: &'static str,
+    pub table: String,
+    pub rows: u64,
+    pub bytes: usize,
+    pub status: Option<u16>,
+    pub attempt: u32,
+    pub duration: f64,
 }
 
-pub fn reporting_to<F: Future>(outbox: Arc<Outbox>, task: F) -> impl Future<Output = F::Output> {
-    log::install();
-    OUTBOX.scope(outbox, task)
+pub struct Telemetry {
+    pub metrics: Arc<Metrics>,
+    pub health: Health,
+    /// Whether the diagnostics channel has a subscriber.
+    pub is_traced: AtomicBool,
+    publish: Box<dyn Fn(FinishedRequest) + Send + Sync>,
+    /// When each message was last logged. All tables share this, so one outage makes one record.
+    warned_at: Mutex<HashMap<String, Instant>>,
 }
 
-/// Does nothing outside a client's task.
-pub fn with_outbox(report: impl FnOnce(&Outbox)) {
-    let _ = OUTBOX.try_with(|outbox| report(outbox));
+impl Telemetry {
+    pub fn new(metrics: Arc<Metrics>, publish: impl Fn(FinishedRequest) + Send + Sync + 'static) -> Self {
+        let (health, is_traced, warned_at) = Default::default();
+        Self { metrics, health, is_traced, publish: Box::new(publish), warned_at }
+    }
+
+    pub fn trace(&self, request: impl FnOnce() -> FinishedRequest) {
+        if self.is_traced.load(Relaxed) {
+            (self.publish)(request());
+        }
+    }
+
+    pub fn announce(&self, Pause { duration, failures, fault, stall }: &Pause) {
+        let (error, pause_ms, is_real) = (&fault.error, duration.as_millis() as u64, fault.origin != Origin::Breaker);
+        self.metrics.retries.with_label_values(&[fault.cause]).inc_by(is_real.into());
+        if stall.is_some() && self.is_news(format!("Paused: {error}")) {
+            tracing::error!(
+                serverMessage = error.server_message.as_deref(),
+                "Sending is paused until this is fixed. The rows stay on disk. {error}"
+            );
+        } else if stall.is_none() && *failures >= FAILURES_BEFORE_WARNING && self.is_news(error.message.clone()) {
+            tracing::warn!(failures, pauseMs = pause_ms, "Still retrying. {error}");
+        } else if is_real {
+            tracing::info!(failures, pauseMs = pause_ms, "Retrying. {error}");
+        }
+    }
+
+    /// Whether `message` has not been logged lately.
+    pub fn is_news(&self, message: String) -> bool {
+        let mut warned_at = self.warned_at.lock();
+        warned_at.retain(|_, at| at.elapsed() < REMINDER);
+        !warned_at.contains_key(&message) && warned_at.insert(message, Instant::now()).is_none()
+    }
 }

@@ -1,6 +1,7 @@
 // What the subcommands share: flags, exit codes and the way they print.
+import { existsSync } from 'node:fs'
 import { InvalidArgumentError, Option } from 'commander'
-import { StreamingIngestError } from '../core'
+import { DISCOVER, StreamingIngestError, splitTableName } from '../core'
 
 export const EXIT = {
   done: 0,
@@ -21,7 +22,7 @@ export interface TableName {
 }
 
 export interface CommonFlags {
-  profile: string
+  profile?: string
   table: TableName
   json?: boolean
 }
@@ -29,11 +30,8 @@ export interface CommonFlags {
 export const DEFAULT_PROFILE = 'profile.json'
 export const EMULATOR_PROFILE = 'emulator-profile.json'
 
-const IDENTIFIER = '("(?:[^"]|"")+"|[A-Za-z_][A-Za-z0-9_$]*)'
-const TABLE_NAME = new RegExp(`^${IDENTIFIER}\\.${IDENTIFIER}\\.${IDENTIFIER}$`)
-
 export function parseTableName(text: string): TableName {
-  const [, dbName, schemaName, tableName] = TABLE_NAME.exec(text.trim()) ?? []
+  const { dbName, schemaName, tableName } = splitTableName(text)
   if (dbName && schemaName && tableName) return { dbName, schemaName, tableName }
   throw new InvalidArgumentError(
     'Write it as DB.SCHEMA.TABLE. A part that starts with a digit, or has more than letters, digits, _ and $, ' +
@@ -49,10 +47,15 @@ export function storedName(identifier: string): string {
 }
 
 export function profileOption(description = 'the connection profile'): Option {
-  return new Option('--profile <file>', description).default(
-    process.env.SNOWFLAKE_PROFILE || DEFAULT_PROFILE,
-    `SNOWFLAKE_PROFILE, then ${DEFAULT_PROFILE}`,
-  )
+  const fallbacks = `SNOWFLAKE_PROFILE, then ${DEFAULT_PROFILE}, then Snowflake's own variables and connections.toml`
+  return new Option('--profile <file>', `${description} (default: ${fallbacks})`)
+}
+
+/** A profile that was named must exist. Only when none was does the command look where `connect` looks. */
+export function profileSource(flag: string | undefined): { profilePath?: string; [DISCOVER]?: true } {
+  const profilePath =
+    flag ?? (process.env.SNOWFLAKE_PROFILE || (existsSync(DEFAULT_PROFILE) ? DEFAULT_PROFILE : undefined))
+  return profilePath === undefined ? { [DISCOVER]: true } : { profilePath }
 }
 
 /** Optional, unless `.makeOptionMandatory()` is called on it. */
@@ -83,7 +86,13 @@ const PROFILE_FIX = 'Name one with --profile or SNOWFLAKE_PROFILE. snowfeed init
 const URL_FIX = 'If snowfeed init wrote the profile, fill in <ORGANIZATION>-<ACCOUNT>.'
 
 const withFixes = (message: string) =>
-  message.replace('Check profilePath.', PROFILE_FIX).replace(/The property url is not a URL\..*/, `$& ${URL_FIX}`)
+  message
+    .replace('Check profilePath.', PROFILE_FIX)
+    .replace(
+      /^Nothing says where to sign in\..*?, set SNOWFLAKE_PROFILE or/,
+      `There is no ${DEFAULT_PROFILE} here. ${PROFILE_FIX} Or set`,
+    )
+    .replace(/The property url is not a URL\..*/, `$& ${URL_FIX}`)
 
 /** Only the message: a stack, a cause or a server's own text could show a secret or a row. */
 export function describeError(error: unknown): string {

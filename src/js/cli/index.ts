@@ -6,6 +6,7 @@ import { register as registerDoctor } from './doctor/command'
 import { register as registerEmulator } from './emulator/command'
 import { register as registerInit } from './init/command'
 import { register as registerSend } from './send/command'
+import { register as registerSpool } from './spool/command'
 import { register as registerStatus } from './status'
 
 const EXIT_CODES = `
@@ -24,7 +25,15 @@ const program = new Command('snowfeed')
   .addHelpText('after', examples('snowfeed init --template sensors', 'snowfeed send --help'))
   .addHelpText('afterAll', EXIT_CODES)
 
-for (const register of [registerInit, registerEmulator, registerDoctor, registerSend, registerStatus, registerDeploy])
+for (const register of [
+  registerInit,
+  registerEmulator,
+  registerDoctor,
+  registerSend,
+  registerStatus,
+  registerSpool,
+  registerDeploy,
+])
   register(program)
 
 // A reader that leaves early, such as `head`, must not stop rows on their way.

@@ -2,12 +2,12 @@ import { InvalidArgumentError, Option } from 'commander'
 import { createTableClient, StreamingIngestError, setLogger } from '../core'
 import type { LogRecord } from '../log'
 import type { TuningOptions } from '../tuning'
-import { type CommonFlags, printNote } from './common'
+import { type CommonFlags, printNote, profileSource } from './common'
 
 const MAX_SECONDS = 86_400
 
 export const openTable = ({ profile, table }: Pick<CommonFlags, 'profile' | 'table'>, tuning?: TuningOptions) =>
-  createTableClient({ ...table, profilePath: profile, ...tuning })
+  createTableClient({ ...table, ...profileSource(profile), ...tuning })
 
 /** Bounds every wait of a client, for a command that someone is watching. */
 export function givingUpAfter(seconds: number): TuningOptions {

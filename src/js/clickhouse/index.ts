@@ -1,13 +1,4 @@
-import {
-  checkOptions,
-  describeEnvironment,
-  failure,
-  openLane,
-  readName,
-  readTuning,
-  StandaloneChannel,
-  withBridge,
-} from '../core'
+import { ConnectionCore, checkOptions, failure, readName, readTuning, StandaloneChannel } from '../core'
 import type { TuningOptions } from '../tuning'
 
 /** For `createClickHouseChannel`. `lingerMs` defaults to 1,000 here: about one insert a second. */
@@ -42,16 +33,18 @@ export async function createClickHouseChannel<Row extends object = object>(
     settings: readSettings(options.settings ?? {}),
   }
   const tuning = readTuning(options, { lingerMs: 1000 })
-  const request = { call: 'startClickHouse', options: { config, tuning, ...describeEnvironment() } }
-  return withBridge(
-    `clickhouse:${config.table}`,
-    tuning,
-    async (bridge) => new StandaloneChannel<Row>(await openLane(bridge, tuning, 'BASE64', request)),
-  )
+  return ConnectionCore.open({ name: `clickhouse:${config.table}`, tuning }, async (core) => {
+    const channel = new StandaloneChannel<Row>(core, {
+      channel: core.bridge.query('StartClickHouse', { config }),
+      binaryFormat: () => 'BASE64',
+    })
+    if (tuning.spool) await core.bridge.call('Adopt', {})
+    return channel
+  })
 }
 
-function readOptionalText(name: string, value: unknown): string | undefined {
-  if (value == null || typeof value === 'string') return value ?? undefined
+function readOptionalText(name: string, value: unknown): string | null {
+  if (value == null || typeof value === 'string') return value ?? null
   throw failure('ConfigError', `${name} must be a string.`)
 }
 

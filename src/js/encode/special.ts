@@ -5,6 +5,9 @@ import { BadValue } from './bad-value'
 /** How `Buffer` and `Uint8Array` values are written. */
 export type BinaryInputFormat = 'BASE64' | 'HEX' | 'UTF-8'
 
+/** It gives nothing while a custom pipe's format is not known. */
+export type FormatSource = () => BinaryInputFormat | undefined
+
 /** JSON text that goes out as it is. */
 export class RawJson {
   constructor(readonly text: string) {}
@@ -16,7 +19,7 @@ const { isRawJSON } = JSON as { isRawJSON?: (value: object) => value is { rawJSO
  * Reduces anything but a plain object or array to a primitive, an array, `RawJson`, or an object to be written by
  * its own keys. Brand checks, unlike `instanceof`, also know values from another realm.
  */
-export function simplify(value: object, key: string | number, format: BinaryInputFormat): unknown {
+export function simplify(value: object, key: string | number, format: FormatSource): unknown {
   const { toJSON } = value as { toJSON?: unknown }
   // Buffer's own toJSON would give an array of numbers.
   if (typeof toJSON !== 'function' || ArrayBuffer.isView(value)) return simplifyBuiltin(value, format)
@@ -25,7 +28,7 @@ export function simplify(value: object, key: string | number, format: BinaryInpu
   return typeof result === 'object' && result !== null ? simplifyBuiltin(result, format) : result
 }
 
-function simplifyBuiltin(value: object, format: BinaryInputFormat): unknown {
+function simplifyBuiltin(value: object, format: FormatSource): unknown {
   if (value instanceof Error) return errorFields(value)
   if (Object.prototype.toString.call(value) === '[object Object]') {
     return isRawJSON?.(value) ? new RawJson(value.rawJSON) : value
@@ -50,7 +53,10 @@ function checkDate<T extends object>(value: T): T {
   return value
 }
 
-function binaryText(bytes: Buffer, format: BinaryInputFormat): string {
+function binaryText(bytes: Buffer, source: FormatSource): string | RawJson {
+  const format = source()
+  // `src/pipeline/binary.rs` finds this mark, and converts the value once Snowflake has named the format.
+  if (format === undefined) return new RawJson(`"\x01${bytes.toString('base64')}"`)
   if (format !== 'UTF-8') return bytes.toString(format === 'HEX' ? 'hex' : 'base64')
   if (!isUtf8(bytes)) throw new BadValue('holds bytes that are not UTF-8. Set binary_input_format to BASE64 or HEX')
   return bytes.toString()

@@ -4,7 +4,7 @@ import { addon, type Chunk } from '../native/addon'
 import { BadValue } from './bad-value'
 import { Limit, Tag, Word } from './format'
 import { type Key, KeyCache } from './keys'
-import { type BinaryInputFormat, RawJson, simplify } from './special'
+import { type FormatSource, RawJson, simplify } from './special'
 
 const INITIAL_WORDS = 512
 const KEPT_WORDS = 128 * 1024
@@ -34,7 +34,7 @@ export class ChunkWriter {
   /** Where keys were last all defined anew, so that the chunk can be read from there. */
   private tail = { words: 0, characters: 0 }
 
-  constructor(private readonly binaryFormat: BinaryInputFormat) {}
+  constructor(private readonly binaryFormat: FormatSource) {}
 
   /** Close to the size of the chunk as JSON. Rust corrects the budget once it knows. */
   get textBytes(): number {

@@ -1,6 +1,10 @@
-import { failure, kindOf, refusal, type StreamingIngestError } from '../errors'
-import type { CloseOptions } from '../pipeline/close'
+import type { CloseOptions } from '../channel/close'
+import { type Encode, manyRows, oneJson, oneRow, retryWhenRoom } from '../channel/delivery'
+import type { Until } from '../channel/tracker'
+import { UnorderedChannel } from '../channel/unordered-channel'
+import { failure, isSaturated, kindOf, refusal, type StreamingIngestError } from '../errors'
 import type { Wait } from '../wait'
+import type { LegPart } from './join'
 
 /** What `fanOut` needs of a channel. Every unordered channel has it, and so does another fan-out. */
 export interface Leg<Row extends object = object> {
@@ -17,39 +21,80 @@ export interface Leg<Row extends object = object> {
 /** By leg name: its error, or `null` if it succeeded. */
 export type Outcomes = Record<string, StreamingIngestError | null>
 
-export function readLegs<Row extends object>(legs: Record<string, Leg<Row>>): Map<string, Leg<Row>> {
-  const entries = kindOf(legs) === 'an object' ? Object.entries(legs) : []
-  if (entries.length === 0) throw failure('ConfigError', 'fanOut takes an object of channels by name.')
-  for (const [name, leg] of entries) {
-    if (typeof leg?.appendRowsWithWait !== 'function') {
-      throw failure('ConfigError', `The leg ${name} is not a channel with the Elastic methods. Did you await it?`)
-    }
-  }
-  return new Map(entries)
+/** A leg as the fan-out appends to it. Both methods throw a refusal, and otherwise end `part` later. */
+export interface NamedLeg {
+  readonly name: string
+  readonly channel: Leg<never>
+  append<T>(encode: Encode<T>, input: T, part: LegPart, until: Until): void
+  appendWhenRoom(row: unknown, part: LegPart, signal: AbortSignal | undefined): Promise<void> | undefined
 }
 
-export function readRoute<Row>(route: (row: Row) => unknown, row: Row, legs: ReadonlyMap<string, unknown>): string[] {
+export function readLegs(legs: Record<string, Leg<never>>): Map<string, NamedLeg> {
+  const entries = kindOf(legs) === 'an object' ? Object.entries(legs) : []
+  if (entries.length === 0) throw failure('ConfigError', 'fanOut takes an object of channels by name.')
+  return new Map(entries.map(([name, channel]) => [name, nameLeg(name, channel)]))
+}
+
+function nameLeg(name: string, channel: Leg<never>): NamedLeg {
+  if (typeof channel?.appendRowsWithWait !== 'function') {
+    throw failure('ConfigError', `The leg ${name} is not a channel with the Elastic methods. Did you await it?`)
+  }
+  const delivery = UnorderedChannel.deliveryOf(channel)
+  if (!delivery) return foreignLeg(name, channel)
+  return {
+    name,
+    channel,
+    append: (encode, input, part, until) =>
+      delivery.append(encode, input, part, undefined, delivery.hasSpool ? until : 'settled'),
+    appendWhenRoom: (row, part, signal) => delivery.appendWhenRoom(row, part, signal),
+  }
+}
+
+/** The user's own leg has only the public methods, and nothing says whether it has a spool. */
+function foreignLeg(name: string, channel: Leg<never>): NamedLeg {
+  const append = <T>(encode: Encode<T>, input: T, part: LegPart) => {
+    const method =
+      encode === manyRows ? 'appendRowsWithWait' : encode === oneJson ? 'appendJsonWithWait' : 'appendRowWithWait'
+    Promise.resolve(channel[method](input as never)).then(
+      () => part.end(undefined),
+      (error) => part.end(asLegError(error)),
+    )
+  }
+  const appendWhenRoom: NamedLeg['appendWhenRoom'] = (row, part, signal) => {
+    try {
+      append(oneRow, row, part)
+    } catch (error) {
+      if (!isSaturated(error)) throw error
+      return retryWhenRoom(
+        () => append(oneRow, row, part),
+        () => channel.waitForCapacity({ signal }),
+      )
+    }
+  }
+  return { name, channel, append, appendWhenRoom }
+}
+
+/** The user's own leg may fail with anything, and even `undefined` must not pass for a success. */
+export function asLegError(thrown: unknown): StreamingIngestError {
+  if (typeof thrown === 'object' && thrown !== null) return thrown as StreamingIngestError
+  return failure('Fatal', `It failed with ${kindOf(thrown)}.`, { outcome: 'unknown', cause: thrown })
+}
+
+export function readRoute(
+  route: (row: unknown) => unknown,
+  row: unknown,
+  legs: ReadonlyMap<string, NamedLeg>,
+): NamedLeg[] {
   let names: unknown
   try {
     names = route(row)
   } catch (cause) {
     throw refusal('InvalidArgument', 'route threw for a row. See `cause`.', cause)
   }
-  if (Array.isArray(names) && names.every((name) => legs.has(name))) return [...new Set<string>(names)]
+  if (Array.isArray(names) && names.every((name) => legs.has(name))) {
+    return Array.from(new Set<string>(names), (name) => legs.get(name) as NamedLeg)
+  }
   throw refusal('InvalidArgument', `route must return an array of leg names, from: ${[...legs.keys()].join(', ')}.`)
-}
-
-/** `undefined` if every leg succeeded. */
-export async function errorOfLegs(
-  results: Iterable<[string, Promise<unknown>]>,
-): Promise<StreamingIngestError | undefined> {
-  const settle = ([name, result]: [string, Promise<unknown>]) =>
-    result.then(
-      () => [name, null] as const,
-      (error: StreamingIngestError) => [name, error] as const,
-    )
-  const outcomes = await Promise.all(Array.from(results, settle))
-  return outcomes.some(([, error]) => error) ? fanOutError(Object.fromEntries(outcomes)) : undefined
 }
 
 export function fanOutError(legs: Outcomes): StreamingIngestError {

@@ -1,17 +1,17 @@
-import { resolve } from 'node:path'
 import {
+  ConnectionCore,
   checkOptions,
   failure,
   loadProfile,
   readCount,
-  readName,
+  readDir,
+  readPipe,
   readTuning,
   StandaloneChannel,
-  withBridge,
 } from '../core'
+import type { Bridge } from '../native/bridge'
 import type { ConnectionOptions } from '../snowflake/options'
 import type { TuningOptions } from '../tuning'
-import { FileLane } from './file-lane'
 import type { Upload } from './upload'
 
 export { putUploader, type SqlConnection, type Upload } from './upload'
@@ -49,7 +49,7 @@ export async function createFileChannel<Row extends object = object>(
   options: FileChannelOptions,
 ): Promise<FileChannel<Row>> {
   checkOptions(options, ['dbName', 'schemaName', 'pipeName', 'dir', 'upload'], OPTIONAL)
-  const files = readFileOptions(options)
+  const files = { target: readPipe(options), ...readFileOptions(options) }
   const { upload, maxAgeMs = 60_000 } = options
   if (typeof upload?.put !== 'function')
     throw failure('ConfigError', 'upload must have a put function. See putUploader.')
@@ -60,17 +60,26 @@ export async function createFileChannel<Row extends object = object>(
   const lingerMs = readCount('maxAgeMs', maxAgeMs)
   const tuning = readTuning({ ...options, lingerMs }, { maxBufferedBytes: Math.max(4 * files.maxFileBytes, 2 ** 26) })
 
-  return withBridge(`files:${options.pipeName}`, tuning, async (bridge) => {
-    const { binaryInputFormat } = await loadProfile(bridge, options, tuning)
-    bridge.answerWith(async ({ put, remove }: { put?: string; remove: string }) => {
-      if (put === undefined) return void (await upload.remove?.(remove))
-      const stagedPath: unknown = await upload.put(put)
-      return typeof stagedPath === 'string' ? stagedPath : undefined
-    })
-    const lane = new FileLane(bridge, binaryInputFormat)
-    lane.expectLeftOver(await bridge.call({ call: 'startFiles', channel: lane.id, options: files }))
-    return new StandaloneChannel<Row>(lane, CLOSE_TIMEOUT_MS)
+  return ConnectionCore.open({ name: `files:${options.pipeName}`, tuning, filesDir: files.dir }, async (core) => {
+    const { bridge } = core
+    const { binaryFormat } = loadProfile(bridge, options)
+    serveUploads(bridge, upload)
+    const settings = { channel: await bridge.call('StartFiles', files), binaryFormat: () => binaryFormat ?? 'BASE64' }
+    const channel = new StandaloneChannel<Row>(core, settings, CLOSE_TIMEOUT_MS)
+    await bridge.call('Adopt', {})
+    return channel
   })
+}
+
+function serveUploads(bridge: Bridge, upload: Upload): void {
+  bridge.on.upload = async ({ id, call: { method, path } }) => {
+    try {
+      const value: unknown = await upload[method]?.(path)
+      bridge.query('FinishUpload', { id, value: typeof value === 'string' ? value : null, thrown: null })
+    } catch (error) {
+      bridge.query('FinishUpload', { id, value: null, thrown: String((error as Error | undefined)?.message ?? error) })
+    }
+  }
 }
 
 function readFileOptions({ dir, format = 'ndjson', columnOrder = [], maxRows, maxFileBytes }: FileChannelOptions) {
@@ -79,9 +88,8 @@ function readFileOptions({ dir, format = 'ndjson', columnOrder = [], maxRows, ma
     throw failure('ConfigError', 'columnOrder must be an array of column names.')
   }
   return {
-    dir: resolve(dir === '.' || dir === '..' ? dir : readName('dir', dir)),
-    format,
-    columnOrder,
+    dir: readDir('dir', dir),
+    csvColumns: format === 'csv' ? [...columnOrder] : null,
     maxRows: readCount('maxRows', maxRows ?? 1_000_000),
     maxFileBytes: readCount('maxFileBytes', maxFileBytes ?? 64 * 2 ** 20),
   }

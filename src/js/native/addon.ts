@@ -3,23 +3,30 @@ import { loadAddon } from './load'
 /** See `src/js/encode/format.ts`. */
 export type Chunk = [words: Uint8Array, text: string, isWide: boolean]
 
-/** The calls of `src/binding/mod.rs`. */
-export interface NativeClient {
-  call(id: number, request: string): void
-  push(channel: number, size: { rows: number; textBytes: number; overheadBytes: number }, ...chunk: Chunk): void
+/** The methods of `src/binding/mod.rs`. The JSON that the first three carry has its types in `messages.ts`. */
+export interface NativeConnection {
+  query(name: string, request: string): string
+  call(id: number, name: string, request: string): void
+  takeEvents(): string[]
+  reserve(channel: number, bytes: number): number
+  hasCapacity(channel: number): boolean
+  push(
+    channel: number,
+    rows: number,
+    textBytes: number,
+    overheadBytes: number,
+    listenerBytes: number,
+    ...chunk: Chunk
+  ): void
   endTurn(channel: number): void
   flush(channel: number): void
-  stop(channel: number, error: string): void
-  bufferedBytes(): number
-  spooledBytes(channel: number): number
   countRefusal(): void
-  stats(): string
-  takeEvents(withFailedRows: boolean): string[]
+  traceRequests(isTraced: boolean): void
   release(): void
 }
 
 interface Addon {
-  NativeClient: new (name: string, onEvents: () => void) => NativeClient
+  NativeConnection: new (options: string, onEvents: () => void) => NativeConnection
   metricsText(): string
   compactJson(json: Uint8Array): number | string
   render(...chunk: Chunk): string

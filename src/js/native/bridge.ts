@@ -1,98 +1,66 @@
-import { type ErrorData, failure, failureFrom } from '../errors'
+import { failureFrom } from '../errors'
 import { type LogRecord, log } from '../log'
-import type { Stats } from '../metrics'
-import { Budget } from '../pipeline/budget'
 import { clearInterval, setImmediate, setInterval } from '../timers'
-import { addon, type NativeClient } from './addon'
+import { Waiters } from '../wait'
+import { addon, type NativeConnection } from './addon'
+import { type RequestEvent, requestChannel } from './diagnostics'
+import type { Answer, Calls, NativeEvent, NativeOptions, Queries } from './messages'
 
-/** What became of the rows from `start` up to `end`. */
-export type Report = { start: number; end: number; requestId: string; retryCount: number } & (
-  | { verdict: 'durable' }
-  | { verdict: 'failed'; error: ErrorData; maybeStored: boolean; rows: string | null }
-)
+type EventOf<Type> = Extract<NativeEvent, { type: Type }>
+export type ChannelEvent = Extract<NativeEvent, { channel: number }>
 
-/** Where a Named channel stands. */
-export interface Progress {
-  acceptedBefore: number
-  committedOffset: string | null
-  lastPollError: string | null
-}
-
-/** See `Notice` in `src/outbox.rs`. */
-export type Notice =
-  | { type: 'report'; report: Report }
-  | { type: 'progress'; progress: Progress }
-  | { type: 'spooled'; range: { start: number; end: number } }
-  | { type: 'delivered'; before: number | null }
-  | { type: 'lost'; error: ErrorData }
-  | { type: 'leftOverEnded'; error: ErrorData | null }
-  | { type: 'stopped'; error: ErrorData }
-
-type Event =
-  | { type: 'answer'; call: number; value: unknown; error: ErrorData | null }
-  | { type: 'channel'; channel: number; notice: Notice }
-  | { type: 'question'; id: number; question: never }
-  | { type: 'log'; record: Omit<LogRecord, 'time'> }
-
-export interface ChannelListener {
-  onNotice(notice: Notice): void
-}
+/** It gives the number of rows that the event settled. */
+type Listener = (event: ChannelEvent) => number
 
 /** Each settled promise runs the caller's code, which often appends again, so a backlog is worked off in slices. */
 const ROWS_PER_TURN = 4096
 
-/** One client's line to Rust: calls go down, and events come back in batches. */
+/** One connection's way into Rust: requests go down, and events come back in batches. */
 export class Bridge {
-  readonly native: NativeClient
-  readonly budget: Budget
+  readonly native: NativeConnection
   readonly logFields: LogRecord['fields']
-  /** Turning failed batches back into text costs time, so it waits for a handler that wants them. */
-  wantsFailedRows = false
+  /** These are checked after each batch of events. Rust never frees memory or disk without sending one. */
+  readonly afterEvents = new Waiters()
+  /** What to do with the events that are about no running channel. */
+  readonly on: { [Type in 'adopted' | 'lost' | 'upload']?: (event: EventOf<Type>) => void } = {}
 
-  readonly #calls = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>()
-  readonly #channels = new Map<number, ChannelListener>()
+  readonly #calls = new Map<number, (answer: Answer) => void>()
+  readonly #channels = new Map<number, Listener>()
   readonly #holders = new Set<object>()
   readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref()
-  readonly #events: Event[] = []
+  #events: string[] = []
+  #nextEvent = 0
   #isTurnScheduled = false
-  #answer: (question: never) => Promise<unknown> = async () => {}
-  #lastId = 0
+  #isTraced = false
+  #lastCall = 0
   #isReleased = false
 
-  constructor(clientName: string, maxBytes: number) {
-    this.native = new (addon().NativeClient)(clientName, () => this.#scheduleTurn())
-    this.logFields = { client: clientName }
-    const readNativeBytes = () => this.native.bufferedBytes()
-    this.budget = new Budget({ maxBytes, names: ['buffer', 'maxBufferedBytes'], readNativeBytes })
+  constructor(options: NativeOptions) {
+    this.native = new (addon().NativeConnection)(toJson(options), () => this.#scheduleTurn())
+    this.logFields = { client: options.name }
+    this.followSubscribers()
   }
 
-  stats(): Stats {
-    const stats: Stats = JSON.parse(this.native.stats())
-    return { ...stats, bufferedBytes: stats.bufferedBytes + this.budget.localBytes }
+  query<Name extends keyof Queries>(name: Name, request: Queries[Name]['request']): Queries[Name]['answer'] {
+    return unwrap(JSON.parse(this.native.query(name, toJson(request))))
   }
 
-  call<T>(request: { call: string } & Record<string, unknown>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      if (this.#isReleased) throw closedClient()
-      const id = ++this.#lastId
-      this.native.call(id, JSON.stringify(request, wellFormed))
-      this.#calls.set(id, { resolve: resolve as (value: unknown) => void, reject })
-      this.hold(this.#calls, true)
-    })
+  async call<Name extends keyof Calls>(name: Name, request: Calls[Name]['request']): Promise<Calls[Name]['answer']> {
+    if (this.#isReleased) throw closedClient()
+    const id = ++this.#lastCall
+    this.native.call(id, name, toJson(request))
+    return unwrap(await this.holdUntil(new Promise<Answer>((resolve) => this.#calls.set(id, resolve))))
   }
 
-  /** Sets the function that Rust's questions go to. */
-  answerWith(answer: (question: never) => Promise<unknown>): void {
-    this.#answer = answer
+  listen(channel: number, listener: Listener): void {
+    this.#channels.set(channel, listener)
   }
 
-  listen(listener: ChannelListener): number {
-    this.#channels.set(++this.#lastId, listener)
-    return this.#lastId
-  }
-
-  unlisten(channel: number): void {
-    this.#channels.delete(channel)
+  /** Rust describes requests only while the diagnostics channel has a subscriber. */
+  followSubscribers(): void {
+    if (requestChannel.hasSubscribers === this.#isTraced) return
+    this.#isTraced = !this.#isTraced
+    this.native.traceRequests(this.#isTraced)
   }
 
   /** The process stays alive while any holder has work pending. */
@@ -103,7 +71,12 @@ export class Bridge {
     else this.#keepAlive.unref()
   }
 
-  // Node would run the bell again and again, ahead of timers and I/O, for as long as events kept coming.
+  holdUntil<T>(waiting: Promise<T>): Promise<T> {
+    this.hold(waiting, true)
+    return waiting.finally(() => this.hold(waiting, false))
+  }
+
+  // Node would run the callback again and again, ahead of timers and I/O, for as long as events kept coming.
   #scheduleTurn(): void {
     if (this.#isTurnScheduled) return
     this.#isTurnScheduled = true
@@ -115,43 +88,33 @@ export class Bridge {
 
   /** Dispatches events until they have settled `maxRows` rows. The rest wait for the next turn of the event loop. */
   drain(maxRows = Infinity): void {
-    for (const text of this.native.takeEvents(this.wantsFailedRows)) this.#events.push(JSON.parse(text))
-    for (let rows = 0; rows < maxRows && this.#events.length > 0; ) {
-      const event = this.#events.shift() as Event
-      if (event.type === 'channel') rows += rowsIn(event.notice)
-      this.#dispatch(event)
+    this.followSubscribers()
+    this.#events = this.#events.slice(this.#nextEvent).concat(this.native.takeEvents())
+    this.#nextEvent = 0
+    for (let rows = 0; rows < maxRows && this.#nextEvent < this.#events.length; ) {
+      rows += this.#dispatch(JSON.parse(this.#events[this.#nextEvent++] as string))
     }
-    if (this.#events.length > 0) this.#scheduleTurn()
-    this.budget.waiters.check()
+    if (this.#nextEvent < this.#events.length) this.#scheduleTurn()
+    this.afterEvents.check()
   }
 
-  #dispatch(event: Event): void {
-    switch (event.type) {
-      case 'channel':
-        this.#channels.get(event.channel)?.onNotice(event.notice)
-        if (event.notice.type === 'stopped') this.unlisten(event.channel)
-        break
-      case 'question':
-        this.#answer(event.question)
-          .then(
-            (value) => ({ value }),
-            (error: Error | undefined) => ({ thrown: String(error?.message ?? error) }),
-          )
-          .then((reply) => this.call({ call: 'reply', id: event.id, ...reply }))
-          // Only a closed channel refuses a reply.
-          .catch(() => {})
-        break
-      case 'log':
-        log(event.record.level, event.record.message, { ...this.logFields, ...event.record.fields })
-        break
-      case 'answer': {
-        const call = this.#calls.get(event.call)
-        this.#calls.delete(event.call)
-        this.hold(this.#calls, this.#calls.size > 0)
-        if (event.error) call?.reject(failureFrom(event.error))
-        else call?.resolve(event.value)
-      }
+  #dispatch(event: NativeEvent): number {
+    if (event.type === 'adopted') this.on.adopted?.(event)
+    if ('channel' in event) {
+      const listener = this.#channels.get(event.channel)
+      if (event.type === 'stopped') this.#channels.delete(event.channel)
+      return listener?.(event) ?? 0
     }
+    if (event.type === 'lost') this.on.lost?.(event)
+    if (event.type === 'upload') this.on.upload?.(event)
+    if (event.type === 'request') requestChannel.publish(event.request satisfies RequestEvent)
+    if (event.type === 'log')
+      log(event.record.level, event.record.message, { ...this.logFields, ...event.record.fields })
+    if (event.type === 'answer') {
+      this.#calls.get(event.call)?.(event.answer)
+      this.#calls.delete(event.call)
+    }
+    return 0
   }
 
   /** Ends every task in Rust. Channels must have stopped first, so that their rows have been reported. */
@@ -159,22 +122,30 @@ export class Bridge {
     this.#isReleased = true
     this.native.release()
     this.drain()
-    for (const call of this.#calls.values()) call.reject(closedClient())
+    for (const answer of this.#calls.values()) answer({ error: CLOSED })
     this.#calls.clear()
     clearInterval(this.#keepAlive)
   }
 }
 
-function rowsIn(notice: Notice): number {
-  const range = notice.type === 'report' ? notice.report : notice.type === 'spooled' ? notice.range : undefined
-  return range ? range.end - range.start : 0
+const CLOSED = {
+  code: 'ClosedClientError',
+  message: 'The client is closed. Create a new one.',
+  serverCode: null,
+  serverMessage: null,
+  requestId: null,
+  httpStatus: null,
+  outcome: null,
+} as const
+
+export const closedClient = (): Error => failureFrom(CLOSED)
+
+function unwrap<T>(answer: Answer): T {
+  if ('error' in answer) throw failureFrom(answer.error)
+  return answer.value as T
 }
 
-export function closedClient(): Error {
-  return failure('ClosedClientError', 'The client is closed. Create a new one.')
-}
-
-// Rust's strings cannot hold a lone surrogate.
-function wellFormed(_key: string, value: unknown): unknown {
-  return typeof value === 'string' ? Buffer.from(value).toString() : value
+/** Rust's strings cannot hold a lone surrogate. */
+function toJson(value: unknown): string {
+  return JSON.stringify(value, (_key, item) => (typeof item === 'string' ? Buffer.from(item).toString() : item))
 }

@@ -1,15 +1,14 @@
 import { version } from '../../../package.json'
+import type { NetworkEnvironment } from './messages'
 
-/** What Rust needs to know of the process. It is read here because a Worker has its own `process.env`. */
-export function describeEnvironment() {
+/** It is read here, and not in Rust, because a Worker has its own `process.env`. */
+export function describeNetwork(): NetworkEnvironment {
   const { env, platform, arch, versions } = process
   const runtime = versions.bun ? `Bun/${versions.bun}` : `Node.js/${versions.node}`
   return {
     userAgent: `snowfeed/${version} (${platform} ${arch}) ${runtime}`,
-    network: {
-      caFiles: [env.SSL_CERT_FILE, env.NODE_EXTRA_CA_CERTS].filter(Boolean),
-      httpsProxy: env.HTTPS_PROXY || env.https_proxy || null,
-      noProxy: env.NO_PROXY || env.no_proxy || null,
-    },
+    caFiles: [env.SSL_CERT_FILE, env.NODE_EXTRA_CA_CERTS].flatMap((path) => path || []),
+    httpsProxy: env.HTTPS_PROXY || env.https_proxy || null,
+    noProxy: env.NO_PROXY || env.no_proxy || null,
   }
 }

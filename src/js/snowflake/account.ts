@@ -1,7 +1,7 @@
-import { withBridge } from '../pipeline/open-lane'
-import { readTuning } from '../tuning'
-import { type LoadedProfile, loadProfile } from './load'
-import type { ClientOptions } from './options'
+import { ConnectionCore } from '../channel/connection-core'
+import type { LoadedProfile } from '../native/messages'
+import { readTuning, type TuningOptions } from '../tuning'
+import { loadProfile, type ProfileOptions } from './profile'
 
 /** The account behind a profile, for the `snowfeed` command. It shares the client's sign-in, retries, roots and proxy. */
 export interface Account extends LoadedProfile {
@@ -17,16 +17,16 @@ export interface Account extends LoadedProfile {
 }
 
 /** Reads the profile and the key, and makes no request. */
-export function openAccount(options: Omit<ClientOptions, 'dbName' | 'schemaName' | 'pipeName'>): Promise<Account> {
-  const tuning = readTuning(options)
-  // No call here is about a pipe.
-  const noPipe = { dbName: '-', schemaName: '-', pipeName: '-' }
-  return withBridge('snowfeed', tuning, async (bridge) => ({
-    ...(await loadProfile(bridge, { ...options, ...noPipe }, tuning)),
-    reach: () => bridge.call({ call: 'reach' }),
-    findIngestHost: () => bridge.call({ call: 'findIngestHost' }),
-    signIn: () => bridge.call({ call: 'signIn' }),
-    sqlApi: (path, body) => bridge.call({ call: 'sqlApi', path, body }),
+export function openAccount(options: ProfileOptions & TuningOptions): Promise<Account> {
+  return ConnectionCore.open({ name: 'snowfeed', tuning: readTuning(options) }, async ({ bridge }) => ({
+    ...loadProfile(bridge, options),
+    reach: () => bridge.call('Reach', {}),
+    findIngestHost: () => bridge.call('FindIngestHost', {}),
+    signIn: async () => void (await bridge.call('SignIn', { isOptional: false })),
+    sqlApi: async (path, request) => {
+      const [status, body] = await bridge.call('SqlApi', { path, body: (request ?? null) as never })
+      return { status, body: body as Record<string, unknown> }
+    },
     close: () => bridge.release(),
   }))
 }

@@ -1,17 +1,10 @@
+import { UnorderedChannel } from '../channel/unordered-channel'
 import type { BinaryInputFormat } from '../encode/special'
-import type { Lane } from '../pipeline/lane'
-import { UnorderedChannel } from '../pipeline/unordered-channel'
-import { type ChannelStatus, type StatusData, statusFrom } from './status'
-
-export interface Pipe {
-  readonly dbName: string
-  readonly schemaName: string
-  readonly pipeName: string
-  readonly binaryInputFormat: BinaryInputFormat
-}
+import { type ChannelStatus, statusFrom } from './status'
+import type { Table } from './table'
 
 /**
- * Streams rows into Snowflake at least once, in no particular order. It closes with its client.
+ * Streams rows into Snowflake at least once, in no particular order. It closes with its connection or client.
  *
  * Snowflake can still reject a row after acknowledging it, for a wrong type say. That shows only in
  * `rowsErrorCount` of `getChannelStatus()` and in the table's error table.
@@ -19,29 +12,31 @@ export interface Pipe {
 export class StreamingIngestElasticChannel<Row extends object = object> extends UnorderedChannel<Row> {
   /** Always `ELASTIC`. */
   readonly channelName: string = 'ELASTIC'
-  /** As given to the client. */
+  /** As it was given. */
   readonly dbName: string
-  /** As given to the client. */
+  /** As it was given. */
   readonly schemaName: string
-  /** As on the client. */
+  /** As it was given, or the table's default pipe, `<table>-STREAMING`. */
   readonly pipeName: string
-  /** How a `Buffer` is written, from the `binary_input_format` property. */
-  readonly binaryInputFormat: BinaryInputFormat
-  readonly #lane: Lane
+  readonly #table: Table
 
   /** @internal */
-  constructor(lane: Lane, pipe: Pipe) {
-    super(lane)
-    this.#lane = lane
-    this.dbName = pipe.dbName
-    this.schemaName = pipe.schemaName
-    this.pipeName = pipe.pipeName
-    this.binaryInputFormat = pipe.binaryInputFormat
+  constructor(table: Table) {
+    super(table.elastic)
+    this.#table = table
+    this.dbName = table.target.dbName
+    this.schemaName = table.target.schemaName
+    this.pipeName = table.target.pipeName
+  }
+
+  /** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
+  get binaryInputFormat(): BinaryInputFormat {
+    return this.#table.binaryFormat ?? 'BASE64'
   }
 
   /** Asks Snowflake. The counts cover every producer on the pipe, and trail acknowledgements by seconds. */
   async getChannelStatus(): Promise<ChannelStatus> {
-    this.#lane.checkOpen()
-    return statusFrom(await this.#lane.bridge.call<StatusData>({ call: 'elasticStatus' }))
+    this.#table.elastic.checkOpen()
+    return statusFrom(await this.#table.core.bridge.call('GetElasticStatus', { table: this.#table.id }))
   }
 }

@@ -1,12 +1,12 @@
+import { type CloseOptions, readClose } from '../channel/close'
+import { readRows } from '../channel/delivery'
+import { newPromise, takeResolve } from '../channel/ledger'
 import type { BinaryInputFormat } from '../encode/special'
 import { failure, kindOf, refusal } from '../errors'
-import { type CloseOptions, readClose } from '../pipeline/close'
-import { readRows } from '../pipeline/intake'
-import { newPromise, takeResolve } from '../pipeline/ledger'
 import { readWait, type Wait } from '../wait'
-import type { Pipe } from './elastic-channel'
-import type { NamedLane } from './named-lane'
+import type { NamedDelivery } from './named-delivery'
 import type { ChannelStatus } from './status'
+import type { Table } from './table'
 
 /** Two offsets travel in each request's URL. */
 const MAX_OFFSET_LENGTH = 2048
@@ -35,33 +35,37 @@ export interface ChannelOwner {
 export class StreamingIngestChannel<Row extends object = object> {
   /** As given to `openChannel`. */
   readonly channelName: string
-  /** As given to the client. */
+  /** As it was given. */
   readonly dbName: string
-  /** As given to the client. */
+  /** As it was given. */
   readonly schemaName: string
-  /** As on the client. */
+  /** As it was given, or the table's default pipe, `<table>-STREAMING`. */
   readonly pipeName: string
-  /** How a `Buffer` is written, from the `binary_input_format` property. */
-  readonly binaryInputFormat: BinaryInputFormat
 
-  readonly #lane: NamedLane
+  readonly #table: Table
+  readonly #delivery: NamedDelivery
   readonly #owner: ChannelOwner
   #closing: Promise<void> | undefined
 
   /** @internal */
-  constructor(channelName: string, pipe: Pipe, lane: NamedLane, owner: ChannelOwner) {
+  constructor(channelName: string, table: Table, delivery: NamedDelivery, owner: ChannelOwner) {
     this.channelName = channelName
-    this.dbName = pipe.dbName
-    this.schemaName = pipe.schemaName
-    this.pipeName = pipe.pipeName
-    this.binaryInputFormat = pipe.binaryInputFormat
-    this.#lane = lane
+    this.dbName = table.target.dbName
+    this.schemaName = table.target.schemaName
+    this.pipeName = table.target.pipeName
+    this.#table = table
+    this.#delivery = delivery
     this.#owner = owner
+  }
+
+  /** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
+  get binaryInputFormat(): BinaryInputFormat {
+    return this.#table.binaryFormat ?? 'BASE64'
   }
 
   /** Whether appends are refused for good: the channel or its client was closed, or the channel failed. */
   get isClosed(): boolean {
-    return this.#lane.closedBy !== undefined
+    return this.#delivery.isClosed
   }
 
   /**
@@ -70,7 +74,7 @@ export class StreamingIngestChannel<Row extends object = object> {
    */
   appendRow(row: Row, offsetToken?: string | null): Promise<void> {
     const offset = readOffset('offsetToken', offsetToken)
-    this.#lane.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, undefined)
+    this.#delivery.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, undefined)
     return Promise.resolve()
   }
 
@@ -78,7 +82,7 @@ export class StreamingIngestChannel<Row extends object = object> {
   appendRows(rows: readonly Row[], startOffsetToken?: string | null, endOffsetToken?: string | null): Promise<void> {
     const start = readOffset('startOffsetToken', startOffsetToken)
     const end = readOffset('endOffsetToken', endOffsetToken)
-    this.#lane.appendWithOffsets({ rows: readRows(rows), isSingle: false, start, end }, undefined)
+    this.#delivery.appendWithOffsets({ rows: readRows(rows), isSingle: false, start, end }, undefined)
     return Promise.resolve()
   }
 
@@ -90,20 +94,20 @@ export class StreamingIngestChannel<Row extends object = object> {
     const offset = readOffset('offsetToken', offsetToken)
     if (offset === undefined) throw refusal('InvalidArgument', 'appendRowWithWait needs an offsetToken to wait for.')
     const promise = newPromise()
-    this.#lane.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, takeResolve())
+    this.#delivery.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, takeResolve())
     return promise
   }
 
   /** Sends what has gathered as soon as the channel's pace allows. */
   initiateFlush(): void {
-    this.#lane.checkOpen()
-    this.#lane.flush()
+    this.#delivery.checkOpen()
+    this.#delivery.flush()
   }
 
   /** Waits until Snowflake has accepted every row appended before the call. Accepted is not yet committed. */
   async waitForFlush(wait?: Wait): Promise<void> {
-    this.#lane.checkOpen()
-    await this.#lane.waitForAcceptance(readWait(wait))
+    this.#delivery.checkOpen()
+    await this.#delivery.waitForAcceptance(readWait(wait))
   }
 
   /**
@@ -111,19 +115,19 @@ export class StreamingIngestChannel<Row extends object = object> {
    * least", not for equality. A timeout rejects with `ChannelWaitForCommitTimeout`.
    */
   async waitForCommit(isCommitted: (offsetToken: string | null) => boolean, wait?: Wait): Promise<void> {
-    this.#lane.checkOpen()
+    this.#delivery.checkOpen()
     if (typeof isCommitted !== 'function') {
       throw failure('InvalidArgument', `waitForCommit takes a function of the offset, not ${kindOf(isCommitted)}.`)
     }
-    await this.#lane.waitForCommit(isCommitted, readWait(wait))
+    await this.#delivery.waitForCommit(isCommitted, readWait(wait))
   }
 
   /**
-   * Resolves once an eighth of the client's buffer is free, and enough for the last refused append.
+   * Resolves once a good part of the buffer is free, and enough for the last refused append.
    * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
    */
   async waitForCapacity(wait?: Wait): Promise<void> {
-    await this.#lane.waitForCapacity(readWait(wait))
+    await this.#delivery.waitForCapacity(readWait(wait))
   }
 
   /** Asks Snowflake. `null` if nothing has been committed. */
@@ -133,7 +137,7 @@ export class StreamingIngestChannel<Row extends object = object> {
 
   /** Asks Snowflake. A failed channel rejects, though the client's `getChannelStatuses` still answers for its name. */
   async getChannelStatus(): Promise<ChannelStatus> {
-    this.#lane.checkOpen()
+    this.#delivery.checkOpen()
     return this.#owner.status()
   }
 
@@ -147,7 +151,8 @@ export class StreamingIngestChannel<Row extends object = object> {
     const wait = readClose(options)
     const drop = options?.drop === true && !this.isClosed
     const reason = { code: 'ClosedChannelError', message: 'The channel is closed. Open it again.' } as const
-    this.#closing = this.#owner.release(this.#lane.close(reason, reason.code, wait, 'ChannelWaitForFlushTimeout'), drop)
+    this.#delivery.refuseAppends(reason)
+    this.#closing = this.#owner.release(this.#delivery.close(reason.code, wait, 'ChannelWaitForFlushTimeout'), drop)
     await this.#closing
   }
 }

@@ -1,11 +1,11 @@
+import { allThenThrow } from '../channel/close'
+import type { Closing } from '../channel/connection-core'
 import { type ErrorCode, failure, kindOf } from '../errors'
-import { type Bridge, closedClient } from '../native/bridge'
-import { allThenThrow } from '../pipeline/close'
-import type { Pipe } from './elastic-channel'
+import { readName } from '../tuning'
 import { readOffset, StreamingIngestChannel } from './named-channel'
-import { NamedLane } from './named-lane'
-import { readName } from './options'
-import { type ChannelStatus, type StatusData, statusFrom } from './status'
+import { NamedDelivery } from './named-delivery'
+import { type ChannelStatus, statusFrom } from './status'
+import type { Table } from './table'
 
 /** For `openChannel`. */
 export interface OpenChannelOptions {
@@ -22,50 +22,55 @@ export interface OpenChannelResult<Row extends object = object> {
   status: ChannelStatus
 }
 
-/** A client's Named channels. */
+/** How a connection or a client closes its two kinds of channel. */
+export function closingOf(owner: string): Closing {
+  const message = `The channel closed with its ${owner}. Create a new one.`
+  return {
+    reasonFor: (delivery) => ({
+      code: delivery instanceof NamedDelivery ? 'ClosedChannelError' : 'ClosedElasticChannelError',
+      message,
+    }),
+    pendingCode: 'ClosedClientError',
+    timeoutCode: 'ClientWaitForFlushTimeout',
+  }
+}
+
+/** A table's Named channels. */
 export class NamedChannels {
-  isClosed = false
   /** By upper-cased name. */
-  readonly #open = new Map<string, { lane: NamedLane; reportedName: string }>()
+  readonly #open = new Map<string, { delivery: NamedDelivery; reportedName: string }>()
   /** Opens and drops of one name take turns, or the service might see them in another order. */
   readonly #turns = new Map<string, Promise<unknown>>()
 
-  constructor(
-    private readonly bridge: Bridge,
-    private readonly pipe: Pipe,
-  ) {}
-
-  lanes(): NamedLane[] {
-    return Array.from(this.#open.values(), ({ lane }) => lane)
-  }
+  constructor(private readonly table: Table) {}
 
   open(options: OpenChannelOptions): Promise<OpenChannelResult> {
     const name = readChannelName(options?.name, 'ElasticChannelReservedName')
-    const offsetToken = readOffset('offsetToken', options.offsetToken)
-    const key = name.toUpperCase()
+    const offsetToken = readOffset('offsetToken', options.offsetToken) ?? null
+    const [key, { table }] = [name.toUpperCase(), this]
     return this.#inTurn(key, async () => {
-      if (this.isClosed) throw closedClient()
-      if (this.#open.has(key) && !this.#open.get(key)?.lane.closedBy) {
+      table.core.checkOpen()
+      if (this.#open.get(key)?.delivery.isClosed === false) {
         throw failure('ChannelAlreadyExists', `The channel ${name} is open on this client. Use it, or close it first.`)
       }
-      const lane = new NamedLane(this.bridge, this.pipe.binaryInputFormat, { channel: name })
-      const status = await this.bridge
-        .call<StatusData>({ call: 'openNamed', channel: lane.id, name, offsetToken })
-        .then(statusFrom, (error: unknown) => {
-          this.bridge.unlisten(lane.id)
-          throw error
-        })
-      if (this.isClosed) throw closedClient()
-      lane.openedAt(status.latestCommittedOffsetToken)
-      this.#open.set(key, { lane, reportedName: status.channelName ?? name })
-      const channel = new StreamingIngestChannel(name, this.pipe, lane, {
-        status: () => this.#status(status.channelName ?? name),
+      const [info, data] = await table.core.bridge.call('OpenNamed', { table: table.id, name, offsetToken })
+      table.core.checkOpen()
+      const [status, reportedName] = [statusFrom(data), data.channelName ?? name]
+      const settings = {
+        channel: info,
+        binaryFormat: () => table.binaryFormat,
+        logFields: { ...table.logFields, channel: name },
+      }
+      const delivery = new NamedDelivery(table.core, settings, status.latestCommittedOffsetToken)
+      this.#forget(key)
+      this.#open.set(key, { delivery, reportedName })
+      table.core.deliveries.add(delivery)
+      const channel = new StreamingIngestChannel(name, table, delivery, {
+        status: () => this.#status(reportedName),
         release: (closed, drop) => {
-          const forgotten = closed.finally(() => this.#open.get(key)?.lane === lane && this.#open.delete(key))
-          return allThenThrow([
-            forgotten,
-            this.#inTurn(key, () => forgotten.then(() => (drop && !lane.hasFailed ? this.#dropNow(name) : undefined))),
-          ])
+          const forgotten = closed.finally(() => this.#open.get(key)?.delivery === delivery && this.#forget(key))
+          const dropIfAsked = () => (drop && !delivery.hasFailed ? this.#dropNow(name) : undefined)
+          return allThenThrow([forgotten, this.#inTurn(key, () => forgotten.then(dropIfAsked))])
         },
       })
       return { channel, status }
@@ -74,18 +79,23 @@ export class NamedChannels {
 
   drop(given: string): Promise<void> {
     const name = readChannelName(given, 'CannotDropElasticChannel')
-    const reason = { code: 'ClosedChannelError', message: 'The channel was dropped. Open it again.' } as const
     const key = name.toUpperCase()
     return this.#inTurn(key, async () => {
       // This client's own writer stops first, so that it does not reopen the channel.
-      await this.#open.get(key)?.lane.stop(reason)
-      this.#open.delete(key)
+      await this.#open.get(key)?.delivery.stop('ClosedChannelError', 'The channel was dropped. Open it again.')
+      this.#forget(key)
       await this.#dropNow(name)
     })
   }
 
+  #forget(key: string): void {
+    const open = this.#open.get(key)
+    if (open) this.table.core.deliveries.delete(open.delivery)
+    this.#open.delete(key)
+  }
+
   async #dropNow(name: string): Promise<void> {
-    await this.bridge.call({ call: 'dropNamed', name })
+    await this.table.core.bridge.call('DropNamed', { table: this.table.id, name })
   }
 
   /** In the order of `names`. */
@@ -109,8 +119,8 @@ export class NamedChannels {
   }
 
   async #fetch(names: string[]): Promise<Map<string, ChannelStatus>> {
-    const found = await this.bridge.call<Record<string, StatusData>>({ call: 'statuses', names: [...new Set(names)] })
-    return new Map(Object.entries(found).map(([name, status]) => [name, statusFrom(status)]))
+    const found = await this.table.core.bridge.call('GetStatuses', { table: this.table.id, names: [...new Set(names)] })
+    return new Map(found.map(([name, status]) => [name, statusFrom(status)]))
   }
 
   #inTurn<T>(key: string, start: () => Promise<T>): Promise<T> {

@@ -1,3 +1,5 @@
+import type { StatusData } from '../native/messages'
+
 /** A channel as Snowflake reports it. What Snowflake leaves out is `null`. */
 export interface ChannelStatus {
   databaseName: string
@@ -24,14 +26,13 @@ export interface ChannelStatus {
   lastRefreshedOn: Date
 }
 
-type Times = 'createdOn' | 'lastErrorTimestamp'
-
-/** How Rust passes a status. */
-export type StatusData = Omit<ChannelStatus, Times | 'lastRefreshedOn'> & Record<Times, unknown>
-
 export function statusFrom(data: StatusData): ChannelStatus {
   const times = { createdOn: dateFrom(data.createdOn), lastErrorTimestamp: dateFrom(data.lastErrorTimestamp) }
-  return { ...data, ...times, lastRefreshedOn: new Date() }
+  // Snowflake always sends the four names.
+  return { ...data, ...times, lastRefreshedOn: new Date() } satisfies Record<
+    keyof ChannelStatus,
+    unknown
+  > as ChannelStatus
 }
 
 function dateFrom(value: unknown): Date | null {

@@ -6,7 +6,7 @@ import { SqlError, withSqlApi } from './sql-api'
 
 export interface DeployFlags {
   kit: string
-  profile: string
+  profile?: string
   dryRun?: boolean
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
 import { openAccount } from '../../core'
 import type { Account } from '../../snowflake/account'
-import { storedName } from '../common'
+import { profileSource, storedName } from '../common'
 
 const STATEMENTS = '/api/v2/statements'
 /** Long enough for the first refresh of a dynamic table. */
@@ -81,8 +81,11 @@ export class SqlApi {
   }
 }
 
-export async function withSqlApi<Result>(profilePath: string, use: (api: SqlApi) => Promise<Result>): Promise<Result> {
-  const account = await openAccount({ profilePath, retryTimeoutMs: RETRY_TIMEOUT_MS })
+export async function withSqlApi<Result>(
+  profile: string | undefined,
+  use: (api: SqlApi) => Promise<Result>,
+): Promise<Result> {
+  const account = await openAccount({ ...profileSource(profile), retryTimeoutMs: RETRY_TIMEOUT_MS })
   try {
     return await use(new SqlApi(account))
   } finally {

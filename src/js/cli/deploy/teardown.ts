@@ -8,7 +8,7 @@ import { planTeardown, type Step } from './teardown-plan'
 
 export interface TeardownFlags {
   kit: string
-  profile: string
+  profile?: string
   yes?: boolean
 }
 

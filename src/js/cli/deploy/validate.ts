@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { createTableClient } from '../../core'
 import type { KitManifest } from '../../sql/manifest'
@@ -10,6 +11,7 @@ import {
   parseTableName,
   print,
   printJson,
+  profileSource,
   type TableName,
 } from '../common'
 import { isEmulatorProfile } from '../emulator/profile'
@@ -21,7 +23,7 @@ const PROBE_TIMEOUT_MS = 30_000
 
 export interface ValidateFlags {
   kit: string
-  profile: string
+  profile?: string
   producerProfile?: string
   json?: boolean
 }
@@ -65,7 +67,10 @@ async function sendRow(table: TableName, profilePath: string, row: KitManifest['
 }
 
 async function probe({ table, probeRow }: KitManifest, profilePath: string, earlier: Check[]): Promise<Check> {
-  const check = { type: 'probe', subject: `a probe row for ${table}, sent with ${profilePath}` } as const
+  const check = {
+    type: 'probe',
+    subject: `a probe row for ${table}, sent with ${existsSync(profilePath) ? profilePath : "the producer's profile"}`,
+  } as const
   if (earlier.some(({ subject, status }) => subject === `TABLE ${table}` && status === 'missing')) {
     return { ...check, status: 'skipped', detail: 'The table is missing.' }
   }
@@ -91,7 +96,8 @@ export async function validate({ kit, profile, producerProfile, json }: Validate
   const manifest = readManifest(kit)
   const checks = await withSqlApi(profile, (api) => checkAccount(api, manifest))
   // A rehearsal on the emulator must not send its probe to the real account.
-  const byDefault = isEmulatorProfile(profile) ? profile : join(kit, '..', DEFAULT_PROFILE)
+  const { profilePath } = profileSource(profile)
+  const byDefault = profilePath && isEmulatorProfile(profilePath) ? profilePath : join(kit, '..', DEFAULT_PROFILE)
   checks.push(await probe(manifest, producerProfile ?? byDefault, checks))
   const ok = checks.every(({ status }) => status === 'ok')
   if (json) printJson({ ok, checks })

@@ -1,7 +1,7 @@
 // Every request goes through the client's own resolver, proxy and roots. Node's would answer a different question.
 import { openAccount, StreamingIngestError } from '../../core'
 import type { Account } from '../../snowflake/account'
-import { describeError, formatTableName, type TableName } from '../common'
+import { describeError, formatTableName, profileSource, type TableName } from '../common'
 import { givingUpAfter, isHealthy, isStatusAbsent, openTable } from '../table-client'
 
 type Step = 'profile' | 'key' | 'dns' | 'connection' | 'tls' | 'clock' | 'ingest-host' | 'token' | 'table'
@@ -14,7 +14,7 @@ export interface Check {
 }
 
 export interface DoctorFlags {
-  profile: string
+  profile?: string
   table?: TableName
   timeout: number
 }
@@ -65,19 +65,19 @@ class Checks {
   }
 
   #open(properties?: { url: string }): Promise<Account> {
-    return openAccount({ profilePath: this.flags.profile, properties, ...givingUpAfter(this.flags.timeout) })
+    return openAccount({ ...profileSource(this.flags.profile), properties, ...givingUpAfter(this.flags.timeout) })
   }
 
   async #checkProfile(): Promise<Account> {
     const account = await this.#open().catch((error: unknown) => {
       if (says(error, /^(The private key|No key was given|Cannot read private_key_file|private_key_file must)/)) {
-        this.#pass('profile', this.flags.profile)
+        this.#pass('profile', profileSource(this.flags.profile).profilePath ?? 'From the environment')
         this.step = 'key'
       }
       throw error
     })
     const { method, user, fingerprint } = account.identity
-    this.#pass('profile', `${this.flags.profile}, for ${account.url}`)
+    this.#pass('profile', `${account.origin}, for ${account.url}`)
     if (fingerprint) this.#pass('key', `${fingerprint}, which DESCRIBE USER ${user} must show as RSA_PUBLIC_KEY_FP`)
     else this.#pass('key', `${method} sign-in uses no key`, 'skipped')
     return account

@@ -1,0 +1,258 @@
+//! A connection's running channels: starting their machines, admitting their rows, and passing on their commands.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures_util::{Stream, stream};
+use serde::Serialize;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use super::Connection;
+use super::calls::{Query, request};
+use super::events::Event;
+use crate::core::budget::{Charge, Share};
+use crate::core::error::{Error, ErrorCode};
+use crate::net::gate::Gate;
+use crate::pipeline::batch::Packing;
+use crate::pipeline::binary::as_base64;
+use crate::pipeline::driver::{Chunk, Command, Driver, Notice};
+use crate::pipeline::machine::{Machine, Settings};
+use crate::pipeline::render::{Encoded, Text};
+use crate::pipeline::unordered::{Attempt, Unordered};
+use crate::sinks::Sink;
+use crate::telemetry::metrics::TableMetrics;
+
+/// An allowance grows with its chunk within these bounds, so that few appends ask and little is held unused.
+const SPARE_ALLOWANCE: std::ops::RangeInclusive<usize> = 2 << 10..=64 << 10;
+
+#[derive(Default)]
+pub struct Channels {
+    running: HashMap<u32, Channel>,
+    last_id: u32,
+}
+
+struct Channel {
+    commands: UnboundedSender<Command>,
+    share: Share,
+    /// What JavaScript may use for the chunk that it is writing. It becomes that chunk's charge.
+    allowance: Option<Charge>,
+    /// The largest append that was refused since there last was room.
+    wanted_bytes: usize,
+    metrics: TableMetrics,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ChannelInfo {
+    pub id: u32,
+    /// A larger append could never fit.
+    max_append_bytes: usize,
+}
+
+pub struct ChunkSize {
+    pub rows: u64,
+    pub text_bytes: usize,
+    pub overhead_bytes: usize,
+    pub listener_bytes: usize,
+}
+
+impl Connection {
+    /// The channel's appends are charged to `share`.
+    pub(super) fn start_channel<M: Machine, F: Future<Output = M::Reply> + Send + 'static>(
+        self: &Arc<Self>,
+        (gate, share, packing): (Gate, Share, Packing),
+        machine: M,
+        call: impl Fn(M::Request) -> F + Send + 'static,
+        unasked: impl Stream<Item = M::Reply> + Unpin + Send + 'static,
+    ) -> ChannelInfo {
+        let ((sender, commands), metrics) = (unbounded_channel(), self.telemetry.metrics.of_table(&gate.table));
+        let (channels, max_append_bytes) = (&mut self.resources.lock().channels, share.smallest_budget().limit);
+        channels.last_id += 1;
+        let (channel, outbox, connection) = (channels.last_id, self.outbox.clone(), self.clone());
+        let running = Channel { commands: sender, share, allowance: None, wanted_bytes: 0, metrics: metrics.clone() };
+        channels.running.insert(channel, running);
+        let notify = move |notice| match notice {
+            Notice::Report(report) => outbox.send_report(channel, report),
+            Notice::Progress(progress) => outbox.send(Event::Progress { channel, progress }),
+        };
+        let driver = Driver { packing, gate, metrics, commands, notify };
+        self.tasks.spawn(driver.drive(machine, call, unasked), move |result| {
+            connection.resources.lock().channels.running.remove(&channel);
+            connection.outbox.send(Event::Stopped { channel, error: result.unwrap_or_else(|panic| panic) });
+        });
+        ChannelInfo { id: channel, max_append_bytes }
+    }
+
+    /// Starts a channel whose rows wait in memory.
+    pub(super) fn start_unordered(
+        self: &Arc<Self>,
+        gate: Gate,
+        memory: Share,
+        settings: Settings,
+        sink: impl Sink,
+    ) -> ChannelInfo {
+        let shared = Arc::new((gate.clone(), sink));
+        let send = move |Attempt { ticket, id, rows, body }| {
+            let shared = shared.clone();
+            async move {
+                let (gate, sink) = &*shared;
+                (ticket, gate.guard(gate.observe((id, rows, body.bytes.len()), sink.send(id, body))).await)
+            }
+        };
+        let machine = Unordered::new(settings, fastrand::Rng::new());
+        self.start_channel((gate, memory, settings.packing), machine, send, stream::empty())
+    }
+
+    fn with_channel<T>(&self, id: u32, work: impl FnOnce(&mut Channel) -> T) -> Option<T> {
+        self.resources.lock().channels.running.get_mut(&id).map(work)
+    }
+
+    /// Adds at least `bytes` to the channel's allowance and gives how many, or gives zero if they do not fit.
+    /// A channel that has stopped takes anything, because its `Stopped` event fails the rows.
+    pub fn reserve(&self, channel: u32, bytes: usize) -> usize {
+        let reserve = |Channel { share, allowance, .. }: &mut Channel| {
+            let Some(spare) = share.room().0.checked_sub(bytes) else { return 0 };
+            let allowance = allowance.get_or_insert_with(|| share.charge(0, SystemTime::now()));
+            let granted =
+                bytes + allowance.bytes().clamp(*SPARE_ALLOWANCE.start(), *SPARE_ALLOWANCE.end()).min(spare / 16);
+            allowance.grow(granted);
+            granted
+        };
+        self.with_channel(channel, reserve).unwrap_or(bytes)
+    }
+
+    pub fn has_capacity(&self, channel: u32) -> bool {
+        let check = |channel: &mut Channel| {
+            let has_capacity = channel.share.has_capacity(channel.wanted_bytes);
+            channel.wanted_bytes *= usize::from(!has_capacity);
+            has_capacity
+        };
+        self.with_channel(channel, check).unwrap_or(true)
+    }
+
+    pub fn push(
+        &self,
+        channel: u32,
+        encoded: Encoded,
+        ChunkSize { rows, text_bytes, overhead_bytes, listener_bytes }: ChunkSize,
+    ) {
+        self.with_channel(channel, |Channel { commands, share, allowance, metrics, .. }| {
+            metrics.appended.rows.inc_by(rows);
+            // Until it is rendered, wide text takes two bytes a character, and the estimate counts one.
+            let widening = if let Text::Utf16(text) = &encoded.text { text.len() } else { 0 };
+            let mut charge = allowance.take().unwrap_or_else(|| share.charge(0, SystemTime::now()));
+            charge.resize(text_bytes + overhead_bytes + widening);
+            charge.listener_bytes = listener_bytes;
+            let _ = commands.send(Command::Chunk(Chunk { encoded, charge, overhead_bytes }));
+        });
+    }
+
+    pub fn command(&self, channel: u32, command: Command) {
+        self.with_channel(channel, |channel| drop(channel.commands.send(command)));
+    }
+
+    pub(super) fn check_fullness(&self) {
+        [&self.memory, &self.disk].into_iter().for_each(|budget| self.telemetry.health.check_fullness(budget));
+    }
+}
+
+request! {
+    /// Gives the error for an append of `bytes` that did not fit.
+    ExplainRefusal { channel: u32, bytes: usize }
+}
+impl Query for ExplainRefusal {
+    type Answer = Error;
+    fn run(self, connection: &Arc<Connection>) -> Result<Error, Error> {
+        let explain = |Channel { share, wanted_bytes, .. }: &mut Channel| {
+            let (smallest, fullest) = (share.smallest_budget(), share.room().1);
+            // This is not `ReceiverSaturated`, which callers would retry for ever.
+            if self.bytes > smallest.limit {
+                let limit = format!("{} ({})", smallest.names.1, smallest.limit);
+                let message = format!("This append alone is larger than {limit}. Append less at once, or raise it.");
+                return Error::new(ErrorCode::InvalidArgument, message);
+            }
+            *wanted_bytes = self.bytes.max(*wanted_bytes);
+            let ((place, option), whose) =
+                (fullest.names, if connection.has_many_tables { " for this table" } else { "" });
+            let message = format!("The {place} is full{whose} ({option} is {}).", fullest.limit);
+            Error::new(ErrorCode::ReceiverSaturated, message + " Await waitForCapacity() and append again.")
+        };
+        connection.check_fullness();
+        Ok(connection.with_channel(self.channel, explain).unwrap_or_else(Error::closed).of_rows(false))
+    }
+}
+
+request! {
+    /// Fails the channel's pending rows with this error, or leaves them on disk.
+    StopChannel { channel: u32, code: ErrorCode, message: String }
+}
+impl Query for StopChannel {
+    type Answer = ();
+    fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
+        connection.command(self.channel, Command::Stop(Error::new(self.code, self.message)));
+        Ok(())
+    }
+}
+
+request! {
+    /// Frees the rows of a failed batch, and gives them as NDJSON if they are wanted.
+    TakeFailedRows { body_id: u32, is_wanted: bool }
+}
+impl Query for TakeFailedRows {
+    type Answer = Option<String>;
+    fn run(self, connection: &Arc<Connection>) -> Result<Self::Answer, Error> {
+        let body = connection.outbox.take_failed_body(self.body_id).filter(|_| self.is_wanted);
+        Ok(body.map(|body| String::from_utf8_lossy(&as_base64(body.text())).into_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::core::fault::{AttemptId, Fault};
+    use crate::pipeline::compress::Body;
+
+    struct Panicking;
+
+    impl Sink for Panicking {
+        async fn send(&self, _: AttemptId, _: Body) -> Result<(), Fault> {
+            crate::core::runtime::compute(|| panic!("planted")).await
+        }
+    }
+
+    #[test]
+    fn a_panic_stops_its_channel_with_an_error_and_frees_its_budget() {
+        let tuning = json!({
+            "compression": "zstd", "maxInFlightRequests": 1, "maxBufferedBytes": 1000,
+            "lingerMs": 0, "connectTimeoutMs": 1, "requestTimeoutMs": 1, "retryTimeoutMs": 1,
+        });
+        let network = json!({ "userAgent": "test", "caFiles": [] });
+        let options = json!({ "name": "test", "hasManyTables": false, "tuning": tuning, "network": network });
+        let (wake, woken) = std::sync::mpsc::channel();
+        let connection = Connection::new(serde_json::from_value(options).unwrap(), move || wake.send(()).unwrap());
+        let (gate, settings) = (connection.pool.gate("snowflake", "T"), connection.tuning.settings(1000));
+        let channel = connection.start_unordered(gate, connection.memory.share(), settings, Panicking).id;
+        let empty_object = Encoded { words: vec![9, 0, 0, 0, 10, 0, 0, 0], text: Text::Latin1(Vec::new()) };
+        connection.push(
+            channel,
+            empty_object,
+            ChunkSize { rows: 1, text_bytes: 3, overhead_bytes: 0, listener_bytes: 0 },
+        );
+        connection.command(channel, Command::Flush);
+
+        let stopped = loop {
+            woken.recv_timeout(Duration::from_secs(30)).expect("the waiters must hear of it");
+            let mut events = connection.outbox.take().into_iter().map(|text| text.parse::<Value>().unwrap());
+            if let Some(event) = events.find(|event| event["type"] == "stopped") {
+                break event;
+            }
+        };
+        assert_eq!((&stopped["error"]["code"], connection.memory.used_bytes()), (&json!("Fatal"), 0));
+    }
+}

@@ -1,0 +1,90 @@
+//! Starts a file channel, and carries its calls of the user's `upload`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+
+use super::Connection;
+use super::calls::{Call, Query, request};
+use super::channels::ChannelInfo;
+use super::events::Event;
+use crate::core::error::Error;
+use crate::core::fault::Fault;
+use crate::core::runtime;
+use crate::pipeline::batcher::Fill;
+use crate::pipeline::compress::Compression;
+use crate::sinks::files::folder::Folder;
+use crate::sinks::files::{Files, Uploader};
+use crate::snowflake::address::Target;
+use crate::spool::disk::Directory;
+use crate::spool::machine::{Attempt, Reply, Spooled, Storage};
+use crate::spool::queue::Queue;
+
+/// An attempt follows a load for minutes, and all of that counts as time spent.
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(180);
+
+request! {
+    /// With `csv_columns`, which come first in the header, the files are CSV.
+    StartFiles { target: Target, dir: PathBuf, csv_columns: Option<Vec<String>>, max_rows: u64, max_file_bytes: usize }
+}
+impl Call for StartFiles {
+    type Answer = ChannelInfo;
+    async fn run(self, connection: &Arc<Connection>) -> Result<ChannelInfo, Error> {
+        let Self { target, dir, csv_columns, max_rows, max_file_bytes } = self;
+        let mut settings = connection.tuning.settings(usize::MAX);
+        // A batch of NDJSON is its file. One for CSV is only passing through.
+        settings.packing.compression = if csv_columns.is_some() { Compression::Zstd } else { Compression::Gzip };
+        settings.fill = Fill { bytes: max_file_bytes, rows: max_rows };
+        settings.sends_when_idle = false;
+        settings.retry.attempt = LONGEST_ATTEMPT;
+
+        let (snowflake, memory) = (connection.snowflake()?, connection.memory.share());
+        let destination = target.destination(&snowflake.host);
+        let machine =
+            Spooled::new(destination.as_str().into(), settings, Storage::Files, memory.clone(), fastrand::Rng::new());
+        let folder =
+            Queue::new(runtime::on_disk_thread(move || Folder::open(Directory(dir), &destination, csv_columns)).await?);
+        connection.use_queue(folder.of_any_store());
+
+        let gate = connection.pool.gate("files", &target.label());
+        let shared =
+            Arc::new((folder, gate.clone(), Files::new(snowflake.session.clone(), &target, uploader(connection))));
+        let send = move |Attempt { ticket, id, key, rows, .. }| {
+            let shared = shared.clone();
+            let deliver = async move {
+                let (folder, gate, files) = &*shared;
+                let file = folder.with(move |folder| folder.file(key)).await.map_err(Fault::disk)?;
+                gate.observe((id, rows.end, file.bytes), files.deliver(&file, id)).await
+            };
+            deliver.map(move |result| Reply::Sent(ticket, result))
+        };
+        connection.start_queued((gate, memory, settings.packing), machine, send)
+    }
+}
+
+fn uploader(connection: &Arc<Connection>) -> Uploader {
+    let (connection, last_id) = (connection.clone(), AtomicU32::new(0));
+    Box::new(move |call| {
+        let (id, (sender, result)) = (last_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let uploads = &mut connection.resources.lock().uploads;
+        uploads.retain(|_, sender| !sender.is_closed());
+        uploads.insert(id, sender);
+        connection.outbox.send(Event::Upload { id, call });
+        result.map(|result| result.unwrap_or_else(|_| Err("the channel closed".into()))).boxed()
+    })
+}
+
+request!(FinishUpload { id: u32, value: Option<String>, thrown: Option<String> });
+impl Query for FinishUpload {
+    type Answer = ();
+    fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
+        if let Some(sender) = connection.resources.lock().uploads.remove(&self.id) {
+            let _ = sender.send(self.thrown.map_or(Ok(self.value), Err));
+        }
+        Ok(())
+    }
+}

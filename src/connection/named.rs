@@ -1,0 +1,73 @@
+//! Opening and dropping Named channels.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use futures_util::{TryFutureExt, stream};
+
+use super::Connection;
+use super::calls::{Call, request};
+use super::channels::ChannelInfo;
+use crate::core::error::Error;
+use crate::core::fault::{AttemptId, Fault, Reaction};
+use crate::net::retrying::with_retries;
+use crate::pipeline::batcher::Fill;
+use crate::pipeline::machine::Settings;
+use crate::sinks::named::calls::NamedCalls;
+use crate::sinks::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
+use crate::sinks::named::pacer;
+use crate::snowflake::pipe::MAX_BODY_BYTES;
+use crate::snowflake::status::ChannelStatus;
+
+/// This is as long as Snowflake's own SDK waits.
+const WAIT_FOR_EARLIER_WRITER: Duration = Duration::from_secs(120);
+
+request!(OpenNamed { table: u32, name: String, offset_token: Option<String> });
+impl Call for OpenNamed {
+    type Answer = (ChannelInfo, ChannelStatus);
+    async fn run(self, connection: &Arc<Connection>) -> Result<Self::Answer, Error> {
+        let table = connection.table(self.table)?;
+        let mut calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), self.name);
+        let (borrowed, offset) = (&calls, self.offset_token.as_deref());
+        let open = |id, is_patient| table.pipe.creating_pipe(move || borrowed.open(id, is_patient, offset));
+        let (opened, status) = while_channel_is_busy(connection, open).await?;
+        calls.reported_name = status.channel_name.clone().unwrap_or(calls.reported_name);
+
+        let settings = Settings { fill: Fill::bytes(pacer::FILL_BYTES), ..connection.tuning.settings(MAX_BODY_BYTES) };
+        let (machine, calls) = (Named::new(settings, opened, Instant::now(), fastrand::Rng::new()), Arc::new(calls));
+        let place = (table.pipe.gate.clone(), table.memory.clone(), settings.packing);
+        Ok((
+            connection.start_channel(place, machine, move |request| calls.clone().serve(request), stream::empty()),
+            status,
+        ))
+    }
+}
+
+request!(DropNamed { table: u32, name: String });
+impl Call for DropNamed {
+    type Answer = ();
+    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
+        let table = connection.table(self.table)?;
+        let calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), self.name);
+        while_channel_is_busy(connection, |id, is_patient| calls.drop_channel(id, is_patient)).await
+    }
+}
+
+/// Retries an open or a drop. `call` is told whether to leave an earlier writer's uncommitted rows alone.
+async fn while_channel_is_busy<T, F: Future<Output = Result<T, Fault>>>(
+    Connection { tuning, telemetry, .. }: &Connection,
+    call: impl Fn(AttemptId, bool) -> F,
+) -> Result<T, Error> {
+    let (started, unhealthy) = (Instant::now(), &AtomicU32::new(0));
+    let patience = WAIT_FOR_EARLIER_WRITER.min(tuning.retry_timeout_ms.0 / 2);
+    let attempt = |id| {
+        call(id, started.elapsed() <= patience).map_err(|fault| match fault.reaction {
+            Reaction::Reopen if unhealthy.fetch_add(1, Ordering::Relaxed) >= MAX_REOPENS_WITHOUT_PROGRESS => {
+                Fault::blocked(fault.error)
+            }
+            _ => fault,
+        })
+    };
+    with_retries(tuning.retrying_for(tuning.retry_timeout_ms.0), telemetry, attempt).await
+}

@@ -1,0 +1,230 @@
+//! Joins the queue on disk to a connection: carries out what its machines ask for, and adopts what others left.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream;
+use parking_lot::Mutex;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use uuid::Uuid;
+
+use super::Connection;
+use super::calls::{Call, request};
+use super::channels::ChannelInfo;
+use super::events::Event;
+use crate::core::budget::Share;
+use crate::core::error::Error;
+use crate::core::fault::{Fault, Reaction};
+use crate::core::runtime;
+use crate::net::gate::Gate;
+use crate::pipeline::batch::Packing;
+use crate::pipeline::batcher::{FILL_BYTES, Fill};
+use crate::pipeline::compress::Compression;
+use crate::pipeline::machine::Settings;
+use crate::sinks::Sink;
+use crate::spool::disk::Directory;
+use crate::spool::log::{Log, Tenancy, explain};
+use crate::spool::machine::{Attempt, Reply, Request, Spooled, Storage};
+use crate::spool::queue::Queue;
+use crate::spool::store::{Adoption, Settlement};
+use crate::telemetry::Telemetry;
+use crate::telemetry::health::Topic;
+
+const BETWEEN_ADOPTIONS: Duration = Duration::from_secs(1);
+
+pub type Spool = Queue<Log<Directory>>;
+
+pub struct Spooling {
+    queue: Queue,
+    /// Where each channel takes adopted batches.
+    inlets: Mutex<HashMap<u32, UnboundedSender<Reply>>>,
+    /// It is held during an adoption, so that one that ends has seen every batch reach its channel. It keeps the last
+    /// problem that was logged.
+    adopting: tokio::sync::Mutex<Option<String>>,
+}
+
+impl Connection {
+    /// Gives `None` if the options ask for no spool.
+    pub(super) fn open_spool(self: &Arc<Self>, tenancy: Tenancy) -> Result<Option<Spool>, Error> {
+        let Some(options) = &self.tuning.spool else { return Ok(None) };
+        let disk = Directory(options.dir.clone());
+        disk.create_dir().map_err(|cause| explain(&disk, &cause))?;
+        let owner = Uuid::new_v4().simple().to_string();
+        let spool = Queue::new(Log::open(disk, owner, tenancy, options.max_bytes as u64)?);
+        self.use_queue(spool.of_any_store());
+        Ok(Some(spool))
+    }
+
+    pub(super) fn use_queue(&self, queue: Queue) {
+        self.resources.lock().spooling =
+            Some(Arc::new(Spooling { queue, inlets: Mutex::default(), adopting: Default::default() }));
+    }
+
+    fn spooling(&self) -> Result<Arc<Spooling>, Error> {
+        self.resources.lock().spooling.clone().ok_or_else(Error::closed)
+    }
+
+    /// Starts an unordered channel, whose rows pass through the spool if there is one.
+    pub(super) fn start_sink(
+        self: &Arc<Self>,
+        (gate, memory): (Gate, Share),
+        mut settings: Settings,
+        sink: impl Sink,
+        spool: Option<(Spool, String)>,
+    ) -> Result<ChannelInfo, Error> {
+        let Some((spool, destination)) = spool else { return Ok(self.start_unordered(gate, memory, settings, sink)) };
+        if self.has_many_tables {
+            // Every socket may carry one batch beyond `read_back`, and together they must fit the budget.
+            settings.fill = Fill::bytes((self.memory.limit / 64).clamp(16 << 10, settings.fill.bytes));
+        }
+        let (disk, sending) = (self.disk.share(), self.read_back.share().and(&self.memory.share()));
+        let appends = memory.and(&disk);
+        let storage = Storage::Log { record_bytes: settings.fill.bytes.min(FILL_BYTES), disk, sending };
+        let machine = Spooled::new(destination.into(), settings, storage, memory, fastrand::Rng::new());
+        let shared = Arc::new((gate.clone(), sink, spool));
+        let send = move |attempt| {
+            let shared = shared.clone();
+            async move { send_from(&shared.2, &shared.0, &shared.1, settings.packing, attempt).await }
+        };
+        let on_disk = Packing { compression: Compression::Zstd, max_body_bytes: usize::MAX };
+        self.start_queued((gate, appends, on_disk), machine, send)
+    }
+
+    /// `packing` is that of the records.
+    pub(super) fn start_queued<F: Future<Output = Reply> + Send + 'static>(
+        self: &Arc<Self>,
+        (gate, share, packing): (Gate, Share, Packing),
+        machine: Spooled,
+        send: impl Fn(Attempt) -> F + Send + Sync + 'static,
+    ) -> Result<ChannelInfo, Error> {
+        let spooling = self.spooling()?;
+        let shared = Arc::new((spooling.queue.clone(), self.telemetry.clone(), send));
+        let call = move |request| {
+            let shared = shared.clone();
+            async move {
+                let (queue, telemetry, send) = &*shared;
+                match request {
+                    Request::Send(attempt) => send(attempt).await,
+                    Request::Settle(settlement) => settle(queue, telemetry, settlement).await,
+                    Request::Write(records) => {
+                        let result = queue.write(records).await;
+                        telemetry.health.set(Topic::DiskWrites, None, result.as_ref().err().map(|fault| &fault.error));
+                        Reply::Written(result)
+                    }
+                }
+            }
+        };
+        let (inlet, mut adopted) = unbounded_channel();
+        let info =
+            self.start_channel((gate, share, packing), machine, call, stream::poll_fn(move |cx| adopted.poll_recv(cx)));
+        spooling.inlets.lock().insert(info.id, inlet);
+        Ok(info)
+    }
+
+    pub(super) fn keep_adopting(self: &Arc<Self>) {
+        let connection = self.clone();
+        let task = async move {
+            loop {
+                // `adopt` has logged its failure, and a flush meets it again.
+                let _ = connection.adopt().await;
+                tokio::time::sleep(BETWEEN_ADOPTIONS).await;
+            }
+        };
+        self.tasks.spawn(task, |_: Result<(), _>| {});
+    }
+
+    async fn adopt(self: &Arc<Self>) -> Result<(), Error> {
+        let spooling = self.spooling()?;
+        let mut logged = spooling.adopting.lock().await;
+        let mut result = spooling.queue.with(|store| store.find_orphans()).await;
+        while let Some(adoption) = spooling.queue.with(|store| store.adopt()).await {
+            result = result.and(adoption.and_then(|adoption| self.distribute(&spooling, adoption)));
+        }
+        let problem = result.clone().err().or(spooling.queue.with(|store| store.stranded()).await);
+        self.telemetry.health.set(Topic::Adoption, None, problem.as_ref());
+        let message = problem.map(|problem| problem.message);
+        if let Some(message) = message.as_ref().filter(|_| message != *logged && self.has_many_tables) {
+            tracing::error!("{message}");
+        }
+        *logged = message;
+        result
+    }
+
+    fn distribute(self: &Arc<Self>, spooling: &Spooling, Adoption { batches, loss }: Adoption) -> Result<(), Error> {
+        if let Some((rows, error)) = loss {
+            self.telemetry.metrics.of_table("").failed.rows.inc_by(rows);
+            self.outbox.send(Event::Lost { rows, error: error.of_rows(true) });
+        }
+        let mut by_destination = indexmap::IndexMap::<_, Vec<_>>::new();
+        batches.into_iter().for_each(|(destination, batch)| by_destination.entry(destination).or_default().push(batch));
+        for (destination, batches) in by_destination {
+            let table = self.has_many_tables.then(|| self.table_of_destination(&destination)).transpose()?;
+            let inlets = spooling.inlets.lock();
+            let is_its = |channel: &u32| table.as_ref().is_none_or(|table| table.channel.id == *channel);
+            let (&channel, inlet) = inlets.iter().find(|(channel, _)| is_its(channel)).ok_or_else(Error::closed)?;
+            // JavaScript must know the channel before the first report on these batches.
+            self.outbox.send(Event::Adopted { channel, target: table.map(|table| table.pipe.target.clone()) });
+            let _ = inlet.send(Reply::Adopted(batches));
+        }
+        Ok(())
+    }
+}
+
+/// The breaker is asked before the rows are read, so an outage costs no disk and no compression.
+async fn send_from(spool: &Spool, gate: &Gate, sink: &impl Sink, packing: Packing, attempt: Attempt) -> Reply {
+    let Attempt { ticket, id, key, rows, charge: _charge } = attempt;
+    let mut damage = None;
+    let send = async {
+        let (contents, error) = spool.with(move |log| log.read(key)).await.map_err(Fault::disk)?;
+        let gaps = contents.missing(&rows);
+        if let Some(error) = error.filter(|_| !gaps.is_empty()) {
+            damage = Some(Reply::Damaged(ticket, gaps, error.clone()));
+            return Err(Fault::disk(error));
+        }
+        let row_count = rows.end - rows.start;
+        let body = runtime::compute(move || contents.into_body(&rows, packing.compression)).await;
+        packing.check_size(&body).map_err(|error| Fault::new(Reaction::Split, error))?;
+        gate.observe((id, row_count, body.bytes.len()), sink.send(id, body)).await
+    };
+    let result = gate.guard(send).await;
+    damage.unwrap_or(Reply::Sent(ticket, result))
+}
+
+async fn settle(queue: &Queue, telemetry: &Telemetry, settlement: Settlement) -> Reply {
+    let Settlement { key, refused, .. } = settlement.clone();
+    let result = queue.with(move |store| store.settle(&settlement)).await;
+    if let Some((rows, error)) = refused {
+        telemetry.health.set(Topic::DeadLetters, None, result.as_ref().err());
+        if let Ok(settled) = &result {
+            let (rows, server_message) = (rows.end - rows.start, error.server_message.as_deref());
+            tracing::error!(rows, serverMessage = server_message, "{error} {}", settled.note);
+        }
+    }
+    Reply::Settled(key, result)
+}
+
+request! {
+    /// Ends once every row that an earlier owner left has been given to its channel.
+    Adopt {}
+}
+impl Call for Adopt {
+    type Answer = ();
+    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
+        connection.adopt().await
+    }
+}
+
+request! {
+    /// Ends once the directory is free for another owner.
+    CloseSpool {}
+}
+impl Call for CloseSpool {
+    type Answer = ();
+    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
+        if let Ok(spooling) = connection.spooling() {
+            spooling.queue.with(|store| store.close()).await;
+        }
+        Ok(())
+    }
+}

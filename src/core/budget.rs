@@ -1,0 +1,147 @@
+//! Limits on the bytes that a connection holds, in memory or on disk. Only Rust counts them.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+#[derive(Debug)]
+pub struct Budget {
+    pub limit: usize,
+    /// What is full, and the option that sizes it, for messages.
+    pub names: (&'static str, &'static str),
+    /// Only a table that holds little may use these last bytes, so a stuck table cannot stop the others.
+    reserve: usize,
+    used: AtomicUsize,
+    /// An entry dies with the last charge that shares it.
+    ages: Mutex<Vec<Weak<SystemTime>>>,
+}
+
+impl Budget {
+    pub fn new(limit: usize, names: (&'static str, &'static str), has_many_tables: bool) -> Arc<Self> {
+        let reserve = if has_many_tables { limit / 4 } else { 0 };
+        Arc::new(Self { limit, names, reserve, used: AtomicUsize::new(0), ages: Mutex::default() })
+    }
+
+    pub fn share(self: &Arc<Self>) -> Share {
+        Share(Arc::new([Usage { budget: self.clone(), own: Arc::default() }]))
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn oldest(&self) -> Option<SystemTime> {
+        self.ages.lock().iter().filter_map(|since| since.upgrade().map(|since| *since)).min()
+    }
+}
+
+/// One table's use of one or more budgets. A charge counts against all of them.
+#[derive(Clone, Debug)]
+pub struct Share(Arc<[Usage]>);
+
+#[derive(Clone, Debug)]
+struct Usage {
+    budget: Arc<Budget>,
+    own: Arc<AtomicUsize>,
+}
+
+impl Usage {
+    fn room(&self) -> usize {
+        let free = self.budget.limit.saturating_sub(self.budget.used_bytes());
+        if free == self.budget.limit {
+            return free;
+        }
+        // Within the reserve, a table holds at most a third of what stays free.
+        free.saturating_sub(self.budget.reserve).max(free.saturating_sub(3 * self.own.load(Relaxed)) / 4)
+    }
+}
+
+impl Share {
+    pub fn and(&self, other: &Share) -> Share {
+        Share(self.0.iter().chain(other.0.iter()).cloned().collect())
+    }
+
+    /// How many more bytes fit, and the budget that allows the fewest.
+    pub fn room(&self) -> (usize, &Budget) {
+        let rooms = self.0.iter().map(|usage| (usage.room(), &*usage.budget));
+        rooms.min_by_key(|(room, _)| *room).expect("a share has a budget")
+    }
+
+    pub fn smallest_budget(&self) -> &Budget {
+        self.0.iter().map(|usage| &usage.budget).min_by_key(|budget| budget.limit).expect("a share has a budget")
+    }
+
+    /// A table that holds much must free more than one row's room, so that its producer wakes to do real work.
+    pub fn has_capacity(&self, wanted: usize) -> bool {
+        let worthwhile = |usage: &Usage| (usage.budget.limit / 8).min(usage.own.load(Relaxed) / 4);
+        self.0.iter().all(|usage| usage.room() >= wanted.max(worthwhile(usage)).max(1))
+    }
+
+    /// It does not check the limit, because the bytes are already held.
+    pub fn charge(&self, bytes: usize, since: SystemTime) -> Charge {
+        let mut charge = Charge { share: self.clone(), bytes: 0, listener_bytes: 0, since: Arc::new(since) };
+        let mut ages = self.0[0].budget.ages.lock();
+        if ages.len() == ages.capacity() {
+            ages.retain(|since| since.strong_count() > 0);
+            let alive = ages.len();
+            ages.reserve(alive);
+        }
+        ages.push(Arc::downgrade(&charge.since));
+        charge.resize(bytes);
+        charge
+    }
+}
+
+/// It travels with the rows that it pays for and is refunded when they are dropped, so no path can leak budget.
+#[derive(Debug)]
+pub struct Charge {
+    share: Share,
+    bytes: usize,
+    /// The part that pays for promises and tokens, which stay in memory when their rows go to disk.
+    pub listener_bytes: usize,
+    since: Arc<SystemTime>,
+}
+
+impl Charge {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// When the oldest of its rows was appended.
+    pub fn since(&self) -> SystemTime {
+        *self.since
+    }
+
+    pub fn resize(&mut self, bytes: usize) {
+        let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
+        for usage in self.share.0.iter() {
+            usage.budget.used.fetch_add(change, Relaxed);
+            usage.own.fetch_add(change, Relaxed);
+        }
+    }
+
+    pub fn grow(&mut self, bytes: usize) {
+        self.resize(self.bytes + bytes);
+    }
+
+    /// `newer` must be from the same share.
+    pub fn absorb(&mut self, mut newer: Charge) {
+        self.bytes += std::mem::take(&mut newer.bytes);
+        self.listener_bytes += newer.listener_bytes;
+    }
+
+    pub fn split_off(&mut self, bytes: usize, listener_bytes: usize) -> Charge {
+        let bytes = bytes.min(self.bytes);
+        self.bytes -= bytes;
+        self.listener_bytes -= listener_bytes;
+        Charge { share: self.share.clone(), bytes, listener_bytes, since: self.since.clone() }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.resize(0);
+    }
+}

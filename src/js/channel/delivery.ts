@@ -1,0 +1,59 @@
+import type { ChunkWriter } from '../encode/writer'
+import { isSaturated, kindOf, refusal } from '../errors'
+import type { WaitOptions } from '../wait'
+import type { Listener, Tally } from './ledger'
+import type { Tracker, Until } from './tracker'
+
+/** What stands behind a public channel: a machine in Rust, or a fan-out's legs. */
+export interface Delivery {
+  readonly tracker: Tracker
+  readonly isClosed: boolean
+  /** Whether an append may wait only until its rows are written. */
+  readonly hasSpool: boolean
+  checkOpen(): void
+  /** Takes the append whole, or throws and keeps nothing. */
+  append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void
+  /** Like `append`, but a full buffer gives a promise, which resolves once the row has been taken. */
+  appendWhenRoom(row: unknown, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined
+  flush(): void
+  waitForFlush(wait: WaitOptions): Promise<void>
+  waitForCapacity(wait: WaitOptions): Promise<void>
+}
+
+/** Writes an append's rows and gives their number. It may stop once it has written more than `maxBytes`. */
+export type Encode<T> = (writer: ChunkWriter, input: T, maxBytes: number) => number
+
+export const oneRow: Encode<unknown> = (writer, row) => {
+  writer.writeRow(row)
+  return 1
+}
+
+export const oneJson: Encode<unknown> = (writer, json) => {
+  writer.writeJson(json)
+  return 1
+}
+
+export const manyRows: Encode<readonly unknown[]> = (writer, rows, maxBytes) => {
+  const limit = writer.textBytes + maxBytes
+  for (let index = 0; index < rows.length && writer.textBytes <= limit; index++) writer.writeRow(rows[index], index)
+  return rows.length
+}
+
+/** Copies the array, so that a getter cannot change its length under the encoder. */
+export function readRows(rows: unknown): unknown[] {
+  if (Array.isArray(rows) && rows.length > 0) return rows.slice()
+  const found = Array.isArray(rows) ? 'an empty one' : kindOf(rows)
+  throw refusal('InvalidArgument', `rows must be an array of at least one row, not ${found}.`)
+}
+
+/** The rest of an `appendWhenRoom` whose first try met a full buffer. */
+export async function retryWhenRoom(append: () => void, waitForCapacity: () => Promise<void>): Promise<void> {
+  for (;;) {
+    await waitForCapacity()
+    try {
+      return append()
+    } catch (error) {
+      if (!isSaturated(error)) throw error
+    }
+  }
+}

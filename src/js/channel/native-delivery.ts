@@ -1,0 +1,257 @@
+import type { FormatSource } from '../encode/special'
+import { type ErrorCode, type ErrorData, failure, failureFrom, isSaturated, type StreamingIngestError } from '../errors'
+import type { LogRecord } from '../log'
+import type { Bridge, ChannelEvent } from '../native/bridge'
+import type { ChannelInfo, Progress, RowsReport } from '../native/messages'
+import { remaining, Waiters, type WaitOptions, within } from '../wait'
+import { type Delivery, type Encode, oneRow, retryWhenRoom } from './delivery'
+import { type HandOverSchedule, Intake } from './intake'
+import type { Listener, Tally } from './ledger'
+import { Tracker, type Until } from './tracker'
+
+/** What a channel needs of its connection. */
+export interface DeliveryOwner {
+  readonly bridge: Bridge
+  readonly schedule: HandOverSchedule
+  /** Where rows wait on disk, if they do. Only in a spool are they safe before they are acknowledged. */
+  readonly disk: { dir: string; isSpool: boolean } | undefined
+  /** Looks for rows that other processes left. It gives nothing if there can be none. */
+  adopt(): Promise<void> | undefined
+}
+
+export interface DeliveryOptions {
+  channel: ChannelInfo
+  binaryFormat: FormatSource
+  logFields?: LogRecord['fields']
+}
+
+/** The JavaScript end of a channel in Rust. Rust says what became of each row, and this passes it on. */
+export class NativeDelivery implements Delivery {
+  readonly tracker: Tracker
+  readonly hasSpool: boolean
+  /** Why appends are refused, once they are. */
+  closedBy: ErrorData | undefined
+  /** Why the channel stopped, once it has. */
+  stoppedBy: ErrorData | undefined
+
+  protected readonly waiters = new Waiters()
+  protected progress: Progress = {
+    written: 0,
+    accepted: 0,
+    settled: 0,
+    hasBacklog: false,
+    flushes: 0,
+    committedOffset: null,
+    lastPollError: null,
+  }
+  readonly #id: number
+  readonly #intake: Intake
+  readonly #disk: DeliveryOwner['disk']
+  /** The watermarks then mean nothing to a flush until Rust has been given that flush. */
+  #mayHaveBacklog = false
+
+  constructor(
+    protected readonly owner: DeliveryOwner,
+    { channel, binaryFormat, logFields }: DeliveryOptions,
+    usesDisk = true,
+  ) {
+    const { bridge, schedule } = owner
+    this.#id = channel.id
+    this.#disk = usesDisk ? owner.disk : undefined
+    this.hasSpool = this.#disk?.isSpool ?? false
+    this.tracker = new Tracker({ ...bridge.logFields, ...logFields })
+    this.#intake = new Intake(bridge, schedule, channel, this.tracker, binaryFormat, () => this.#holdProcess())
+    bridge.listen(channel.id, (event) => this.onEvent(event))
+  }
+
+  get isClosed(): boolean {
+    return this.closedBy !== undefined
+  }
+
+  checkOpen(outcome?: 'not-stored'): void {
+    if (this.closedBy !== undefined) throw failureFrom({ ...this.closedBy, outcome })
+  }
+
+  append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
+    this.checkOpen('not-stored')
+    this.#intake.append(encode, input, listener, token, until)
+  }
+
+  appendWhenRoom(row: unknown, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined {
+    try {
+      this.append(oneRow, row, tally, undefined, 'settled')
+    } catch (error) {
+      if (!isSaturated(error)) throw error
+      return retryWhenRoom(
+        () => this.append(oneRow, row, tally, undefined, 'settled'),
+        () => this.waitForCapacity({ signal }),
+      )
+    }
+  }
+
+  flush(): void {
+    if (this.progress.settled < this.tracker.nextRow || this.#mayHaveBacklog) this.#intake.flush()
+  }
+
+  async waitForFlush(wait: WaitOptions): Promise<void> {
+    const [end, code, adoption] = [this.tracker.nextRow, 'ChannelWaitForFlushTimeout' as const, this.owner.adopt()]
+    if (!adoption) return this.waitForRows(end, wait, code)
+    const rest = remaining(wait)
+    this.flush()
+    // A failure to adopt is the connection's, and may have nothing to do with this table.
+    await within(
+      adoption.catch(() => {}),
+      wait,
+      () => this.timedOut(wait, code),
+    )
+    await this.waitForRows(end, rest(), code, wait)
+  }
+
+  /** Rejects with a failure that nothing else has reported. A timeout's message speaks of the `whole` wait. */
+  waitForRows(end: number, wait: WaitOptions, timeoutCode: ErrorCode, whole = wait): Promise<void> {
+    this.flush()
+    const flushes = this.#mayHaveBacklog ? this.#intake.flushes : 0
+    const isFlushed = () => {
+      const { progress, stoppedBy } = this
+      if (progress.settled >= end && progress.flushes >= flushes && !progress.hasBacklog) return true
+      if (stoppedBy?.outcome === 'spooled') throw this.#leftOnDisk(stoppedBy)
+      return stoppedBy !== undefined
+    }
+    const timedOut = () => this.timedOut(whole, timeoutCode)
+    return this.tracker.flushing(() => this.owner.bridge.holdUntil(this.waiters.until(isFlushed, wait, timedOut)))
+  }
+
+  protected get pendingRows(): number {
+    return this.tracker.nextRow - this.progress.settled
+  }
+
+  protected timedOut({ timeoutMs }: WaitOptions, code: ErrorCode): StreamingIngestError {
+    if (this.#disk) return this.#leftOnDisk({ code }, `After ${timeoutMs} ms, rows are not yet acknowledged.`)
+    const pending = `up to ${this.pendingRows} rows are not yet acknowledged`
+    return failure(code, `After ${timeoutMs} ms, ${pending}. Check the log for retries, or wait longer.`)
+  }
+
+  #leftOnDisk({ code }: { code: ErrorCode }, lead = 'It stopped before all rows were acknowledged.') {
+    const where = `They stay in ${this.#disk?.dir}, and this process or the next one on that directory will send them.`
+    return failure(code, `${lead} ${where}`, { outcome: 'spooled' })
+  }
+
+  /** The error that stands for the rows that the channel left on disk when it stopped, if it left any. */
+  get leftOnDisk(): StreamingIngestError | undefined {
+    return this.stoppedBy?.outcome === 'spooled' ? this.#leftOnDisk(this.stoppedBy) : undefined
+  }
+
+  waitForCapacity(wait: WaitOptions): Promise<void> {
+    const { bridge } = this.owner
+    const hasRoom = () => {
+      this.checkOpen()
+      return bridge.native.hasCapacity(this.#id)
+    }
+    const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
+    if (hasRoom() && !wait.signal?.aborted) return Promise.resolve()
+    return bridge.holdUntil(bridge.afterEvents.until(hasRoom, wait, timedOut))
+  }
+
+  refuseAppends(reason: ErrorData): void {
+    this.closedBy ??= reason
+    this.owner.bridge.afterEvents.check()
+  }
+
+  /**
+   * Waits for pending rows if asked to, fails what is left with `pendingCode`, and throws any earlier failure that
+   * nobody has heard of. Appends must have been refused first.
+   */
+  async close(
+    pendingCode: StopCode,
+    wait: WaitOptions | undefined,
+    timeoutCode: ErrorCode,
+    whole = wait,
+  ): Promise<void> {
+    const { tracker } = this
+    // A getter may close in the middle of a row. That row comes first.
+    await undefined
+    const failed = wait && (await this.waitForRows(tracker.nextRow, wait, timeoutCode, whole).catch((error) => error))
+    const earlier = tracker.unreported
+    await this.stop(pendingCode, 'It was closed before these rows were durable. See `outcome`.')
+    // Rows that the stop itself failed were given up on purpose. A last write to the disk may have failed too.
+    const later = tracker.unreported?.errorCode === pendingCode ? undefined : tracker.unreported
+    tracker.unreported = undefined
+    tracker.logUnheard()
+    if (earlier ?? later ?? failed) throw earlier ?? later ?? failed
+  }
+
+  /** Fails the pending rows, or leaves them on disk. */
+  async stop(code: StopCode, message: string): Promise<void> {
+    this.refuseAppends({ code, message })
+    if (this.stoppedBy) return
+    this.#intake.handOver()
+    this.owner.bridge.query('StopChannel', { channel: this.#id, code, message })
+    await this.owner.bridge.holdUntil(this.waiters.until(() => this.stoppedBy !== undefined))
+  }
+
+  /** Gives the number of rows that the event settled. */
+  protected onEvent(event: ChannelEvent): number {
+    let rows = 0
+    if (event.type === 'report') {
+      rows = this.#onReport(event.report)
+    } else if (event.type === 'progress') {
+      rows = event.progress.written - this.progress.written
+      this.progress = event.progress
+      this.tracker.written(event.progress.written)
+    } else if (event.type === 'adopted') {
+      this.progress.hasBacklog = this.#mayHaveBacklog = true
+    } else {
+      this.#onStopped(event.error)
+    }
+    this.#holdProcess()
+    this.waiters.check()
+    return rows
+  }
+
+  #onReport({ start, end, isAdopted, requestId, retryCount, error: data, bodyId }: RowsReport): number {
+    const error = data ? failureFrom(data) : undefined
+    // Turning a failed batch back into text costs time, so it waits for a handler that wants it.
+    const isWanted = this.tracker.onError !== undefined && !isAdopted
+    const rows = bodyId === null ? null : this.owner.bridge.query('TakeFailedRows', { bodyId, isWanted })
+    const isDeferred = error?.outcome === 'spooled'
+    this.#mayHaveBacklog ||= isDeferred
+    if (isAdopted) {
+      if (error) this.tracker.reportUnheard(error, end - start)
+      return 0
+    }
+    const wasSent = !error || error.requestId !== undefined || error.outcome === 'unknown' || retryCount > 0
+    const outcome = {
+      start,
+      end,
+      error,
+      requestId: wasSent ? requestId : null,
+      retryCount,
+      rows: rows?.split('\n').slice(0, -1),
+    }
+    const unheard = isDeferred ? this.tracker.defer(outcome) : this.tracker.settle(outcome)
+    if (error && unheard > 0) this.tracker.reportUnheard(error, unheard)
+    return end - start
+  }
+
+  /** Rows are left only if they are on disk, or if the channel stopped by itself before it could report them. */
+  #onStopped(reason: ErrorData): void {
+    this.stoppedBy = reason
+    this.closedBy ??= reason
+    this.#intake.handOver()
+    const error = this.leftOnDisk ?? failureFrom({ ...reason, outcome: 'unknown' })
+    const outcome = { start: this.progress.settled, end: this.tracker.nextRow, error, requestId: null, retryCount: 0 }
+    const unheard = this.tracker.settle(outcome)
+    if (unheard > 0 && error.outcome !== 'spooled') this.tracker.reportUnheard(error, unheard)
+  }
+
+  /** Rows keep the process alive until they are safe, and for as long as the program waits for them. */
+  #holdProcess(): void {
+    const { progress, tracker } = this
+    const isPending = this.hasSpool
+      ? progress.written < tracker.nextRow || tracker.isAwaited
+      : progress.settled < tracker.nextRow || progress.hasBacklog
+    this.owner.bridge.hold(this, isPending && this.stoppedBy === undefined)
+  }
+}
+
+export type StopCode = 'ClosedChannelError' | 'ClosedClientError'

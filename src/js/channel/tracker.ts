@@ -1,0 +1,179 @@
+import { failure, type StreamingIngestError } from '../errors'
+import { callGuarded, type LogRecord, log } from '../log'
+import { setImmediate } from '../timers'
+import { Group } from './group'
+import { Ledger, type Listener, type Settlement } from './ledger'
+
+/** One request's acknowledged appends. */
+export interface SuccessDetail {
+  /** The tokens of those appends, except null and absent ones. */
+  appendTokens: unknown[]
+  /** The request's id, the same across its retries. */
+  requestId: string
+  /** Above zero, the table may hold these rows more than once. */
+  retryCount: number
+}
+
+/** One request's failed appends. */
+export interface ErrorDetail extends Omit<SuccessDetail, 'requestId'> {
+  /** `null` if the rows were in no one request, as when they failed before being sent. */
+  requestId: string | null
+  error: StreamingIngestError
+  /** Every row of the failed request as JSON text, for a dead-letter store. */
+  rows: string[]
+}
+
+/** What became of the rows from `start` up to `end`. */
+export interface RowsOutcome {
+  start: number
+  end: number
+  error?: StreamingIngestError | undefined
+  requestId: string | null
+  retryCount: number
+  /** The failed rows as JSON text. */
+  rows?: readonly string[]
+}
+
+/** What an append's listener waits for: the rows' outcome, or only their write to the spool. */
+export type Until = 'settled' | 'written'
+
+type Handler<T> = ((detail: T) => unknown) | undefined
+
+/**
+ * A channel's promises, tokens and handlers. It is told what became of rows and decides none of that. It sees to it
+ * that no failure is silent: one that nobody hears of goes to the log and to the next flush.
+ */
+export class Tracker {
+  /** Rows are numbered from zero, in the order of their appends. */
+  nextRow = 0
+  onSuccess: Handler<SuccessDetail>
+  onError: Handler<ErrorDetail>
+  /** The first failure that nobody has heard of, until a flush rejects with it. */
+  unreported: StreamingIngestError | undefined
+
+  readonly #untilSettled = new Ledger()
+  readonly #untilWritten = new Ledger()
+  #writtenBefore = 0
+  /** How many rows of each deferred batch had a listener, by the batch's first row. */
+  readonly #deferred = new Map<number, number>()
+  /** Every flush under way hears of a failure, not only the first to end. */
+  readonly #flushes = new Set<{ error?: StreamingIngestError }>()
+  /** Failures for one reason within one turn make one log record. */
+  #unlogged: { error: StreamingIngestError; rows: number } | undefined
+
+  constructor(private readonly logFields: LogRecord['fields']) {}
+
+  get hasHandler(): boolean {
+    return (this.onSuccess ?? this.onError) !== undefined
+  }
+
+  /** Whether the program waits for the outcome of some row. */
+  get isAwaited(): boolean {
+    return this.#untilSettled.awaitedEntries > 0 || (this.hasHandler && !this.#untilSettled.isEmpty)
+  }
+
+  add(rows: number, listener: Listener, token: unknown, until: Until): void {
+    const start = this.nextRow
+    this.nextRow += rows
+    if (listener === undefined && token == null) return
+    const ledger = until === 'settled' ? this.#untilSettled : this.#untilWritten
+    if (typeof listener === 'object') ledger.addRows(start, rows, listener)
+    else if (rows > 1) ledger.addRows(start, rows, new Group(rows, listener, token))
+    else ledger.addRow(start, listener, token)
+  }
+
+  /** Rows that failed to be written have been settled by now. */
+  written(before: number): void {
+    if (before === this.#writtenBefore) return
+    const outcome = { start: this.#writtenBefore, end: before, requestId: null, retryCount: 0 }
+    this.#writtenBefore = before
+    this.#untilWritten.settle(outcome.start, before, this.#settlementOf(outcome))
+  }
+
+  /** Tells the rows' listeners, and gives the number of failed rows that nobody heard of. */
+  settle(outcome: RowsOutcome): number {
+    const { start, end, error, requestId } = outcome
+    const settlement = this.#settlementOf(outcome)
+    this.#untilWritten.settle(start, end, settlement)
+    this.#untilSettled.settle(start, end, settlement)
+    this.#deferred.delete(start)
+    const { tokens: appendTokens, retryCount } = settlement
+    if (appendTokens.length > 0) {
+      if (error)
+        this.#call('error', this.onError, {
+          appendTokens,
+          requestId,
+          retryCount,
+          error,
+          rows: [...(outcome.rows ?? [])],
+        })
+      else this.#call('success', this.onSuccess, { appendTokens, requestId: requestId ?? '', retryCount })
+    }
+    return error ? end - start - settlement.heardRows : 0
+  }
+
+  /** Like `settle`, for rows that stay pending. Their listeners are told once, and have heard from then on. */
+  defer(outcome: RowsOutcome): number {
+    const rows = outcome.end - outcome.start
+    const heardRows = this.#deferred.get(outcome.start) ?? rows - this.settle(outcome)
+    this.#deferred.set(outcome.start, heardRows)
+    return rows - heardRows
+  }
+
+  #settlementOf({ error, requestId, retryCount }: RowsOutcome): Settlement {
+    return { error, requestId, retryCount, hasErrorHandler: this.onError !== undefined, tokens: [], heardRows: 0 }
+  }
+
+  /** `rows` is zero if their number is not known. */
+  reportUnheard(error: StreamingIngestError, rows: number): void {
+    this.unreported ??= error
+    for (const flush of this.#flushes) flush.error ??= error
+    if (this.#unlogged?.error.message !== error.message) this.logUnheard()
+    if (!this.#unlogged) setImmediate(() => this.logUnheard())
+    this.#unlogged ??= { error, rows: 0 }
+    this.#unlogged.rows += rows
+  }
+
+  logUnheard(): void {
+    if (!this.#unlogged) return
+    const { error, rows } = this.#unlogged
+    this.#unlogged = undefined
+    const { errorCode, outcome, serverMessage } = error
+    const what = outcome === 'spooled' ? 'cannot be sent for now' : 'failed'
+    log('error', `${rows || 'Some'} rows ${what}, with no promise or error handler to report it. ${error.message}`, {
+      ...this.logFields,
+      ...(rows && { rows }),
+      ...(serverMessage && { serverMessage }),
+      errorCode,
+      outcome: String(outcome),
+    })
+  }
+
+  /** Runs a flush, and then throws any failure that nobody has heard of. */
+  async flushing(flush: () => Promise<void>): Promise<void> {
+    const seen = { error: this.unreported }
+    this.#flushes.add(seen)
+    try {
+      await flush()
+    } finally {
+      this.#flushes.delete(seen)
+      this.logUnheard()
+    }
+    if (!seen.error) return
+    if (seen.error === this.unreported) this.unreported = undefined
+    throw seen.error
+  }
+
+  #call<T>(kind: string, handler: Handler<T>, detail: T): void {
+    if (!handler) return
+    callGuarded(handler, detail, (thrown) => {
+      const reason = (thrown as Error | undefined)?.message ?? 'something that is not an Error'
+      log('error', `The ${kind} handler threw: ${reason}`, this.logFields)
+    })
+  }
+}
+
+export function readHandler<T>(handler: T | null): T | undefined {
+  if (handler == null || typeof handler === 'function') return handler ?? undefined
+  throw failure('InvalidArgument', 'A handler must be a function, or null to remove it.')
+}

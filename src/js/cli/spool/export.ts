@@ -1,0 +1,51 @@
+import { Readable } from 'node:stream'
+import { pipeline } from 'node:stream/promises'
+import { inspectSpool } from '../../core'
+import {
+  count,
+  EXIT,
+  formatTableName,
+  parseTableName,
+  printNote,
+  storedName,
+  type TableName,
+  UsageError,
+} from '../common'
+import { type Backlog, nameOf, summarise } from './summary'
+
+const storedParts = ({ dbName, schemaName, tableName }: TableName) =>
+  JSON.stringify([dbName, schemaName, tableName].map(storedName))
+
+/** Rows carry no mark of their table, so the output holds only one table's. */
+function choose(backlogs: Backlog[], wanted: TableName | undefined): Backlog[] {
+  const known = backlogs.map(nameOf).join(', ') || 'no table'
+  if (wanted === undefined) {
+    if (new Set(backlogs.map(({ table, destination }) => table ?? destination)).size <= 1) return backlogs
+    throw new UsageError(`The spool holds rows for several tables. Name one with --table: ${known}.`)
+  }
+  const chosen = backlogs.filter(
+    ({ table }) => table !== null && storedParts(parseTableName(table)) === storedParts(wanted),
+  )
+  if (chosen.length > 0) return chosen
+  throw new Error(`The spool holds no rows for ${formatTableName(wanted)}. It has rows for ${known}.`)
+}
+
+export async function exportRows(dir: string, flags: { table?: TableName }): Promise<void> {
+  const exported = choose(summarise(dir).destinations, flags.table).map(({ destination }) => destination)
+  function* texts() {
+    for (const found of inspectSpool(dir, exported)) {
+      if (found.type === 'batch' && found.text !== null) yield found.text
+      if (found.type === 'damage')
+        fail(`${found.file} is damaged, and ${found.rows ? count(found.rows, 'row') : 'some rows'} of it may be lost.`)
+      if (found.type === 'unreadable') fail(`${found.file} cannot be read: ${found.message}.`)
+    }
+  }
+  await pipeline(Readable.from(texts(), { highWaterMark: 1 }), process.stdout, { end: false }).catch((error) => {
+    if (error.code !== 'EPIPE') throw error
+  })
+}
+
+function fail(problem: string): void {
+  printNote(`error: ${problem}`)
+  process.exitCode = EXIT.failed
+}

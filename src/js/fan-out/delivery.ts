@@ -1,0 +1,178 @@
+import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
+import { type Delivery, type Encode, manyRows, oneJson, oneRow } from '../channel/delivery'
+import type { Listener, Tally } from '../channel/ledger'
+import { Tracker, type Until } from '../channel/tracker'
+import { ChunkWriter } from '../encode/writer'
+import { failure, refusal, StreamingIngestError, withOutcome } from '../errors'
+import { addon } from '../native/addon'
+import { remaining, Waiters, type WaitOptions } from '../wait'
+import { Join, type LegPart } from './join'
+import { asLegError, fanOutError, type NamedLeg, readRoute, refusalByAll } from './legs'
+
+/** Gives each append to several legs. Its tracker is the same as every other channel's. */
+export class FanOutDelivery implements Delivery {
+  readonly tracker = new Tracker({ client: 'fanOut' })
+  /** A leg without a spool makes its rows safe by acknowledging them. */
+  readonly hasSpool = true
+  readonly #all: NamedLeg[]
+  readonly #waiters = new Waiters()
+  /** For each flush under way: where it ends, and how many appends before that are pending. */
+  readonly #flushes = new Set<{ end: number; pending: number }>()
+  #pendingAppends = 0
+  #closing: Promise<void> | undefined
+
+  constructor(
+    private readonly legs: ReadonlyMap<string, NamedLeg>,
+    private readonly route: ((row: unknown) => unknown) | undefined,
+  ) {
+    this.#all = [...legs.values()]
+  }
+
+  get isClosed(): boolean {
+    return this.#closing !== undefined
+  }
+
+  checkOpen(): void {
+    if (this.#closing) throw refusal('ClosedChannelError', 'The fan-out is closed. Create a new one.')
+  }
+
+  append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
+    // With nobody to tell of the acknowledgement, a leg's spool can take over and free the memory.
+    const legsUntil = listener === undefined && token == null ? 'written' : until
+    this.#offer(encode, input, listener, token, (leg, share, part) => leg.append(encode, share, part, legsUntil))
+  }
+
+  appendWhenRoom(row: unknown, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined {
+    const waits: Promise<void>[] = []
+    this.#offer(oneRow, row, tally, undefined, (leg, _, part) => {
+      const waiting = leg.appendWhenRoom(row, part, signal)
+      if (waiting) waits.push(waiting.catch((error) => part.end(notTaken(error))))
+    })
+    return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined
+  }
+
+  #offer<T>(
+    encode: Encode<T>,
+    input: T,
+    listener: Listener,
+    token: unknown,
+    give: (leg: NamedLeg, share: T, part: LegPart) => void,
+  ) {
+    this.checkOpen()
+    const { tracker } = this
+    const rowsIn = (share: T) => (encode === manyRows ? (share as unknown[]).length : 1)
+    const shares = this.#sharesOf(encode, input)
+    // The rows are captured during the call, and by the time a leg fails they may have changed.
+    const text = token != null && tracker.onError ? render(encode, input) : undefined
+    const isTally = typeof listener === 'object'
+    const keptBytes = (text ?? []).reduce(
+      (sum, row) => sum + 2 * row.length + 32,
+      isTally ? listener.bytes : listener ? 192 : 0,
+    )
+    const isAwaited = isTally ? listener.isAwaited : listener !== undefined || (token != null && tracker.hasHandler)
+    const join = new Join(rowsIn(input), isAwaited, keptBytes, text, this.#onJoinEnd)
+    for (const [leg, share] of shares) {
+      const part = join.addPart(leg.name, rowsIn(share))
+      try {
+        give(leg, share, part)
+      } catch (error) {
+        part.end(asLegError(error))
+      }
+    }
+    const refusals = join.parts.filter((part) => part.error)
+    if (shares.length > 0 && refusals.length === shares.length) throw refusalByAll(outcomesOf(join))
+    join.start = tracker.nextRow
+    tracker.add(join.rows, listener, token, 'settled')
+    this.#pendingAppends++
+    // A handler never runs within the append that it is about.
+    if (shares.length === 0) Promise.resolve().then(() => join.endPart())
+    else join.endPart()
+  }
+
+  #sharesOf<T>(encode: Encode<T>, input: T): [NamedLeg, T][] {
+    const { route, legs } = this
+    if (!route) return this.#all.map((leg) => [leg, input])
+    if (encode !== manyRows) {
+      const row = encode === oneJson ? JSON.parse(render(encode, input).join()) : input
+      return readRoute(route, row, legs).map((leg) => [leg, input])
+    }
+    // Otherwise one leg could take its share before another meets a bad row.
+    render(encode, input)
+    const shares = new Map<NamedLeg, unknown[]>()
+    for (const row of input as unknown[]) {
+      for (const leg of readRoute(route, row, legs)) if (!shares.get(leg)?.push(row)) shares.set(leg, [row])
+    }
+    return [...shares] as [NamedLeg, T][]
+  }
+
+  readonly #onJoinEnd = (join: Join) => {
+    const { start, rows, requestId, retryCount, text } = join
+    const error = join.parts.some((part) => part.error) ? fanOutError(outcomesOf(join)) : undefined
+    const unheard = this.tracker.settle({ start, end: start + rows, error, requestId, retryCount, rows: text })
+    if (error && unheard > 0 && error.outcome !== 'spooled') this.tracker.reportUnheard(error, unheard)
+    this.#pendingAppends--
+    for (const flush of this.#flushes) if (start < flush.end && --flush.pending === 0) this.#waiters.check()
+  }
+
+  flush(): void {
+    for (const { channel } of this.#all) if (!isClosed(channel)) channel.initiateFlush()
+  }
+
+  waitForFlush(wait: WaitOptions): Promise<void> {
+    return this.#finish(wait, ({ channel }) => channel.waitForFlush(wait))
+  }
+
+  /** It resolves once some leg has room, which is when an append no longer throws. */
+  async waitForCapacity({ timeoutMs, signal }: WaitOptions): Promise<void> {
+    this.checkOpen()
+    const ended = new AbortController()
+    const options = { timeoutMs, signal: signal ? AbortSignal.any([signal, ended.signal]) : ended.signal }
+    await Promise.any(this.#all.map(({ channel }) => channel.waitForCapacity(options)))
+      .catch((all: AggregateError) => Promise.reject(all.errors[0]))
+      .finally(() => ended.abort())
+  }
+
+  async close(options: CloseOptions | undefined): Promise<void> {
+    if (this.#closing) return this.#closing.catch(() => {})
+    const wait = readClose(options, Infinity)
+    this.#closing = this.#finish(wait, async ({ channel }) => {
+      if (channel.close) await channel.close(options)
+      else if (wait && !isClosed(channel)) await channel.waitForFlush(readClose(options))
+    })
+    await this.#closing
+  }
+
+  /** Without `wait`, appends that a leg still holds are left pending. */
+  #finish(wait: WaitOptions | undefined, finishLeg: (leg: NamedLeg) => Promise<unknown>): Promise<void> {
+    const [flush, rest] = [{ end: this.tracker.nextRow, pending: this.#pendingAppends }, wait && remaining(wait)]
+    const timedOut = () => failure('ChannelWaitForFlushTimeout', `After ${wait?.timeoutMs} ms, a leg has not answered.`)
+    this.#flushes.add(flush)
+    return this.tracker
+      .flushing(async () => {
+        await allThenThrow(this.#all.map(finishLeg))
+        if (rest) await this.#waiters.until(() => flush.pending === 0, rest(), timedOut)
+      })
+      .finally(() => this.#flushes.delete(flush))
+  }
+}
+
+const isClosed = (channel: object) => 'isClosed' in channel && channel.isClosed === true
+
+/** The wait for room ended before the leg had taken the row. */
+function notTaken(cause: unknown): StreamingIngestError {
+  if (cause instanceof StreamingIngestError) return withOutcome(cause, 'not-stored')
+  return refusal('ReceiverSaturated', 'Its buffer was full, and the wait for room was aborted.', cause)
+}
+
+function outcomesOf({ parts }: Join): Record<string, StreamingIngestError | null> {
+  return Object.fromEntries(parts.map(({ leg, error }) => [leg, error ?? null]))
+}
+
+function render<T>(encode: Encode<T>, input: T): string[] {
+  const writer = new ChunkWriter(() => 'BASE64')
+  encode(writer, input, Infinity)
+  return addon()
+    .render(...writer.chunk)
+    .split('\n')
+    .slice(0, -1)
+}

@@ -1,0 +1,78 @@
+import { Group } from '../channel/group'
+import type { Settlement, Tally } from '../channel/ledger'
+import type { StreamingIngestError } from '../errors'
+
+/** What a join and the entries of its legs take in memory. Each leg is charged all of it. */
+const JOIN_BYTES = 448
+
+/** One append to a fan-out. It ends once each of its legs has given an outcome. */
+export class Join {
+  readonly parts: LegPart[] = []
+  requestId: string | null = null
+  retryCount = 0
+  /** It starts at one, so that it cannot end while legs are still being given the rows. */
+  #pendingParts = 1
+  start = 0
+
+  constructor(
+    readonly rows: number,
+    readonly isAwaited: boolean,
+    /** What the append keeps in memory besides the join. */
+    private readonly keptBytes: number,
+    /** The rows as they were during the call, if an error handler will want them. */
+    readonly text: readonly string[] | undefined,
+    private readonly onEnd: (join: Join) => void,
+  ) {}
+
+  get bytes(): number {
+    return JOIN_BYTES + this.keptBytes
+  }
+
+  addPart(leg: string, rows: number): LegPart {
+    this.#pendingParts++
+    const part = new LegPart(this, leg, rows)
+    this.parts.push(part)
+    return part
+  }
+
+  endPart(): void {
+    if (--this.#pendingParts === 0) this.onEnd(this)
+  }
+}
+
+/** The rows of a join that went to one leg. */
+export class LegPart implements Tally {
+  error: StreamingIngestError | undefined
+  /** Most parts are settled in one go, and need no group. */
+  #group: Group | undefined
+
+  constructor(
+    private readonly join: Join,
+    readonly leg: string,
+    readonly rows: number,
+  ) {}
+
+  get isAwaited(): boolean {
+    return this.join.isAwaited
+  }
+
+  get bytes(): number {
+    return this.join.bytes
+  }
+
+  /** Rows that stay on the leg's disk are still the leg's to report, unless someone waits for them here. */
+  settle(rows: number, settlement: Settlement): boolean {
+    const { join } = this
+    join.requestId = settlement.requestId ?? join.requestId
+    join.retryCount = Math.max(join.retryCount, settlement.retryCount)
+    if (rows < this.rows) this.#group ??= new Group(this.rows, undefined, undefined)
+    this.#group?.settle(rows, settlement)
+    if (!this.#group?.pendingRows) this.end(this.#group ? this.#group.errorOfWhole : settlement.error)
+    return settlement.error?.outcome !== 'spooled' || join.isAwaited
+  }
+
+  end(error: StreamingIngestError | undefined): void {
+    this.error = error
+    this.join.endPart()
+  }
+}

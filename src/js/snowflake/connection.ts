@@ -1,0 +1,195 @@
+import { type CloseOptions, readClose } from '../channel/close'
+import { ConnectionCore } from '../channel/connection-core'
+import type { BinaryInputFormat } from '../encode/special'
+import { failure } from '../errors'
+import type { Health } from '../health'
+import { type Stats, serveMetricsIfEnabled } from '../metrics'
+import type { Target } from '../native/messages'
+import { checkOptions, readName, readTuning, type TuningOptions } from '../tuning'
+import { readWait, type Wait, within } from '../wait'
+import { StreamingIngestElasticChannel } from './elastic-channel'
+import { closingOf, NamedChannels, type OpenChannelOptions, type OpenChannelResult } from './named-channels'
+import { labelOf, readTarget } from './names'
+import type { ConnectionProperties } from './options'
+import { DISCOVER, loadProfile } from './profile'
+import { Table } from './table'
+
+/** For `connect`. All of a connection's tables share these limits, and `maxInFlightRequests` defaults to 32. */
+export interface ConnectOptions extends TuningOptions {
+  /**
+   * A JSON file of `ConnectionProperties`. With neither this nor `properties`, the connection reads
+   * `SNOWFLAKE_PROFILE`, then the variables of Snowflake's CLI such as `SNOWFLAKE_ACCOUNT`, then `connections.toml`.
+   */
+  profilePath?: string
+  /** These override the profile file, or the connection that `connectionName` names. */
+  properties?: ConnectionProperties | Record<string, unknown>
+  /** A connection in Snowflake's `connections.toml`. Default: that file's default connection, as the last resort. */
+  connectionName?: string
+  /** The database of a table whose name has none. Default: `SNOWFLAKE_DATABASE`, or the saved connection's. */
+  dbName?: string
+  /** The schema of a table whose name has none. Default: `SNOWFLAKE_SCHEMA`, or the saved connection's. */
+  schemaName?: string
+  /** Names the connection in logs and metrics. Default `snowfeed`. */
+  clientName?: string
+}
+
+interface Entry {
+  table: Table
+  named: NamedChannels
+  /** It is made when the program first asks for it, so that it has the program's spelling. */
+  channel?: StreamingIngestElasticChannel
+}
+
+const OPTIONS = ['profilePath', 'properties', 'connectionName', 'dbName', 'schemaName', 'clientName']
+
+/**
+ * Gives a connection for any number of tables. Like a database pool, it makes no request until it is used, so it can
+ * be created at module level. A wrong option, profile or key throws at once.
+ */
+export function connect(options?: ConnectOptions): Connection {
+  return new Connection(options ?? {})
+}
+
+/** One sign-in, one pool of sockets, one memory budget and one spool, shared by many tables. */
+export class Connection {
+  readonly #core: ConnectionCore
+  readonly #defaults: { dbName: string | null; schemaName: string | null }
+  readonly #binaryFormat: BinaryInputFormat | null
+  readonly #byId = new Map<number, Entry>()
+  /** Programs ask for a table in every request, so a name is parsed only once. */
+  readonly #bySpelling = new Map<string, Entry>()
+
+  /** @internal `formerHost` lets it send rows that were spooled for the account under another host name. */
+  constructor(options: ConnectOptions, formerHost: string | null = null) {
+    checkOptions(options, [], OPTIONS)
+    const optional = (name: 'dbName' | 'schemaName') => (options[name] == null ? null : readName(name, options[name]))
+    const [dbName, schemaName] = [optional('dbName'), optional('schemaName')]
+    const { profilePath, properties, connectionName } = options
+    if (profilePath != null && connectionName != null)
+      throw failure('ConfigError', 'Give profilePath or connectionName, not both.')
+    const name = readName('clientName', options.clientName ?? 'snowfeed')
+    this.#core = new ConnectionCore({
+      name,
+      tuning: readTuning(options, { maxInFlightRequests: 32 }),
+      hasManyTables: true,
+    })
+    const { bridge } = this.#core
+    try {
+      const discovers = connectionName != null || (profilePath ?? properties) == null
+      const profile = loadProfile(bridge, { profilePath, properties, connectionName, [DISCOVER]: discovers })
+      this.#defaults = { dbName: dbName ?? profile.dbName, schemaName: schemaName ?? profile.schemaName }
+      this.#binaryFormat = profile.binaryFormat
+      bridge.on.adopted = ({ channel, target }) => this.#byId.has(channel) || (target && this.#open(target))
+      bridge.query('OpenSnowflakeSpool', { soleTarget: null, formerHost })
+    } catch (error) {
+      bridge.release()
+      throw error
+    }
+    bridge.drain()
+    void serveMetricsIfEnabled()
+  }
+
+  /** True from the moment `close` is called. */
+  get isClosed(): boolean {
+    return this.#core.isClosed
+  }
+
+  /**
+   * Gives a table's Elastic channel, the same instance each time, and makes no request. `table` is `DB.SCHEMA.TABLE`,
+   * or its last parts if `dbName` and `schemaName` are known. Put a part in double quotes to keep its case.
+   * `pipeName` names a custom pipe in that schema, in place of the table's default pipe.
+   */
+  table<Row extends object = object>(
+    table: string,
+    options?: { pipeName?: string },
+  ): StreamingIngestElasticChannel<Row> {
+    const entry = this.#entryFor(table, options?.pipeName)
+    entry.channel ??= new StreamingIngestElasticChannel(entry.table)
+    return entry.channel
+  }
+
+  /**
+   * Opens a Named channel of a table, creating it if need be, and takes it from any other writer. It waits up to two
+   * minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+   */
+  async openChannel<Row extends object = object>(
+    table: string,
+    options: OpenChannelOptions & { pipeName?: string },
+  ): Promise<OpenChannelResult<Row>> {
+    return this.#entryFor(table, options?.pipeName).named.open(options)
+  }
+
+  /** Signs in, or rejects with the cause. Appends do not need it, and it may be called again after a failure. */
+  async ready(wait?: Wait): Promise<void> {
+    this.#core.checkOpen()
+    const options = readWait(wait)
+    options.signal?.throwIfAborted()
+    const timedOut = () =>
+      failure('HttpRetriesExhaustedError', `After ${options.timeoutMs} ms, the sign-in has not ended.`)
+    await within(this.#core.bridge.call('SignIn', { isOptional: false }), options, timedOut)
+  }
+
+  /**
+   * Names what is wrong now, and makes no request: a refused sign-in, a paused table, a nearly full buffer or spool,
+   * an outage of over 10 seconds, or rows that Snowflake has lately rejected.
+   */
+  health(): Health {
+    return this.#core.health()
+  }
+
+  /** Sends what every channel has gathered, without waiting. */
+  initiateFlush(): void {
+    this.#core.flush()
+  }
+
+  /**
+   * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel is its
+   * commit. That includes rows that a dead process left in the spool. Rejects with `ClientWaitForFlushTimeout`, or
+   * with a failure that neither a promise nor a handler has reported.
+   */
+  async waitForFlush(wait?: Wait): Promise<void> {
+    await this.#core.waitForFlush(readWait(wait))
+  }
+
+  /** The metrics of all tables together, as of now. It works after `close` too. */
+  getStats(): Stats {
+    return this.#core.getStats()
+  }
+
+  /**
+   * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees the connection. Even when it
+   * rejects, the connection is closed and every append has settled. Later calls wait for the first, and then resolve.
+   */
+  close(options?: CloseOptions): Promise<void> {
+    return this.#core.close(() => readClose(options), closingOf('connection'))
+  }
+
+  /** `await using` closes with the defaults. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  #entryFor(table: string, pipeName: string | undefined): Entry {
+    this.#core.checkOpen()
+    const spelling = pipeName == null ? table : JSON.stringify([table, pipeName])
+    let entry = this.#bySpelling.get(spelling)
+    if (entry === undefined) {
+      const target = readTarget(table, pipeName, this.#defaults)
+      entry = this.#open(target)
+      if (entry.channel === undefined) entry.table.target = target
+      this.#bySpelling.set(spelling, entry)
+    }
+    return entry
+  }
+
+  #open(target: Target): Entry {
+    const channel = this.#core.bridge.query('OpenTable', { target })
+    let entry = this.#byId.get(channel.id)
+    if (entry === undefined) {
+      const table = new Table(this.#core, target, channel, this.#binaryFormat, labelOf(target))
+      entry = { table, named: new NamedChannels(table) }
+      this.#byId.set(channel.id, entry)
+    }
+    return entry
+  }
+}

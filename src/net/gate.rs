@@ -1,0 +1,111 @@
+//! What a request passes on its way out: a connection's pool of sockets, its breaker, and its telemetry.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Instant, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::breaker::Breaker;
+use crate::core::fault::{AttemptId, Fault, Origin, Reaction};
+use crate::telemetry::health::Topic;
+use crate::telemetry::{FinishedRequest, Telemetry};
+
+pub struct Pool {
+    sockets: Arc<Semaphore>,
+    /// A table needs one of these for each socket beyond its first, so a stuck table cannot take them all.
+    further_sockets: Arc<Semaphore>,
+    breaker: Mutex<Breaker>,
+    tables: AtomicU32,
+    telemetry: Arc<Telemetry>,
+}
+
+/// The right to have one request in flight.
+pub struct Socket {
+    _permits: [OwnedSemaphorePermit; 2],
+}
+
+impl Pool {
+    pub fn new(sockets: usize, has_many_tables: bool, telemetry: Arc<Telemetry>) -> Arc<Self> {
+        let sockets = sockets.min(Semaphore::MAX_PERMITS);
+        let reserve = if has_many_tables { sockets.div_ceil(4) } else { 0 };
+        let further_sockets = Arc::new(Semaphore::new((sockets - reserve).saturating_sub(1)));
+        let (breaker, tables) = Default::default();
+        Arc::new(Self { sockets: Arc::new(Semaphore::new(sockets)), further_sockets, breaker, tables, telemetry })
+    }
+
+    pub fn gate(self: &Arc<Self>, destination: &'static str, table: &str) -> Gate {
+        let (id, first_socket) = (self.tables.fetch_add(1, Relaxed), Arc::new(Semaphore::new(1)));
+        Gate { pool: self.clone(), id, first_socket, destination, table: table.into() }
+    }
+}
+
+/// One table's way into the pool.
+#[derive(Clone)]
+pub struct Gate {
+    pool: Arc<Pool>,
+    id: u32,
+    first_socket: Arc<Semaphore>,
+    destination: &'static str,
+    pub table: Arc<str>,
+}
+
+impl Gate {
+    pub fn telemetry(&self) -> &Arc<Telemetry> {
+        &self.pool.telemetry
+    }
+
+    /// Tables get sockets in the order in which they asked.
+    pub async fn socket(&self) -> Socket {
+        let turn = tokio::select! {
+            biased;
+            first = self.first_socket.clone().acquire_owned() => first,
+            further = self.pool.further_sockets.clone().acquire_owned() => further,
+        };
+        let socket = self.pool.sockets.clone().acquire_owned().await;
+        Socket { _permits: [turn, socket].map(|permit| permit.expect("the pool is never closed")) }
+    }
+
+    /// Runs an attempt that holds a socket, unless the breaker is open.
+    pub async fn guard<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        self.pool.breaker.lock().admit(Instant::now(), self.id)?;
+        let result = attempt.await;
+        self.pool.breaker.lock().record(self.id, result.as_ref().err());
+        result
+    }
+
+    pub async fn run<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let _socket = self.socket().await;
+        self.guard(attempt).await
+    }
+
+    /// Runs a request that carries rows, and tells the diagnostics channel and `health()` how it went.
+    pub async fn observe<T>(
+        &self,
+        (id, rows, bytes): (AttemptId, u64, usize),
+        request: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let (started, since, telemetry) = (Instant::now(), SystemTime::now(), self.telemetry());
+        let result = request.await;
+        match &result {
+            Err(fault) if fault.origin == Origin::SignIn => return result,
+            Err(fault)
+                if fault.is_outage() || matches!(fault.reaction, Reaction::Blocked | Reaction::Reauthenticate) =>
+            {
+                telemetry.health.raise(Topic::Sending, Some(&self.table), fault, since);
+            }
+            _ => telemetry.health.clear(Topic::Sending, Some(&self.table)),
+        }
+        telemetry.trace(|| FinishedRequest {
+            destination: self.destination,
+            table: self.table.to_string(),
+            rows,
+            bytes,
+            status: result.as_ref().map_or_else(|fault| fault.status, |_| Some(200)),
+            attempt: id.retry_count + 1,
+            duration: started.elapsed().as_secs_f64() * 1000.0,
+        });
+        result
+    }
+}

@@ -1,0 +1,228 @@
+//! At-least-once sending with a window of concurrent requests. It is the same for rows in memory and rows on disk.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::batcher::Fill;
+use super::machine::Settings;
+use super::throttle::Throttle;
+use crate::core::error::Error;
+use crate::core::fault::{AttemptId, Fault, Origin, Reaction};
+use crate::core::retry::{Pause, Retry};
+
+/// What one request carries.
+pub trait Sendable {
+    /// The next attempt's id, and whether an earlier attempt may have stored the rows.
+    fn history(&mut self) -> (&mut AttemptId, &mut bool);
+    fn is_divisible(&self) -> bool;
+}
+
+/// Matches a reply to its attempt.
+pub type Ticket = u64;
+
+pub enum Decision<'a, T> {
+    Delivered(T),
+    Split(T),
+    Failed(T, Error),
+    Retrying(&'a T, Pause),
+}
+
+pub struct Sender<T> {
+    settings: Settings,
+    /// How many batches the owner is making ready to `push`.
+    pub preparing: usize,
+    /// The owner's partial batch leaves as soon as there is a slot for it.
+    pub partial_is_due: bool,
+    queue: VecDeque<(T, Instant)>,
+    /// A batch keeps its slot while it backs off, so an outage gathers large batches instead of many small ones.
+    slots: Vec<Slot<T>>,
+    last_ticket: Ticket,
+    throttle: Throttle,
+    /// How long retries have gone on since the last success. Batches that queued behind them share that time.
+    outage: Duration,
+    is_breaker_open: bool,
+    rng: fastrand::Rng,
+}
+
+struct Slot<T> {
+    item: T,
+    retry: Retry,
+    state: SlotState,
+}
+
+#[derive(Clone, Copy)]
+enum SlotState {
+    InFlight { ticket: Ticket, since: Instant },
+    BackingOff { until: Instant },
+}
+
+impl<T> Slot<T> {
+    fn backs_off_until(&self) -> Option<Instant> {
+        if let SlotState::BackingOff { until } = self.state { Some(until) } else { None }
+    }
+}
+
+impl<T: Sendable> Sender<T> {
+    pub fn new(settings: Settings, rng: fastrand::Rng) -> Self {
+        Self {
+            settings,
+            preparing: 0,
+            partial_is_due: false,
+            queue: VecDeque::new(),
+            slots: Vec::new(),
+            last_ticket: 0,
+            throttle: Throttle::default(),
+            outage: Duration::ZERO,
+            is_breaker_open: false,
+            rng,
+        }
+    }
+
+    pub fn fill(&self) -> Fill {
+        let Settings { fill, sends_when_idle, .. } = self.settings;
+        if sends_when_idle { Fill { bytes: self.throttle.fill_bytes(fill.bytes), ..fill } } else { fill }
+    }
+
+    pub fn push(&mut self, now: Instant, item: T) {
+        self.queue.push_back((item, now));
+    }
+
+    /// The parts of a split go first, because their batch holds on to its memory or its disk until they are done.
+    pub fn push_first(&mut self, now: Instant, item: T) {
+        self.queue.push_front((item, now));
+    }
+
+    pub fn queued(&self) -> impl Iterator<Item = &T> {
+        self.queue.iter().map(|(item, _)| item)
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.slots.iter().filter(|slot| slot.backs_off_until().is_none()).count()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.preparing + self.queue.len() + self.slots.len() == 0
+    }
+
+    /// No more rows are coming for now, so an idle channel has nothing to wait for.
+    pub fn end_burst(&mut self) {
+        self.partial_is_due |= self.settings.sends_when_idle && self.is_idle();
+    }
+
+    fn linger_ends(&self, partial_since: Option<Instant>) -> Option<Instant> {
+        let since = partial_since.filter(|_| !self.is_idle() || !self.settings.sends_when_idle)?;
+        Some(since + self.throttle.linger(self.settings.linger))
+    }
+
+    fn may_send(&self, now: Instant) -> bool {
+        self.in_flight() < self.throttle.window(self.settings.max_in_flight)
+            && self.throttle.paused_until(now).is_none()
+    }
+
+    fn has_free_slot(&self) -> bool {
+        self.slots.len() < if self.is_breaker_open { 1 } else { self.throttle.window(self.settings.max_in_flight) }
+    }
+
+    fn rested_slot(&self, now: Instant) -> Option<usize> {
+        self.slots.iter().position(|slot| slot.backs_off_until().is_some_and(|until| until <= now))
+    }
+
+    /// Whether the next socket should go to the owner's partial batch, which got its first row at `partial_since`.
+    pub fn wants_partial(&self, now: Instant, partial_since: Option<Instant>) -> bool {
+        let is_due = self.partial_is_due || self.linger_ends(partial_since).is_some_and(|end| end <= now);
+        let is_next = self.preparing == 0 && self.queue.is_empty() && self.rested_slot(now).is_none();
+        partial_since.is_some() && is_due && is_next && self.has_free_slot() && self.may_send(now)
+    }
+
+    pub fn wants_socket(&self, now: Instant, partial_since: Option<Instant>) -> bool {
+        let has_new = self.has_free_slot() && self.preparing + self.queue.len() > 0;
+        self.wants_partial(now, partial_since) || (self.may_send(now) && (has_new || self.rested_slot(now).is_some()))
+    }
+
+    pub fn next_attempt(&mut self, now: Instant) -> Option<(Ticket, &T)> {
+        if !self.may_send(now) {
+            return None;
+        }
+        let state = SlotState::InFlight { ticket: self.last_ticket + 1, since: now };
+        let index = match self.rested_slot(now) {
+            Some(index) => index,
+            None if !self.has_free_slot() => return None,
+            None => {
+                let (item, queued_at) = self.queue.pop_front()?;
+                self.slots.push(Slot { item, retry: Retry::having_spent(self.outage.min(now - queued_at)), state });
+                self.slots.len() - 1
+            }
+        };
+        self.last_ticket += 1;
+        self.slots[index].state = state;
+        Some((self.last_ticket, &self.slots[index].item))
+    }
+
+    fn take_slot(&mut self, ticket: Ticket) -> Option<(T, Retry, Instant)> {
+        let (index, since) = self.slots.iter().enumerate().find_map(|(index, slot)| match slot.state {
+            SlotState::InFlight { ticket: its, since } if its == ticket => Some((index, since)),
+            _ => None,
+        })?;
+        let Slot { item, retry, .. } = self.slots.remove(index);
+        Some((item, retry, since))
+    }
+
+    /// Gives up an attempt that was never made.
+    pub fn withdraw(&mut self, ticket: Ticket) -> Option<T> {
+        self.take_slot(ticket).map(|(item, ..)| item)
+    }
+
+    /// Gives nothing for a reply that comes after `stop`.
+    pub fn conclude(&mut self, now: Instant, ticket: Ticket, result: Result<(), Fault>) -> Option<Decision<'_, T>> {
+        let (mut item, mut retry, since) = self.take_slot(ticket)?;
+        let sends_when_idle = self.settings.sends_when_idle;
+        self.partial_is_due |= sends_when_idle;
+        self.is_breaker_open = result.as_ref().is_err_and(|fault| fault.origin == Origin::Breaker);
+        let Err(fault) = result else {
+            self.outage = Duration::ZERO;
+            self.throttle.succeeded(now);
+            return Some(Decision::Delivered(item));
+        };
+        *item.history().1 |= fault.maybe_stored;
+        if fault.reaction == Reaction::Split && item.is_divisible() {
+            return Some(Decision::Split(item));
+        }
+        let next = retry.after(&fault, now - since, self.settings.retry, &mut self.rng);
+        if fault.is_outage() {
+            self.outage = self.outage.max(retry.spent());
+        }
+        if fault.reaction == Reaction::SlowDown {
+            self.throttle.slow_down(now, fault.retry_after.filter(|_| next.is_ok()));
+            self.partial_is_due &= !sends_when_idle || next.is_err();
+        }
+        Some(match next {
+            Ok(pause) => {
+                item.history().0.count(&fault);
+                let state = SlotState::BackingOff { until: now + pause.duration };
+                Decision::Retrying(&self.slots.push_mut(Slot { item, retry, state }).item, pause)
+            }
+            Err(error) => Decision::Failed(item, error),
+        })
+    }
+
+    /// Ends every backoff.
+    pub fn retry_at_once(&mut self, now: Instant) {
+        for slot in self.slots.iter_mut().filter(|slot| slot.backs_off_until().is_some()) {
+            slot.state = SlotState::BackingOff { until: now };
+        }
+    }
+
+    /// Gives back everything that it holds. An attempt in flight may still store its rows.
+    pub fn stop(&mut self) -> Vec<T> {
+        let in_slots = std::mem::take(&mut self.slots).into_iter().map(|mut slot| {
+            *slot.item.history().1 |= slot.backs_off_until().is_none();
+            slot.item
+        });
+        in_slots.chain(self.queue.drain(..).map(|(item, _)| item)).collect()
+    }
+
+    pub fn deadline(&self, now: Instant, partial_since: Option<Instant>) -> Option<Instant> {
+        let others = [self.linger_ends(partial_since), self.throttle.paused_until(now)];
+        self.slots.iter().map(Slot::backs_off_until).chain(others).flatten().filter(|at| *at > now).min()
+    }
+}

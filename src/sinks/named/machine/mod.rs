@@ -1,0 +1,241 @@
+//! A Named channel's decisions. `tests/simulation` drives them against a model of the service.
+
+mod commits;
+mod recovery;
+mod sending;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::log::{Log, Mismatch, PollMatch};
+use super::pacer::Pacer;
+use super::protocol::{Append, Commit, Opened, Reply, Request};
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::{AttemptId, Fault, Reaction};
+use crate::core::retry::Retry;
+use crate::pipeline::batch::{Batch, Job};
+use crate::pipeline::batcher::Batcher;
+use crate::pipeline::machine::{Action, Input, Machine, Progress, Report, Settings};
+
+pub const MAX_REOPENS_WITHOUT_PROGRESS: u32 = 6;
+/// Commits take up to 7 s. After this long without one, the channel checks that it still has no rival.
+const QUIET_BEFORE_PROBE: Duration = Duration::from_secs(10);
+/// A new pipe can take 20 s to commit. After this many quiet spells, the rows count as lost.
+const PROBES_BEFORE_REOPEN: u32 = 3;
+/// Uncommitted rows can be replayed, so a recovery waits only this long for them to commit.
+const PATIENCE_WITH_UNCOMMITTED: Duration = Duration::from_secs(10);
+/// A status can be briefly out of date.
+const FOREIGN_POLLS_BEFORE_FAILING: u32 = 3;
+
+pub struct Named {
+    settings: Settings,
+    batcher: Batcher,
+    open_is_due: bool,
+    jobs_out: usize,
+    log: Log,
+    pacer: Pacer,
+    /// `None` while the channel must be reopened.
+    continuation: Option<String>,
+    last_accepted: Option<Append>,
+    call: Call,
+    retry: Retry,
+    /// For the probe or reopen that is being retried. A batch carries its own.
+    call_id: AttemptId,
+    reopens_without_progress: u32,
+    /// An append and a poll can both hear of one bad state, which still takes only one reopen.
+    next_reopen_is_counted: bool,
+    commits: CommitTracker,
+    stopped: Option<Error>,
+    settled_before: u64,
+    actions: VecDeque<Action<Request>>,
+    rng: fastrand::Rng,
+}
+
+/// Appends, probes and reopens go one at a time.
+enum Call {
+    Idle {
+        from: Instant,
+    },
+    Appending {
+        since: Instant,
+        append: Append,
+    },
+    /// Repeats the last accepted append. The service discards it, unless it answers that another writer took over.
+    Probing {
+        since: Instant,
+        text_bytes: usize,
+    },
+    Reopening {
+        since: Instant,
+    },
+}
+
+/// Following the committed offset.
+struct CommitTracker {
+    poll: Poll,
+    retry: Retry,
+    last_error: Option<String>,
+    foreign_polls: u32,
+    quiet_since: Instant,
+    quiet_probes: u32,
+    /// The service's row count, less this channel's own committed rows.
+    rows_by_others: Option<u64>,
+    /// The service's row count at the last commit that was believed.
+    rows_seen: Option<u64>,
+    /// The row count has disagreed with a commit that proved to be ours, so it cannot convict a rival.
+    count_has_drifted: bool,
+    /// A commit whose offset is ours but whose row count is not. A rival may use the same offsets, so it waits
+    /// for proof, in the form of any append that is sent afterwards and accepted.
+    doubted: Option<(Commit, Instant)>,
+}
+
+impl CommitTracker {
+    fn count_disagrees(&self, commit: &Commit, row: u64) -> bool {
+        commit.rows_parsed.zip(self.rows_by_others).is_some_and(|(rows, others)| rows != others + row)
+    }
+
+    fn count_went_back(&self, commit: &Commit) -> bool {
+        commit.rows_parsed.zip(self.rows_seen).is_some_and(|(rows, seen)| rows < seen)
+    }
+}
+
+enum Poll {
+    Idle { from: Instant },
+    InFlight { since: Instant, predates_reopen: bool },
+}
+
+impl Named {
+    pub fn new(settings: Settings, opened: Opened, now: Instant, rng: fastrand::Rng) -> Self {
+        let Commit { offset, rows_parsed } = opened.commit;
+        Self {
+            settings,
+            batcher: Batcher::default(),
+            open_is_due: false,
+            jobs_out: 0,
+            log: Log::new(offset),
+            pacer: Pacer::default(),
+            continuation: Some(opened.continuation),
+            last_accepted: None,
+            call: Call::Idle { from: now },
+            retry: Retry::default(),
+            call_id: AttemptId::first(),
+            reopens_without_progress: 0,
+            next_reopen_is_counted: false,
+            commits: CommitTracker {
+                poll: Poll::Idle { from: now },
+                retry: Retry::default(),
+                last_error: None,
+                foreign_polls: 0,
+                quiet_since: now,
+                quiet_probes: 0,
+                rows_by_others: rows_parsed,
+                rows_seen: rows_parsed,
+                count_has_drifted: false,
+                doubted: None,
+            },
+            stopped: None,
+            settled_before: 0,
+            actions: VecDeque::new(),
+            rng,
+        }
+    }
+
+    fn pack(&mut self, job: Job) {
+        self.jobs_out += 1;
+        self.actions.push_back(Action::Pack(job));
+    }
+
+    /// A refusal of the rows is the channel's own failure. Other causes keep their code.
+    fn fail_with(&mut self, fault: &Fault, mut error: Error) {
+        if matches!(fault.reaction, Reaction::Refused | Reaction::Split) {
+            error.code = ErrorCode::InvalidChannelError;
+        }
+        self.fail(error);
+    }
+
+    /// One failed batch fails them all, so that no later offset commits over a gap.
+    fn fail(&mut self, mut error: Error) {
+        error.message += &format!(
+            " The last offset known to be committed is {}. Open the channel again and resume from the offset it gives.",
+            show(self.log.committed())
+        );
+        self.stop(error);
+    }
+
+    fn stop(&mut self, error: Error) {
+        if let (Call::Appending { .. }, Some(batch)) = (&self.call, self.log.next_to_send_mut()) {
+            batch.maybe_stored = true;
+        }
+        self.stopped.get_or_insert(error);
+    }
+
+    /// Rows are reported in order.
+    fn report(&mut self, report: Report) {
+        self.settled_before = report.range.end;
+        self.actions.push_back(Action::Report(report));
+    }
+}
+
+fn show(offset: Option<&str>) -> String {
+    offset.map_or("none".into(), |offset| format!("{offset:?}"))
+}
+
+impl Machine for Named {
+    type Request = Request;
+    type Reply = Reply;
+
+    fn handle(&mut self, now: Instant, input: Input<Reply>) {
+        match input {
+            Input::Rows(rows) => self.batcher.push(now, rows, self.settings.fill),
+            Input::EndOfTurn | Input::Flush => self.open_is_due = self.batcher.open_since().is_some(),
+            Input::Packed(batches) => {
+                self.jobs_out -= 1;
+                batches.into_iter().for_each(|batch| self.log.insert(batch));
+            }
+            Input::Reply(_) if self.stopped.is_some() => {}
+            Input::Reply(Reply::Appended(result)) => self.on_appended(now, result),
+            Input::Reply(Reply::Reopened(result)) => self.on_reopened(now, result),
+            Input::Reply(Reply::Polled(result)) => self.on_polled(now, result),
+            Input::Stop(error) => self.stop(error),
+        }
+    }
+
+    fn poll(&mut self, now: Instant, _: bool) -> Option<Action<Request>> {
+        if self.stopped.is_none()
+            && let Some(request) = self.next_call(now).or_else(|| self.next_poll(now))
+        {
+            return Some(Action::Request(request));
+        }
+        if self.stopped.is_some() || self.cut_at().is_some_and(|at| at <= now) {
+            self.batcher.cut();
+            self.open_is_due = false;
+        }
+        while let Some(rows) = self.batcher.next_ready() {
+            self.pack(Job::Compress(rows));
+        }
+        let ending = self.stopped.clone().filter(|_| self.jobs_out == 0);
+        if let Some(error) = &ending {
+            self.log.take_all().into_iter().for_each(|batch| self.report(Report::failed(batch, error.clone())));
+        }
+        self.actions.pop_front().or(ending.map(Action::Finish))
+    }
+
+    /// Its batches are cut by its pace, so each call gets a socket for itself.
+    fn wants_socket(&self, _: Instant) -> bool {
+        false
+    }
+
+    fn progress(&self) -> Progress {
+        Progress {
+            accepted: self.log.accepted_before(),
+            settled: self.settled_before,
+            committed_offset: self.log.committed().map(str::to_owned),
+            last_poll_error: self.commits.last_error.clone(),
+            ..Progress::default()
+        }
+    }
+
+    fn deadline(&self, now: Instant) -> Option<Instant> {
+        [self.cut_at(), self.next_call_at(), self.next_poll_at()].into_iter().flatten().filter(|at| *at > now).min()
+    }
+}

@@ -1,0 +1,230 @@
+//! The calls about one pipe, on the ingest host. Each is one attempt, and its caller decides about the next.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::address::{Target, with_id};
+use super::errors::{Call, Endpoint, classify};
+use super::rejections::RejectionWatch;
+use super::session::{Audience, Session};
+use super::status::{ChannelStatus, ELASTIC};
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::{AttemptId, Fault, Reaction};
+use crate::core::runtime;
+use crate::net::gate::Gate;
+use crate::pipeline::binary::{self, BinaryFormat};
+use crate::pipeline::compress::Body;
+
+/// The service's limit is 4,194,304.
+pub const MAX_BODY_BYTES: usize = 4_000_000;
+const ROUTE_HEADER: &str = "x-snowflake-session";
+const TOO_MANY_NAMES: &str = "ERR_GET_CHANNEL_STATUS_BATCH_TOO_MANY_CHANNELS";
+const DNS_HINT: &str = "On a private network, the ingest host needs a DNS record of its own.";
+
+pub struct Pipe {
+    session: Arc<Session>,
+    pub target: Target,
+    /// Every call but an append passes this by itself. An append's caller holds the socket.
+    pub gate: Gate,
+    rejections: Mutex<RejectionWatch>,
+    /// How a custom pipe reads bytes, once Snowflake has said.
+    binary_format: OnceCell<BinaryFormat>,
+    /// The service's cap on a status call is unpublished, so it is learnt from refusals.
+    max_status_names: AtomicUsize,
+}
+
+/// The routing hint from a channel's last append, echoed on its next.
+#[derive(Default)]
+pub struct Route(Mutex<Option<HeaderValue>>);
+
+struct Success {
+    json: Value,
+    route: Option<HeaderValue>,
+}
+
+impl Pipe {
+    pub fn new(session: Arc<Session>, target: Target, gate: Gate) -> Self {
+        let (rejections, binary_format) = Default::default();
+        Self { session, target, gate, rejections, binary_format, max_status_names: AtomicUsize::new(usize::MAX) }
+    }
+
+    pub fn known_binary_format(&self) -> Option<BinaryFormat> {
+        if self.target.is_default_pipe() { Some(BinaryFormat::Base64) } else { self.binary_format.get().copied() }
+    }
+
+    pub async fn binary_format(&self) -> Result<BinaryFormat, Fault> {
+        let ask = || async {
+            let info = self.pipe_info().await.map_err(|fault| Fault { maybe_stored: false, ..fault });
+            // No answer to this call is about the rows.
+            let info =
+                info.map_err(
+                    |fault| if fault.reaction == Reaction::Refused { Fault::blocked(fault.error) } else { fault },
+                )?;
+            let name = info["parameter_overrides"]["binary_input_format"].as_str();
+            Ok(name.and_then(BinaryFormat::from_name).unwrap_or(BinaryFormat::Base64))
+        };
+        self.binary_format.get_or_try_init(ask).await.copied()
+    }
+
+    /// The same batch always gives the same bytes, as a Named channel's retry needs.
+    async fn with_binary_resolved(&self, body: Body) -> Result<Body, Fault> {
+        if !body.has_binary_marks {
+            return Ok(body);
+        }
+        let format = self.binary_format().await?;
+        let resolve = move || Ok(Body::compress(&binary::resolve(&body.text(), format)?, body.compression));
+        runtime::compute(resolve).await.map_err(|error| Fault::new(Reaction::Split, error))
+    }
+
+    pub async fn append(
+        &self,
+        endpoint: Endpoint,
+        path: &str,
+        id: AttemptId,
+        body: Body,
+        route: &Route,
+    ) -> Result<Value, Fault> {
+        let body = self.with_binary_resolved(body).await?;
+        let hint = route.0.lock().clone();
+        let with_rows = |mut request: RequestBuilder| {
+            if let Some(encoding) = body.compression.content_encoding() {
+                request = request
+                    .header(CONTENT_ENCODING, encoding)
+                    .header("x-snowflake-uncompressed-content-length", body.text_len);
+            }
+            if let Some(hint) = hint {
+                request = request.header(ROUTE_HEADER, hint);
+            }
+            request.header(CONTENT_TYPE, "application/x-ndjson").body(body.bytes)
+        };
+        let success = self.call(endpoint, Method::POST, path, id, with_rows).await?;
+        if success.route.is_some() {
+            *route.0.lock() = success.route;
+        }
+        Ok(success.json)
+    }
+
+    /// By the names given. An unknown channel is absent.
+    pub async fn statuses(&self, mut names: &[String], id: AttemptId) -> Result<HashMap<String, ChannelStatus>, Fault> {
+        let path = self.target.pipe_path(":bulk-channel-status");
+        let (mut found, mut id) = (HashMap::new(), id);
+        while !names.is_empty() {
+            let (some, rest) = names.split_at(names.len().min(self.max_status_names.load(Ordering::Relaxed)));
+            match self.call_json(Endpoint::Pipe, Method::POST, &path, id, json!({ "channel_names": some })).await {
+                Ok(reply) => {
+                    found.extend(
+                        some.iter().filter_map(|name| Some((name.clone(), ChannelStatus::find(&reply, name)?))),
+                    );
+                    names = rest;
+                }
+                Err(fault) if some.len() > 1 && fault.error.server_code.as_deref() == Some(TOO_MANY_NAMES) => {
+                    self.max_status_names.store(some.len().div_ceil(2), Ordering::Relaxed);
+                }
+                Err(fault) => return Err(fault),
+            }
+            id = AttemptId::first();
+        }
+        let mut rejections = self.rejections.lock();
+        found.iter().for_each(|(name, status)| rejections.observe(name, status, &self.gate));
+        Ok(found)
+    }
+
+    pub fn watch_rejections(&self, channel: &str, status: &ChannelStatus) {
+        self.rejections.lock().start_from(channel, status, &self.gate);
+    }
+
+    pub async fn elastic_status(&self, id: AttemptId) -> Result<ChannelStatus, Fault> {
+        let names = [ELASTIC.to_owned()];
+        match self.statuses(&names, id).await.map(|mut found| found.remove(ELASTIC)) {
+            Ok(Some(status)) => return Ok(status),
+            Err(fault) if !is_not_found(&fault) => return Err(fault),
+            _ => self.create_default_pipe().await?,
+        }
+        self.statuses(&names, AttemptId::first()).await?.remove(ELASTIC).ok_or_else(|| {
+            let message = "Snowflake has no status for the Elastic channel yet. Append a row and ask again.";
+            Fault::blocked(Error::new(ErrorCode::ChannelNotFound, message))
+        })
+    }
+
+    /// Until the default pipe exists, calls on it get 404. This creates it and tries once more.
+    pub async fn creating_pipe<T, F>(&self, call: impl Fn() -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        match call().await {
+            Err(fault) if is_not_found(&fault) => self.create_default_pipe().await?,
+            result => return result,
+        }
+        call().await
+    }
+
+    async fn create_default_pipe(&self) -> Result<(), Fault> {
+        self.gate.run(self.pipe_info()).await.map(drop)
+    }
+
+    /// The reply holds storage credentials, so it must not be kept.
+    async fn pipe_info(&self) -> Result<Value, Fault> {
+        let path = self.target.pipe_path(":pipe-info");
+        Ok(self.call(Endpoint::Pipe, Method::POST, &path, AttemptId::first(), with_json(json!({}))).await?.json)
+    }
+
+    pub async fn call_json(
+        &self,
+        endpoint: Endpoint,
+        method: Method,
+        path: &str,
+        id: AttemptId,
+        body: Value,
+    ) -> Result<Value, Fault> {
+        Ok(self.gate.run(self.call(endpoint, method, path, id, with_json(body))).await?.json)
+    }
+
+    async fn call(
+        &self,
+        endpoint: Endpoint,
+        method: Method,
+        path: &str,
+        id: AttemptId,
+        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Success, Fault> {
+        let attempt = async {
+            let token = self.session.token(Audience::Ingest, id).await?;
+            let request = complete(token.bearer.request(&self.session.http, method, &token.host, &with_id(path, id)));
+            let mut answer = self.session.http.exchange(request, DNS_HINT).await?;
+            if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
+                return Ok(Success { json: Value::Null, route: None });
+            }
+            // A proxy's page can be a 200 too.
+            if answer.status == 200
+                && let Ok(json @ Value::Object(_)) = serde_json::from_slice(&answer.body)
+                && is_confirmation(&json)
+            {
+                self.session.accepted(&token);
+                return Ok(Success { json, route: answer.headers.remove(ROUTE_HEADER) });
+            }
+            let fault = classify(&answer, Call::Ingest(endpoint, &self.target), &token.advice);
+            Err(self.session.refused(&token, fault).await)
+        };
+        attempt.await.map_err(|fault: Fault| fault.of_request(id))
+    }
+}
+
+fn with_json(body: Value) -> impl FnOnce(RequestBuilder) -> RequestBuilder {
+    move |request| request.header(CONTENT_TYPE, "application/json").body(body.to_string())
+}
+
+fn is_confirmation(reply: &Value) -> bool {
+    let status_code = &reply["status_code"];
+    (status_code.is_null() || status_code == 0 || status_code == "0") && reply["success"] != false
+}
+
+fn is_not_found(fault: &Fault) -> bool {
+    fault.status == Some(404)
+}

@@ -1,0 +1,238 @@
+//! The spool's store: a log of append-only segment files that all of a connection's tables share.
+//!
+//! Sending needs no write, and deleting a segment needs no room, so a full disk always drains.
+
+mod adoption;
+mod writing;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io;
+
+use super::contents::Contents;
+use super::dead_letters;
+use super::disk::Disk;
+use super::segment::{Located, Segment};
+use super::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, Written};
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::Fault;
+use crate::core::secret::shown;
+use crate::pipeline::binary::as_base64;
+use crate::pipeline::compress::{Body, Compression};
+
+/// A drained segment that is shorter than this is written on, which saves making a file for every few rows.
+const REUSED_SEGMENT_BYTES: u64 = 256 << 10;
+
+/// Whose rows a spool takes.
+pub enum Tenancy {
+    /// A client has the directory to itself, and refuses one with rows for another destination.
+    Exclusive(String),
+    /// A connection shares the directory. The function gives the table of each destination that it can send to.
+    Shared(Box<dyn Fn(&str) -> Option<String> + Send>),
+}
+
+pub struct Log<D: Disk> {
+    disk: D,
+    /// This is 32 hex digits that no other process uses. They start the names of this one's files.
+    owner: String,
+    tenancy: Tenancy,
+    max_bytes: u64,
+    /// The locks of this owner and of the ones that it adopted, by owner.
+    locks: BTreeMap<String, D::Lock>,
+    /// By the number of the segment in this process.
+    segments: BTreeMap<u64, Held>,
+    batches: BTreeMap<BatchKey, Entry>,
+    /// The segment that is being written, and the rows in it.
+    active: Option<(u64, u64)>,
+    last_number: u64,
+    /// The length of all segments, and how much of it pending batches take.
+    total_bytes: u64,
+    pending_bytes: u64,
+    orphans: VecDeque<String>,
+    /// Files that this process cannot send, and why.
+    stranded: BTreeMap<String, Error>,
+    is_closed: bool,
+}
+
+struct Held {
+    segment: Segment,
+    pending: BTreeSet<BatchKey>,
+    pending_bytes: u64,
+}
+
+struct Entry {
+    segment: u64,
+    located: Located,
+    is_extendable: bool,
+    /// It was moved, and the original could not be marked as done.
+    may_have_copy: bool,
+}
+
+impl<D: Disk> Log<D> {
+    pub fn open(disk: D, owner: String, tenancy: Tenancy, max_bytes: u64) -> Result<Self, Error> {
+        let mut locks = BTreeMap::new();
+        if let Tenancy::Exclusive(_) = tenancy {
+            locks.insert(String::new(), disk.lock_as_owner().map_err(|cause| explain(&disk, &cause))?);
+        }
+        Ok(Self {
+            disk,
+            owner,
+            tenancy,
+            max_bytes,
+            locks,
+            segments: BTreeMap::new(),
+            batches: BTreeMap::new(),
+            active: None,
+            last_number: 0,
+            total_bytes: 0,
+            pending_bytes: 0,
+            orphans: VecDeque::new(),
+            stranded: BTreeMap::new(),
+            is_closed: false,
+        })
+    }
+
+    /// Also gives the error for any rows that are missing from the contents.
+    pub fn read(&mut self, key: BatchKey) -> Result<(Contents, Option<Error>), Error> {
+        let Entry { segment, located, .. } = self.batches.get(&key).ok_or_else(Error::closed)?;
+        let segment = &mut self.segments.get_mut(segment).expect("a batch keeps its segment").segment;
+        let contents = segment.read(&self.disk, located).map_err(|cause| explain(&self.disk, &cause))?;
+        let has_gaps = !contents.missing(&(0..located.batch.rows)).is_empty();
+        segment.is_damaged |= has_gaps;
+        Ok((contents, has_gaps.then(|| damage(&self.disk, segment))))
+    }
+
+    fn next_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+
+    fn hold(&mut self, number: u64, segment: Segment) {
+        self.total_bytes += segment.length;
+        self.segments.insert(number, Held { segment, pending: BTreeSet::new(), pending_bytes: 0 });
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        let (held, batch) = (self.segments.get_mut(&entry.segment).expect("it is held"), &entry.located.batch);
+        held.pending.insert(batch.key);
+        held.pending_bytes += batch.disk_bytes as u64;
+        self.pending_bytes += batch.disk_bytes as u64;
+        self.batches.insert(batch.key, entry);
+    }
+
+    fn take(&mut self, key: BatchKey) -> Option<Entry> {
+        let entry = self.batches.remove(&key)?;
+        let held = self.segments.get_mut(&entry.segment).expect("a batch keeps its segment");
+        held.pending.remove(&key);
+        held.pending_bytes -= entry.located.batch.disk_bytes as u64;
+        self.pending_bytes -= entry.located.batch.disk_bytes as u64;
+        Some(entry)
+    }
+
+    /// Nothing more is written to the active segment, so it goes as soon as it is drained.
+    fn seal(&mut self) {
+        if let Some((number, _)) = self.active.take() {
+            self.retire_if_drained(number);
+        }
+    }
+
+    fn retire_if_drained(&mut self, number: u64) {
+        let (held, is_active) = (&self.segments[&number], self.active.is_some_and(|(active, _)| active == number));
+        let is_reused = is_active && held.segment.length < REUSED_SEGMENT_BYTES && !held.segment.is_damaged;
+        if !held.pending.is_empty() || is_reused {
+            return;
+        }
+        self.active.take_if(|_| is_active);
+        let segment = self.segments.remove(&number).expect("it was just there").segment;
+        self.total_bytes -= segment.length;
+        let name = segment.name.clone();
+        if let Err(cause) = segment.retire(&self.disk) {
+            // Adopting it again could send its rows over and over.
+            self.stranded.insert(name.clone(), explain(&self.disk, &cause));
+        }
+        self.release_owner_of(&name);
+    }
+
+    fn dead_letter_stem(&self, destination: &str) -> String {
+        let Tenancy::Shared(table_of) = &self.tenancy else { return dead_letters::PREFIX.into() };
+        let is_plain = |byte: &u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || b"._-$".contains(byte);
+        let spell = |byte: u8| if is_plain(&byte) { char::from(byte).into() } else { format!("%{byte:02X}") };
+        let mut table: String = table_of(destination).unwrap_or_default().bytes().map(spell).collect();
+        // File systems allow 255 bytes in a name.
+        if table.len() > 200 {
+            table = format!("{}.{}", &table[..160], crate::pipeline::batch::id_from(&table));
+        }
+        format!("{}.{table}", dead_letters::PREFIX)
+    }
+}
+
+impl<D: Disk> Store for Log<D> {
+    fn write(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault> {
+        if self.is_closed { Err(Fault::disk(Error::closed())) } else { self.append(records) }
+    }
+
+    fn settle(&mut self, Settlement { key, refused, is_last }: &Settlement) -> Result<Settled, Error> {
+        let mut settled = Settled::default();
+        if let Some((rows, error)) = refused {
+            let text = as_base64(self.read(*key)?.0.text(rows));
+            let stem = self.dead_letter_stem(&self.batches[key].located.destination);
+            let name = dead_letters::append(&self.disk, &stem, &text, error, self.max_bytes)
+                .map_err(|cause| explain(&self.disk, &cause))?;
+            settled.note = format!("{} rows were moved to {}.", rows.end - rows.start, self.disk.path(&name).display());
+            settled.body = Some(Body::compress(&text, Compression::None));
+        }
+        if *is_last && let Some(Entry { segment, located, may_have_copy, .. }) = self.take(*key) {
+            let marked = self.segments[&segment].segment.mark_done(&self.disk, &located, refused.is_some());
+            settled.may_be_replayed = may_have_copy || marked.is_err();
+            self.retire_if_drained(segment);
+        }
+        Ok(settled)
+    }
+
+    fn find_orphans(&mut self) -> Result<(), Error> {
+        if self.is_closed { Ok(()) } else { self.lock_orphans().map_err(|cause| explain(&self.disk, &cause)) }
+    }
+
+    fn adopt(&mut self) -> Option<Result<Adoption, Error>> {
+        let name = self.orphans.pop_front()?;
+        let adoption = self.adopt_segment(&name);
+        self.release_owner_of(&name);
+        Some(adoption)
+    }
+
+    fn stranded(&self) -> Option<Error> {
+        self.stranded.values().next().cloned()
+    }
+
+    fn close(&mut self) {
+        // This makes the last header and the done marks durable.
+        if let Some((number, _)) = self.active.filter(|(number, _)| !self.segments[number].pending.is_empty()) {
+            let _ = self.disk.sync(&self.segments[&number].segment.name);
+        }
+        self.seal();
+        self.is_closed = true;
+        self.release_owner(&self.owner.clone());
+        self.orphans.clear();
+        self.batches.clear();
+        self.segments.clear();
+        self.locks.clear();
+    }
+}
+
+pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
+    let from_system = cause.raw_os_error().is_some() || cause.kind() == io::ErrorKind::StorageFull;
+    let fix = if from_system { " Check the disk's free space and the directory's permissions." } else { "" };
+    let dir = disk.path("");
+    Error::new(
+        ErrorCode::SpoolError,
+        format!("Cannot use the spool in {}: {cause}.{fix}", shown(&dir.to_string_lossy())),
+    )
+}
+
+fn damage(disk: &impl Disk, segment: &Segment) -> Error {
+    let message = format!(
+        "The spool was damaged, and rows may be lost. Its intact rows will be sent, and the damaged file will then be \
+         kept as {}. Check the disk.",
+        disk.path(&segment.damaged_name()).display()
+    );
+    Error::new(ErrorCode::SpoolError, message)
+}

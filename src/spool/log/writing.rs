@@ -1,0 +1,179 @@
+//! Group commits, and the compaction that keeps one stuck table from holding on to every segment.
+
+use std::io;
+
+use super::{Entry, Log, explain};
+use crate::core::fault::Fault;
+use crate::spool::disk::{Disk, unix_millis};
+use crate::spool::record::{self, HEADER_BYTES, Header};
+use crate::spool::segment::{Located, Segment, segment_name};
+use crate::spool::store::{BatchKey, Record, StoredBatch, Written};
+
+const SEGMENT_BYTES: std::ops::RangeInclusive<u64> = 64 << 10..=4 << 20;
+
+impl<D: Disk> Log<D> {
+    pub(super) fn append(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault> {
+        self.make_room(records.iter().map(|record| record.body.bytes.len() as u64).sum())?;
+        let (segment, length) = self.writable_segment()?;
+        let (mut bytes, mut entries, mut written) = (Vec::new(), Vec::new(), Vec::new());
+        for Record { destination, extends, request_id, rows, body, appended_at } in records {
+            // A batch stays within one segment, and a copy of one stays the same as its original.
+            let is_open = |entry: &&Entry| entry.segment == segment && entry.is_extendable;
+            let extended =
+                extends.and_then(|key| self.batches.get(&key)).filter(is_open).map(|open| open.located.clone());
+            let at = length + bytes.len() as u64;
+            let mut located = extended.unwrap_or_else(|| {
+                let (key, request_id, appended_at) = (self.next_number(), *request_id, *appended_at);
+                let batch = StoredBatch { key, request_id, rows: 0, text_bytes: 0, disk_bytes: 0, appended_at };
+                Located { destination: destination.clone(), batch, first: at, last: 0 }
+            });
+            let disk_bytes = extend(&mut located, at, (*rows, body.text_len, &body.bytes), &mut bytes);
+            written.push(Written { key: located.batch.key, disk_bytes });
+            entries.push(Entry { segment, located, is_extendable: true, may_have_copy: false });
+        }
+        self.commit(&bytes, records.iter().map(|record| record.rows).sum())?;
+        for entry in entries {
+            self.take(entry.located.batch.key);
+            self.insert(entry);
+        }
+        Ok(written)
+    }
+
+    /// Segments are small on a small disk, because space comes back only a segment at a time.
+    fn segment_bytes(&self, free_bytes: u64) -> u64 {
+        let usable = self.max_bytes.min(free_bytes.saturating_add(self.total_bytes));
+        (usable / 32).clamp(*SEGMENT_BYTES.start(), *SEGMENT_BYTES.end())
+    }
+
+    /// Appends leave two segments of the disk free, so that compaction and dead letters always have room.
+    fn make_room(&mut self, bytes: u64) -> Result<(), Fault> {
+        let is_short = |log: &Self| {
+            let free_bytes = log.disk.free_bytes();
+            free_bytes < bytes + 2 * log.segment_bytes(free_bytes)
+        };
+        if self.total_bytes - self.pending_bytes > self.max_bytes / 8 {
+            self.compact();
+        }
+        let has_waste = |log: &Self, (number, _)| log.segments[&number].is_worth_compacting();
+        while is_short(self) {
+            if self.active.is_some_and(|active| has_waste(self, active)) {
+                self.seal();
+            } else if !self.compact() {
+                return Err(self.fault(&io::Error::new(io::ErrorKind::StorageFull, "its disk is full")));
+            }
+        }
+        Ok(())
+    }
+
+    fn fault(&self, cause: &io::Error) -> Fault {
+        Fault::disk(explain(&self.disk, cause))
+    }
+
+    /// Gives the number and the length of the active segment.
+    fn writable_segment(&mut self) -> Result<(u64, u64), Fault> {
+        if let Some((number, _)) = self.active {
+            let Segment { length, is_damaged, .. } = self.segments[&number].segment;
+            if length < self.segment_bytes(self.disk.free_bytes()) && !is_damaged {
+                return Ok((number, length));
+            }
+            self.seal();
+        }
+        let number = self.next_number();
+        let name = segment_name(&self.owner, number);
+        if let Err(cause) = self.create_segment(&name) {
+            let _ = self.disk.remove(&name);
+            return Err(self.fault(&cause));
+        }
+        self.hold(number, Segment { name, length: HEADER_BYTES, is_damaged: false, format1: None });
+        self.active = Some((number, 0));
+        Ok((number, HEADER_BYTES))
+    }
+
+    fn create_segment(&mut self, name: &str) -> io::Result<()> {
+        self.lock_own_files()?;
+        self.disk.create(name)?;
+        self.disk.write(name, 0, &Header { length: HEADER_BYTES, rows: 0 }.encode())?;
+        self.disk.sync(name)?;
+        self.disk.sync_dir()
+    }
+
+    fn commit(&mut self, bytes: &[u8], rows: u64) -> Result<(), Fault> {
+        let (number, rows_in_segment) = self.active.as_mut().expect("a segment is active");
+        let Segment { name, length, .. } = &mut self.segments.get_mut(number).expect("it is held").segment;
+        if let Err(cause) = self.disk.write(name, *length, bytes).and_then(|()| self.disk.sync(name)) {
+            // Rows that cannot be taken back for certain may yet be replayed.
+            let undone = self.disk.truncate(name, *length).and_then(|()| self.disk.sync(name));
+            let maybe_stored = undone.is_err_and(|cause| cause.kind() != io::ErrorKind::NotFound);
+            // After a failed sync, nothing says what a later one would make durable.
+            self.seal();
+            return Err(Fault { maybe_stored, ..self.fault(&cause) });
+        }
+        *length += bytes.len() as u64;
+        *rows_in_segment += rows;
+        self.total_bytes += bytes.len() as u64;
+        // The next sync makes this durable. Until then, damage to these records would pass for a torn write.
+        let _ = self.disk.write(name, 0, &Header { length: *length, rows: *rows_in_segment }.encode());
+        Ok(())
+    }
+
+    /// Moves the pending batches of the emptiest sealed segment to the active one. Says whether it freed anything.
+    fn compact(&mut self) -> bool {
+        let is_sealed = |number: &u64| self.active.is_none_or(|(active, _)| active != *number);
+        let candidates = self.segments.iter().filter(|(number, held)| is_sealed(number) && held.is_worth_compacting());
+        let emptiest = candidates.min_by_key(|(_, held)| held.pending_bytes * 1000 / held.segment.length);
+        let Some((&number, held)) = emptiest else { return false };
+        let keys: Vec<_> = held.pending.iter().copied().collect();
+        self.move_batches(number, &keys).is_some()
+    }
+
+    /// Each batch becomes one record, so that a crash leaves a whole copy or none.
+    fn move_batches(&mut self, from: u64, keys: &[BatchKey]) -> Option<()> {
+        let (segment, length) = self.writable_segment().ok()?;
+        let (mut bytes, mut copies) = (Vec::new(), Vec::new());
+        for key in keys {
+            let (contents, None) = self.read(*key).ok()? else { return None };
+            let body: Vec<u8> = contents.0.into_iter().flat_map(|piece| piece.body).collect();
+            let (Located { destination, batch, .. }, at) =
+                (self.batches[key].located.clone(), length + bytes.len() as u64);
+            let empty = StoredBatch { rows: 0, text_bytes: 0, disk_bytes: 0, ..batch };
+            let mut copy = Located { destination, batch: empty, first: at, last: 0 };
+            extend(&mut copy, at, (batch.rows, batch.text_bytes, &body), &mut bytes);
+            copies.push(copy);
+        }
+        if let Err(fault) = self.commit(&bytes, copies.iter().map(|copy| copy.batch.rows).sum()) {
+            keys.iter()
+                .for_each(|key| self.batches.get_mut(key).expect("it is pending").may_have_copy |= fault.maybe_stored);
+            return None;
+        }
+        let original = &self.segments[&from].segment;
+        let marked = keys.iter().try_for_each(|key| original.mark_done(&self.disk, &self.batches[key].located, false));
+        let is_marked = marked.and_then(|()| self.disk.sync(&original.name)).is_ok();
+        for located in copies {
+            let may_have_copy = self.take(located.batch.key)?.may_have_copy || !is_marked;
+            self.insert(Entry { segment, located, is_extendable: false, may_have_copy });
+        }
+        self.retire_if_drained(from);
+        Some(())
+    }
+}
+
+impl super::Held {
+    fn is_worth_compacting(&self) -> bool {
+        let Segment { length, is_damaged, format1, .. } = &self.segment;
+        !is_damaged && format1.is_none() && (self.pending_bytes + HEADER_BYTES) * 8 < length * 7
+    }
+}
+
+/// Adds a record to a batch that is on its way to the offset `at`, and gives the record's length.
+fn extend(located: &mut Located, at: u64, (rows, text_bytes, body): (u64, usize, &[u8]), out: &mut Vec<u8>) -> usize {
+    let Located { destination, batch, last, .. } = located;
+    let (request_id, first_row, appended_ms) = (batch.request_id, batch.rows, unix_millis(batch.appended_at));
+    let record =
+        record::Record { previous: *last, request_id, first_row, rows, text_bytes, appended_ms, destination, body };
+    record.encode(out);
+    *last = at;
+    batch.rows += rows;
+    batch.text_bytes += text_bytes;
+    batch.disk_bytes += record.length();
+    record.length()
+}

@@ -1,0 +1,179 @@
+//! One file of the spool, in either format: finding its batches, reading them and marking them as done.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use indexmap::IndexMap;
+use uuid::Uuid;
+
+use super::contents::{Contents, Piece};
+use super::disk::Disk;
+use super::format1::{self, Database};
+use super::record::{DONE_MARK_OFFSET, FIXED_BYTES, HEADER_BYTES, Header, Record, done_mark, intact_records};
+use super::store::StoredBatch;
+
+/// The format's number ends a segment's name, where no damage can change it.
+pub const FORMAT_VERSION: u32 = 2;
+
+pub fn segment_name(owner: &str, number: u64) -> String {
+    format!("{owner}-{number:010}.spool{FORMAT_VERSION}")
+}
+
+/// The owner and the format of a file that holds rows. In any other format, the owner is the directory's, with no name.
+pub fn parse_name(name: &str) -> Option<(&str, u32)> {
+    if name == format1::NAME {
+        return Some(("", 1));
+    }
+    let (stem, version) = name.rsplit_once(".spool")?;
+    match version.parse().ok()? {
+        FORMAT_VERSION => {
+            stem.split_once('-').map(|(owner, _)| (owner, FORMAT_VERSION)).filter(|(owner, _)| is_owner(owner))
+        }
+        newer => (newer > FORMAT_VERSION && !stem.starts_with("damaged-")).then_some(("", newer)),
+    }
+}
+
+/// Any other file in the directory is the user's, and must be neither locked nor deleted.
+pub fn is_owner(name: &str) -> bool {
+    name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub struct Segment {
+    pub name: String,
+    pub length: u64,
+    /// It is then kept for the operator instead of being deleted.
+    pub is_damaged: bool,
+    pub format1: Option<Database>,
+}
+
+/// A batch, and where it is in its segment.
+#[derive(Clone)]
+pub struct Located {
+    pub destination: Arc<str>,
+    pub batch: StoredBatch,
+    /// These are the offsets of its first and last records, or in format 1 their ids.
+    pub first: u64,
+    pub last: u64,
+}
+
+pub struct Scan {
+    pub segment: Segment,
+    pub pending: Vec<Located>,
+    /// Rows that were destroyed and belong to no pending batch. The gaps in a batch are found when it is read.
+    pub lost_rows: Option<u64>,
+}
+
+impl Segment {
+    /// `expected` is a destination to try if the name of the file's own is damaged.
+    pub fn scan(disk: &impl Disk, name: &str, expected: Option<&str>) -> io::Result<Scan> {
+        match parse_name(name) {
+            Some((_, 1)) => format1::scan(&disk.path(name), expected),
+            Some((_, FORMAT_VERSION)) => Ok(scan(name, &disk.read(name, 0, u64::MAX)?)),
+            other => Err(newer_format(other.map_or(0, |(_, version)| version.into()))),
+        }
+    }
+
+    /// Each record points to the one before it, so a batch of any size costs two offsets of memory.
+    pub fn read(&self, disk: &impl Disk, located: &Located) -> io::Result<Contents> {
+        if let Some(database) = &self.format1 {
+            return database.read(located);
+        }
+        let read = |offset, length| match disk.read(&self.name, offset, length) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            result => result,
+        };
+        let piece = |record: Record| {
+            let (rows, text_bytes) = (record.first_row..record.first_row + record.rows, record.text_bytes);
+            (record.request_id == located.batch.request_id).then(|| Piece {
+                rows,
+                text_bytes,
+                body: record.body.into(),
+            })
+        };
+        let (mut pieces, mut at) = (Vec::new(), located.last);
+        while at != 0 {
+            let bytes = read(at, Record::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64)?;
+            let Some((previous, Some(piece))) = Record::decode(&bytes).map(|(found, _)| (found.previous, piece(found)))
+            else {
+                // Damage broke the chain, and only a search finds the records on its far side.
+                let whole = read(0, u64::MAX)?;
+                let own = intact_records(&whole).filter(|(at, ..)| (located.first..=located.last).contains(at));
+                return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));
+            };
+            pieces.push(piece);
+            at = previous;
+        }
+        pieces.reverse();
+        Ok(Contents(pieces))
+    }
+
+    /// The mark overwrites bytes that are there, so it works on a full disk. Losing it costs only duplicates.
+    pub fn mark_done(&self, disk: &impl Disk, located: &Located, must_last: bool) -> io::Result<()> {
+        if let Some(database) = &self.format1 {
+            return if self.is_damaged { Err(io::ErrorKind::InvalidData.into()) } else { database.delete(located) };
+        }
+        disk.write(&self.name, located.last + DONE_MARK_OFFSET, &done_mark(located.batch.request_id))?;
+        if must_last { disk.sync(&self.name) } else { Ok(()) }
+    }
+
+    pub fn damaged_name(&self) -> String {
+        match self.format1 {
+            Some(Database { opened_ms, .. }) => format!("damaged-{opened_ms}.db"),
+            None => format!("damaged-{}", self.name),
+        }
+    }
+
+    /// Ends a segment that has no pending batch.
+    pub fn retire(self, disk: &impl Disk) -> io::Result<()> {
+        let aside = self.damaged_name();
+        if let Some(database) = self.format1 {
+            drop(database);
+            let _ = disk.remove(format1::JOURNAL);
+        }
+        let result = if self.is_damaged { disk.rename(&self.name, &aside) } else { disk.remove(&self.name) };
+        result.or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
+    }
+}
+
+pub fn newer_format(version: i64) -> io::Error {
+    let problem = format!("it has format {version}, and this snowfeed reads up to {FORMAT_VERSION}. Upgrade snowfeed");
+    io::Error::new(io::ErrorKind::Unsupported, problem)
+}
+
+fn scan(name: &str, bytes: &[u8]) -> Scan {
+    let (header, length) = (Header::decode(bytes), bytes.len() as u64);
+    // A header is synced before any record is written, so a file with no more than a bad one never held a row.
+    let synced_length = header.map_or(if length > HEADER_BYTES { u64::MAX } else { 0 }, |header| header.length);
+    let mut batches = IndexMap::<(Uuid, u64), (Located, bool)>::new();
+    let mut latest_start = IndexMap::<Uuid, u64>::new();
+    let (mut intact_bytes, mut synced_rows) = (HEADER_BYTES, 0);
+    for (at, record, is_done) in intact_records(bytes) {
+        // Two copies of one batch can share a segment, and each starts with row zero.
+        if record.first_row == 0 {
+            latest_start.insert(record.request_id, at);
+        }
+        let start = *latest_start.entry(record.request_id).or_insert(at);
+        let (located, was_done) = batches.entry((record.request_id, start)).or_insert_with(|| {
+            let (request_id, appended_at) = (record.request_id, UNIX_EPOCH + Duration::from_millis(record.appended_ms));
+            let batch = StoredBatch { key: 0, request_id, rows: 0, text_bytes: 0, disk_bytes: 0, appended_at };
+            (Located { destination: record.destination.into(), batch, first: at, last: at }, false)
+        });
+        if at < synced_length {
+            intact_bytes += record.length() as u64;
+            synced_rows += (record.first_row + record.rows).saturating_sub(located.batch.rows);
+        }
+        located.last = at;
+        located.batch.rows = record.first_row + record.rows;
+        located.batch.text_bytes += record.text_bytes;
+        located.batch.disk_bytes += record.length();
+        *was_done |= is_done;
+    }
+    let is_damaged = intact_bytes < synced_length;
+    let lost_rows = header.map(|header| header.rows.saturating_sub(synced_rows));
+    Scan {
+        segment: Segment { name: name.into(), length, is_damaged, format1: None },
+        pending: batches.into_values().filter(|(_, is_done)| !is_done).map(|(located, _)| located).collect(),
+        lost_rows: (is_damaged && lost_rows != Some(0)).then(|| lost_rows.unwrap_or(0)),
+    }
+}

@@ -1,0 +1,107 @@
+//! The problems that `health()` names.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::core::budget::Budget;
+use crate::core::error::{Error, ErrorCode};
+use crate::core::fault::{Fault, Reaction};
+
+/// A shorter outage is routine, and must not take a service out of its load balancer.
+const LONG_OUTAGE: Duration = Duration::from_secs(10);
+const LONG_RUN_OF_REFUSALS: Duration = Duration::from_secs(2);
+/// A fault that has not come again for this long is forgotten, so that a table with no traffic does not stay unhealthy.
+const FAULT_MEMORY: Duration = Duration::from_secs(90);
+const REJECTION_MEMORY: Duration = Duration::from_secs(300);
+/// This is below the three quarters that one stuck table can fill.
+const NEARLY_FULL_PERCENT: usize = 70;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    SignIn,
+    Sending,
+    DiskWrites,
+    DeadLetters,
+    Adoption,
+    Full(&'static str),
+    Rejections,
+}
+
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Problem {
+    table: Option<String>,
+    error_code: ErrorCode,
+    message: String,
+    since_ms: u64,
+}
+
+struct Entry {
+    error: Error,
+    since: SystemTime,
+    shown_from: SystemTime,
+    expires: SystemTime,
+}
+
+#[derive(Default)]
+pub struct Health(Mutex<BTreeMap<(Topic, Option<String>), Entry>>);
+
+impl Health {
+    /// `since` is when the attempt began, so that a request that hung counts as an outage for all of that time.
+    pub fn raise(&self, topic: Topic, table: Option<&str>, fault: &Fault, since: SystemTime) {
+        let (now, key, mut entries) = (SystemTime::now(), (topic, table.map(str::to_owned)), self.0.lock());
+        let since = entries.get(&key).filter(|entry| entry.expires > now).map_or(since, |entry| entry.since);
+        let grace = match fault.reaction {
+            Reaction::Reauthenticate => LONG_RUN_OF_REFUSALS,
+            _ if fault.is_outage() => LONG_OUTAGE,
+            _ => Duration::ZERO,
+        };
+        let expires = now + if topic == Topic::Rejections { REJECTION_MEMORY } else { FAULT_MEMORY };
+        entries.insert(key, Entry { error: fault.error.clone(), since, shown_from: since + grace, expires });
+    }
+
+    pub fn clear(&self, topic: Topic, table: Option<&str>) {
+        let mut entries = self.0.lock();
+        if !entries.is_empty() {
+            entries.remove(&(topic, table.map(str::to_owned)));
+        }
+    }
+
+    /// Raises `error`, or clears the topic if there is none.
+    pub fn set(&self, topic: Topic, table: Option<&str>, error: Option<&Error>) {
+        match error {
+            Some(error) => self.raise(topic, table, &Fault::blocked(error.clone()), SystemTime::now()),
+            None => self.clear(topic, table),
+        }
+    }
+
+    pub fn check_fullness(&self, budget: &Budget) {
+        let (percent, (place, option)) = (budget.used_bytes().saturating_mul(100) / budget.limit, budget.names);
+        let message = || format!("The {place} is {percent}% full ({option} is {}).", budget.limit);
+        let error = (percent >= NEARLY_FULL_PERCENT).then(|| Error::new(ErrorCode::ReceiverSaturated, message()));
+        self.set(Topic::Full(place), None, error.as_ref());
+    }
+
+    /// A problem that several tables have in the same words is the connection's, and is named once.
+    pub fn problems(&self) -> Vec<Problem> {
+        let (now, mut entries) = (SystemTime::now(), self.0.lock());
+        entries.retain(|_, entry| entry.expires > now);
+        let mut by_message = IndexMap::<&str, Problem>::new();
+        for ((_, table), Entry { error, since, .. }) in entries.iter().filter(|(_, entry)| entry.shown_from <= now) {
+            let since_ms = since.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+            let first =
+                Problem { table: table.clone(), error_code: error.code, message: error.message.clone(), since_ms };
+            let merge = |problem: &mut Problem| {
+                problem.table = None;
+                problem.since_ms = problem.since_ms.min(since_ms);
+            };
+            by_message.entry(&error.message).and_modify(merge).or_insert(first);
+        }
+        by_message.into_values().collect()
+    }
+}
