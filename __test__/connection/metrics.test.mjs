@@ -25,13 +25,13 @@ test('rows are counted by table, and getStats gives the sums', async (t) => {
   assert.deepEqual([rowsAppended, rowsAcknowledged, rowsFailed], [5, 3, 2])
 })
 
-test("a table's Named channels and pipes count in one series", async (t) => {
+test("a table's Named channels count in its series, and a custom pipe has its own", async (t) => {
   const { connection } = await startConnection(t)
   const { channel } = await connection.openChannel('ORDERS', { name: 'EU' })
   await channel.appendRowWithWait({ id: 0 }, '0')
   await connection.table('ORDERS').appendRowWithWait({ id: 1 })
   await connection.table('ORDERS', { pipeName: 'CUSTOM' }).appendRowWithWait({ id: 2 })
-  assert.deepEqual(byTable('rows_acknowledged_total'), { 'DB.PUBLIC.ORDERS': 3 })
+  assert.deepEqual(byTable('rows_acknowledged_total'), { 'DB.PUBLIC.ORDERS': 2, 'DB.PUBLIC.CUSTOM': 1 })
 })
 
 test('tables whose names differ only in case or need quotes get valid series of their own', async (t) => {

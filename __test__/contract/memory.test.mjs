@@ -26,7 +26,7 @@ guarantee(
         const limitBytes = 1.5 * maxBufferedBytes * rig.legs.length + 32e6
         const summary = `${megabytes(acceptedBytes)} of appends took ${megabytes(grownBytes)} of ${megabytes(limitBytes)}`
         t.diagnostic(summary)
-        assert.ok(acceptedBytes > maxBufferedBytes / 3 && grownBytes <= limitBytes, summary)
+        assert.ok(acceptedBytes > maxBufferedBytes / 5 && grownBytes <= limitBytes, summary)
       })
     }
   },

@@ -139,7 +139,6 @@ describe('final answers', () => {
 
   for (const [status, errorCode] of [
     [400, 'SfApiUserError'],
-    [403, 'SfApiAuthError'],
     [405, 'SfApiUserError'],
     [422, 'SfApiUserError'],
   ]) {

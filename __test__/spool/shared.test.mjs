@@ -106,6 +106,12 @@ test('rows for another host are left as they are and logged once, and their own 
   const before = contents(names)
 
   const logs = captureLogs(t)
+  emulator.fault({
+    on: 'hostname',
+    body: 'localhost',
+    times: Infinity,
+    when: ({ headers }) => headers.host.startsWith('localhost'),
+  })
   const stranger = open({ properties: { ...emulator.properties, url } })
   await stranger.table('ORDERS').appendRowWithWait({ id: 0 })
   for (const _ of range(3)) await stranger.waitForFlush(FLUSH_MS)

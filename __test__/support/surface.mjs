@@ -1,7 +1,7 @@
 // Lists every public name, one a line. Run it to print the list that `fixtures/surface.txt` pins.
 import { createRequire } from 'node:module'
 import { fileURLToPath } from 'node:url'
-import { createTableClient, metricsText } from 'snowfeed'
+import { connect, createTableClient, metricsText } from 'snowfeed'
 import { startEmulator } from 'snowfeed/emulator'
 import ts from 'typescript'
 import { runCli } from './cli.mjs'
@@ -31,12 +31,13 @@ function* declaredNames() {
   }
 }
 
-async function* commandFlags() {
-  const help = async (...args) => (await runCli([...args, '--help'])).stdout
-  for (const [, command] of (await help()).split('Commands:')[1].matchAll(/^ {2}(?!help)([a-z]+) \[/gm)) {
-    for (const [, flag] of (await help(command)).matchAll(/^ {2}(?:-\w, )?(--[a-z-]+)/gm))
-      yield `flag ${command} ${flag}`
+async function* commandFlags(command = []) {
+  const [options, subcommands = ''] = (await runCli([...command, '--help'])).stdout.split('Commands:')
+  if (command.length > 0 && !subcommands) {
+    for (const [, flag] of options.matchAll(/^ {2}(?:-\w, )?(--[a-z-]+)/gm)) yield `flag ${command.join(' ')} ${flag}`
   }
+  for (const [, name] of subcommands.split('\n\n')[0].matchAll(/^ {2}(?!help)([a-z]+) /gm))
+    yield* commandFlags([...command, name])
 }
 
 async function metricNames() {
@@ -47,8 +48,10 @@ async function metricNames() {
     tableName: 'T',
     properties: emulator.properties,
   })
+  const connection = connect({ properties: emulator.properties })
+  connection.table('D.S.T')
   const text = metricsText()
-  await Promise.all([client.close(), emulator.close()])
+  await Promise.all([client.close(), connection.close(), emulator.close()])
   return [
     ...Array.from(text.matchAll(/^# TYPE (.*)$/gm), ([, nameAndKind]) => `metric ${nameAndKind}`),
     ...Array.from(text.matchAll(/[{,](\w+)="/g), ([, label]) => `metric label ${label}`),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use futures_util::{Stream, stream};
 use serde::Serialize;
@@ -64,7 +64,7 @@ impl Connection {
         self: &Arc<Self>,
         (gate, share, packing): (Gate, Share, Packing),
         machine: M,
-        call: impl Fn(M::Request) -> F + Send + 'static,
+        call: impl Fn(M::Request, Instant) -> F + Send + 'static,
         unasked: impl Stream<Item = M::Reply> + Unpin + Send + 'static,
     ) -> ChannelInfo {
         let ((sender, commands), metrics) = (unbounded_channel(), self.telemetry.metrics.of_table(&gate.table));
@@ -94,11 +94,11 @@ impl Connection {
         sink: impl Sink,
     ) -> ChannelInfo {
         let shared = Arc::new((gate.clone(), sink));
-        let send = move |Attempt { ticket, id, rows, body }| {
+        let send = move |Attempt { ticket, id, rows, body }, asked_at| {
             let shared = shared.clone();
             async move {
                 let (gate, sink) = &*shared;
-                (ticket, gate.guard(gate.observe((id, rows, body.bytes.len()), sink.send(id, body))).await)
+                (ticket, gate.guard(asked_at, gate.observe((id, rows, body.bytes.len()), sink.send(id, body))).await)
             }
         };
         let machine = Unordered::new(settings, fastrand::Rng::new());

@@ -53,7 +53,7 @@ impl Call for StartFiles {
         let gate = connection.pool.gate("files", &target.label());
         let shared =
             Arc::new((folder, gate.clone(), Files::new(snowflake.session.clone(), &target, uploader(connection))));
-        let send = move |Attempt { ticket, id, key, rows, .. }| {
+        let send = move |Attempt { ticket, id, key, rows, .. }, _| {
             let shared = shared.clone();
             let deliver = async move {
                 let (folder, gate, files) = &*shared;

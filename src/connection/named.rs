@@ -38,7 +38,7 @@ impl Call for OpenNamed {
         let (machine, calls) = (Named::new(settings, opened, Instant::now(), fastrand::Rng::new()), Arc::new(calls));
         let place = (table.pipe.gate.clone(), table.memory.clone(), settings.packing);
         Ok((
-            connection.start_channel(place, machine, move |request| calls.clone().serve(request), stream::empty()),
+            connection.start_channel(place, machine, move |request, _| calls.clone().serve(request), stream::empty()),
             status,
         ))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::stream;
 use parking_lot::Mutex;
@@ -83,9 +83,9 @@ impl Connection {
         let storage = Storage::Log { record_bytes: settings.fill.bytes.min(FILL_BYTES), disk, sending };
         let machine = Spooled::new(destination.into(), settings, storage, memory, fastrand::Rng::new());
         let shared = Arc::new((gate.clone(), sink, spool));
-        let send = move |attempt| {
+        let send = move |attempt, asked_at| {
             let shared = shared.clone();
-            async move { send_from(&shared.2, &shared.0, &shared.1, settings.packing, attempt).await }
+            async move { send_from(&shared.2, &shared.0, &shared.1, settings.packing, attempt, asked_at).await }
         };
         let on_disk = Packing { compression: Compression::Zstd, max_body_bytes: usize::MAX };
         self.start_queued((gate, appends, on_disk), machine, send)
@@ -96,16 +96,16 @@ impl Connection {
         self: &Arc<Self>,
         (gate, share, packing): (Gate, Share, Packing),
         machine: Spooled,
-        send: impl Fn(Attempt) -> F + Send + Sync + 'static,
+        send: impl Fn(Attempt, Instant) -> F + Send + Sync + 'static,
     ) -> Result<ChannelInfo, Error> {
         let spooling = self.spooling()?;
         let shared = Arc::new((spooling.queue.clone(), self.telemetry.clone(), send));
-        let call = move |request| {
+        let call = move |request, asked_at| {
             let shared = shared.clone();
             async move {
                 let (queue, telemetry, send) = &*shared;
                 match request {
-                    Request::Send(attempt) => send(attempt).await,
+                    Request::Send(attempt) => send(attempt, asked_at).await,
                     Request::Settle(settlement) => settle(queue, telemetry, settlement).await,
                     Request::Write(records) => {
                         let result = queue.write(records).await;
@@ -172,7 +172,14 @@ impl Connection {
 }
 
 /// The breaker is asked before the rows are read, so an outage costs no disk and no compression.
-async fn send_from(spool: &Spool, gate: &Gate, sink: &impl Sink, packing: Packing, attempt: Attempt) -> Reply {
+async fn send_from(
+    spool: &Spool,
+    gate: &Gate,
+    sink: &impl Sink,
+    packing: Packing,
+    attempt: Attempt,
+    asked_at: Instant,
+) -> Reply {
     let Attempt { ticket, id, key, rows, charge: _charge } = attempt;
     let mut damage = None;
     let send = async {
@@ -187,7 +194,7 @@ async fn send_from(spool: &Spool, gate: &Gate, sink: &impl Sink, packing: Packin
         packing.check_size(&body).map_err(|error| Fault::new(Reaction::Split, error))?;
         gate.observe((id, row_count, body.bytes.len()), sink.send(id, body)).await
     };
-    let result = gate.guard(send).await;
+    let result = gate.guard(asked_at, send).await;
     damage.unwrap_or(Reply::Sent(ticket, result))
 }
 

@@ -17,12 +17,15 @@ pub struct Pool {
     /// A table needs one of these for each socket beyond its first, so a stuck table cannot take them all.
     further_sockets: Arc<Semaphore>,
     breaker: Mutex<Breaker>,
+    /// Set while the last attempt ended in a refused sign-in.
+    refusal: Mutex<Option<(Instant, Fault)>>,
     tables: AtomicU32,
     telemetry: Arc<Telemetry>,
 }
 
 /// The right to have one request in flight.
 pub struct Socket {
+    pub asked_at: Instant,
     _permits: [OwnedSemaphorePermit; 2],
 }
 
@@ -31,8 +34,15 @@ impl Pool {
         let sockets = sockets.min(Semaphore::MAX_PERMITS);
         let reserve = if has_many_tables { sockets.div_ceil(4) } else { 0 };
         let further_sockets = Arc::new(Semaphore::new((sockets - reserve).saturating_sub(1)));
-        let (breaker, tables) = Default::default();
-        Arc::new(Self { sockets: Arc::new(Semaphore::new(sockets)), further_sockets, breaker, tables, telemetry })
+        let (breaker, refusal, tables) = Default::default();
+        Arc::new(Self {
+            sockets: Arc::new(Semaphore::new(sockets)),
+            further_sockets,
+            breaker,
+            refusal,
+            tables,
+            telemetry,
+        })
     }
 
     pub fn gate(self: &Arc<Self>, destination: &'static str, table: &str) -> Gate {
@@ -58,26 +68,37 @@ impl Gate {
 
     /// Tables get sockets in the order in which they asked.
     pub async fn socket(&self) -> Socket {
+        let asked_at = Instant::now();
         let turn = tokio::select! {
             biased;
             first = self.first_socket.clone().acquire_owned() => first,
             further = self.pool.further_sockets.clone().acquire_owned() => further,
         };
         let socket = self.pool.sockets.clone().acquire_owned().await;
-        Socket { _permits: [turn, socket].map(|permit| permit.expect("the pool is never closed")) }
+        Socket { asked_at, _permits: [turn, socket].map(|permit| permit.expect("the pool is never closed")) }
     }
 
-    /// Runs an attempt that holds a socket, unless the breaker is open.
-    pub async fn guard<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    /// Runs an attempt that holds a socket, unless the breaker is open. An attempt that waited for its socket while a
+    /// sign-in was refused shares that refusal, or each wave of waiters would cause a sign-in of its own.
+    pub async fn guard<T>(
+        &self,
+        asked_at: Instant,
+        attempt: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        if let Some((_, fault)) = self.pool.refusal.lock().as_ref().filter(|(at, _)| asked_at < *at) {
+            return Err(fault.clone());
+        }
         self.pool.breaker.lock().admit(Instant::now(), self.id)?;
         let result = attempt.await;
         self.pool.breaker.lock().record(self.id, result.as_ref().err());
+        let refusal = result.as_ref().err().filter(|fault| fault.origin == Origin::SignIn && !fault.is_outage());
+        *self.pool.refusal.lock() = refusal.map(|fault| (Instant::now(), fault.clone()));
         result
     }
 
     pub async fn run<T>(&self, attempt: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let _socket = self.socket().await;
-        self.guard(attempt).await
+        let socket = self.socket().await;
+        self.guard(socket.asked_at, attempt).await
     }
 
     /// Runs a request that carries rows, and tells the diagnostics channel and `health()` how it went.

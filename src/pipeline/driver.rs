@@ -47,11 +47,12 @@ pub struct Driver<N> {
 }
 
 impl<N: Fn(Notice)> Driver<N> {
-    /// Returns why the channel stopped. `unasked` gives replies to no request, and they come before later commands.
+    /// Returns why the channel stopped. `call` also gets the time at which the request began to wait for its socket.
+    /// `unasked` gives replies to no request, and they come before later commands.
     pub async fn drive<M: Machine, F: Future<Output = M::Reply>>(
         mut self,
         mut machine: M,
-        call: impl Fn(M::Request) -> F,
+        call: impl Fn(M::Request, Instant) -> F,
         mut unasked: impl Stream<Item = M::Reply> + Unpin,
     ) -> Error {
         let (packing, gate) = (self.packing, self.gate.clone());
@@ -67,7 +68,8 @@ impl<N: Fn(Notice)> Driver<N> {
                 match action {
                     Action::Pack(job) => jobs.push_back(runtime::compute(move || job.run(packing))),
                     Action::Request(request) | Action::Send(request) => {
-                        requests.push(call(request).map(move |reply| (reply, held)));
+                        let asked_at = held.as_ref().map_or(now, |socket| socket.asked_at);
+                        requests.push(call(request, asked_at).map(move |reply| (reply, held)));
                     }
                     Action::Retrying(pause) => gate.telemetry().announce(&pause),
                     Action::Report(report) => self.report(report),

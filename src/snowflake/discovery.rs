@@ -118,8 +118,8 @@ impl Discovery {
             None if get(&["password"]).is_none() => "JWT",
             _ => {
                 return Err(Error::config(
-                    "Snowpipe Streaming cannot sign in with a password or a browser. Set the authenticator to \
-                     SNOWFLAKE_JWT, PROGRAMMATIC_ACCESS_TOKEN, OAUTH or OAUTH_CLIENT_CREDENTIALS.",
+                    "Snowpipe Streaming cannot sign in with a password or a browser. Give it a private key with \
+                     the authenticator SNOWFLAKE_JWT, or use PROGRAMMATIC_ACCESS_TOKEN, OAUTH or OAUTH_CLIENT_CREDENTIALS.",
                 ));
             }
         };

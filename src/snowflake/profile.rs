@@ -56,6 +56,8 @@ pub struct Profile {
     folders: Vec<PathBuf>,
     /// It is read with the profile, so that a new key under the old name counts as a change.
     pub key_file: Option<Result<Vec<u8>, String>>,
+    /// The profile or its key came from a pipe, which cannot be read twice.
+    pub came_from_pipe: bool,
     /// Where the properties were found, for messages.
     pub origin: String,
     pub db_name: Option<String>,
@@ -76,6 +78,7 @@ impl ProfileSource {
         {
             Some(Found::ProfilePath(given)) => {
                 let path = self.working_dir.join(&given);
+                profile.came_from_pipe = is_pipe(&path);
                 profile.overlay(&read_profile(&path, &given)?)?;
                 profile.folders.extend(path.parent().map(Path::to_owned));
                 profile.origin = given.display().to_string();
@@ -89,6 +92,9 @@ impl ProfileSource {
             None => profile.origin = "`properties`".into(),
         }
         profile.overlay(&self.properties)?;
+        if let Some(name) = profile.get("private_key_file") {
+            profile.came_from_pipe |= profile.folders.iter().any(|folder| is_pipe(&folder.join(name)));
+        }
         profile.key_file = profile.get("private_key_file").map(|name| profile.read_key_file(name));
         Ok(profile)
     }
@@ -168,6 +174,10 @@ impl Profile {
             tracing::warn!("Ignoring the unknown property {key:?}. The nearest known one is {:?}.", nearest.unwrap());
         }
     }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 fn read_profile(path: &Path, given: &Path) -> Result<Map<String, Value>, Error> {

@@ -21,13 +21,12 @@ impl RejectionWatch {
         let Some(count) = status.rows_error_count.map(|count| count as u64) else { return };
         let before = self.0.insert(channel.to_uppercase(), count).unwrap_or(0);
         if count > before {
-            let message = format!(
-                "Snowflake rejected {} rows after accepting them. Read the error table of {}. Its last error: {}",
-                count - before,
-                gate.table,
-                mask_values(status.last_error_message.as_deref().unwrap_or_default()),
-            );
-            tracing::warn!(channel, rowsErrorCount = count, serverMessage = status.last_error_message, "{message}");
+            let (rows, table, last) = (count - before, &gate.table, status.last_error_message.as_deref());
+            let message =
+                format!("Snowflake rejected {rows} rows after accepting them. Read the error table of {table}.");
+            let masked = mask_values(last.unwrap_or_default());
+            tracing::warn!(channel, rowsErrorCount = count, serverMessage = last, "{message} Its last error: {masked}");
+            // A readiness probe may publish `health()`, so it gets none of the service's text.
             let error = Error::new(ErrorCode::SfApiUserError, message);
             gate.telemetry().health.set(Topic::Rejections, Some(&gate.table), Some(&error));
         }

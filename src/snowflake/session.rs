@@ -42,8 +42,6 @@ pub struct Session {
 
 struct State {
     account: Arc<Account>,
-    /// Until the first sign-in, this is when the profile was read.
-    first_read_at: Option<Instant>,
     /// A request was blocked, so the profile is read again before the next one.
     is_profile_suspect: bool,
     ingest_host: Option<IngestHost>,
@@ -82,8 +80,7 @@ impl Session {
     ) -> Result<Arc<Self>, Error> {
         let account = Arc::new(Account::new(profile, None)?);
         let (is_profile_suspect, ingest_host, caches) = Default::default();
-        let state =
-            Mutex::new(State { account, first_read_at: Some(Instant::now()), is_profile_suspect, ingest_host, caches });
+        let state = Mutex::new(State { account, is_profile_suspect, ingest_host, caches });
         Ok(Arc::new(Self { http, source, tasks, telemetry, state }))
     }
 
@@ -184,10 +181,7 @@ impl Session {
     }
 
     async fn run_handshake(&self, audience: Audience, id: AttemptId) -> Result<Arc<Token>, Fault> {
-        // A profile that was read a moment ago may be a pipe, which cannot be read twice.
-        if self.state.lock().first_read_at.take().is_none_or(|at| at.elapsed() > Duration::from_secs(1)) {
-            self.read_profile().await;
-        }
+        self.read_profile().await;
         let (account, known_host) = {
             let state = self.state.lock();
             (state.account.clone(), state.ingest_host.clone())
@@ -229,6 +223,9 @@ impl Session {
     /// Any change to the profile or to its key file takes effect, and drops the tokens that the old one got.
     async fn read_profile(&self) {
         let (source, old) = (self.source.clone(), self.state.lock().account.clone());
+        if old.profile.came_from_pipe {
+            return;
+        }
         let read = move || {
             let profile = source.load()?;
             (profile != old.profile).then(|| Account::new(profile, Some(&old))).transpose()

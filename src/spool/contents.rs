@@ -33,11 +33,14 @@ impl Contents {
         let mut text = Vec::with_capacity(wanted.clone().map(|piece| piece.text_bytes).sum());
         let mut decompressor = zstd::bulk::Decompressor::new().expect("there is memory for a decompressor");
         for piece in wanted {
-            let whole = decompressor.decompress(&piece.body, piece.text_bytes).expect("the checksum held");
-            let start = start_of_row(&whole, rows.start.saturating_sub(piece.rows.start));
-            let end =
-                if rows.end < piece.rows.end { start_of_row(&whole, rows.end - piece.rows.start) } else { whole.len() };
-            text.extend_from_slice(&whole[start..end]);
+            let at = text.len();
+            text.resize(at + piece.text_bytes, 0);
+            let length = decompressor.decompress_to_buffer(&piece.body, &mut text[at..]).expect("the checksum held");
+            let whole = &text[at..at + length];
+            let start = start_of_row(whole, rows.start.saturating_sub(piece.rows.start));
+            let end = if rows.end < piece.rows.end { start_of_row(whole, rows.end - piece.rows.start) } else { length };
+            text.truncate(at + end);
+            text.drain(at..at + start);
         }
         text
     }

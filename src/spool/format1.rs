@@ -61,7 +61,9 @@ pub fn scan(path: &Path, expected: Option<&str>) -> io::Result<Scan> {
     let names: Vec<Arc<str>> = names.collect();
 
     let (mut pending, mut intact, mut lost_rows, mut may_extend) = (Vec::<Located>::new(), 0, 0, false);
-    for id in database.reachable_ids() {
+    let ids = database.reachable_ids();
+    let unreachable = records.unwrap_or(0).saturating_sub(ids.len() as i64).clamp(0, 1_000_000) as u64;
+    for id in ids {
         let mut found = names.iter().map(|name| Ok((name, database.record(id, name)?)));
         let Some((name, Some(record))) =
             found.find(|found: &io::Result<_>| !matches!(found, Ok((_, None)))).transpose()?
@@ -96,6 +98,8 @@ pub fn scan(path: &Path, expected: Option<&str>) -> io::Result<Scan> {
     }
     // A process that was killed while it made the file leaves one with no schema.
     let is_damaged = records != Some(intact) && number("PRAGMA schema_version")? != Some(0);
+    // Nothing says how many rows an unreachable record had, so each counts as one.
+    lost_rows += unreachable;
     let segment = Segment { name: NAME.into(), length: path.metadata()?.len(), is_damaged, format1: Some(database) };
     Ok(Scan { segment, pending, lost_rows: is_damaged.then_some(lost_rows) })
 }

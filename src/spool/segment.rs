@@ -137,7 +137,8 @@ impl Segment {
 }
 
 pub fn newer_format(version: i64) -> io::Error {
-    let problem = format!("it has format {version}, and this snowfeed reads up to {FORMAT_VERSION}. Upgrade snowfeed");
+    let problem =
+        format!("it has the newer format {version}, and this snowfeed reads up to {FORMAT_VERSION}. Upgrade snowfeed");
     io::Error::new(io::ErrorKind::Unsupported, problem)
 }
 

@@ -57,15 +57,15 @@ export const guarantee = (title, statements, { concurrency = true } = {}) =>
   describe(title, { concurrency }, statements)
 
 /**
- * Runs `check(rig, t)` once for each kind that `where` accepts. A kind that is exempt from `needs` is skipped with
- * its reason. The timeout makes a stuck channel fail its test instead of hanging it.
+ * Runs `check(rig, t)` once for each kind that `where` accepts. It leaves out a kind that is exempt from
+ * `needs`. The timeout makes a stuck channel fail its test instead of hanging it.
  */
 export function forEachKind(statement, ...rest) {
   const check = rest.pop()
   const { where = () => true, needs, skip, concurrency = true } = rest[0] ?? {}
   describe(statement, { concurrency, skip }, () => {
-    for (const each of KINDS.filter(where)) {
-      test(each.name, { skip: each.exemptions[needs], timeout: 90_000 }, async (t) => check(await startRig(t, each), t))
+    for (const each of KINDS.filter((one) => where(one) && !one.exemptions[needs])) {
+      test(each.name, { timeout: 90_000 }, async (t) => check(await startRig(t, each), t))
     }
   })
 }
