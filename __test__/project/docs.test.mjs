@@ -13,6 +13,7 @@ import { PAGES, ROOT, SNIPPETS, snippetsIn } from '../support/snippets.mjs'
 const GIVEN = `
 declare module 'snowflake-sdk'
 declare const createTableClient: typeof import('snowfeed').createTableClient
+declare const snowflake: import('snowfeed').Connection
 declare const options: import('snowfeed').TableClientOptions
 declare const client: import('snowfeed').StreamingIngestClient
 declare const channel: import('snowfeed').StreamingIngestElasticChannel
@@ -91,7 +92,7 @@ test('shell snippets parse, and name only scripts, flags and files that exist', 
     for (const [path] of input.matchAll(/(?<![\w/])(?:scripts|examples|benchmark|__test__)\/[\w./-]+/g)) {
       assert.ok(existsSync(join(ROOT, path)), `${where}: ${path}`)
     }
-    for (const [, command, rest] of input.matchAll(/npx snowfeed (\w+)([^#|\n]*)/g)) {
+    for (const [, command, rest] of input.matchAll(/npx snowfeed ((?:spool )?\w+)([^#|\n]*)/g)) {
       for (const flag of ['--help', ...(rest.match(/--[a-z-]+/g) ?? [])]) {
         assert.ok(surface.includes(`flag ${command} ${flag}`), `${where}: ${command} ${flag}`)
       }
