@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { getEventListeners } from 'node:events'
 import { describe, test } from 'node:test'
 import {
   BOUNDED,
@@ -127,4 +128,17 @@ describe('closing a connection', BOUNDED, () => {
     assert.deepEqual([connection.isClosed, NAMES.map(ids)], [true, Array(5).fill([0])])
     await until(async () => (await mock.openConnections()) === 0)
   })
+})
+
+test('a flush of many tables puts one listener on its signal, and an abort ends it', async (t) => {
+  const { connection, emulator } = await startConnection(t)
+  outage(emulator)
+  for (let index = 0; index < 20; index++) connection.table(`T${index}`).appendRow({ id: 0 })
+  const controller = new AbortController()
+  const flush = connection.waitForFlush({ signal: controller.signal })
+  await until(() => emulator.requests.some(({ kind }) => kind === 'append'))
+  assert.equal(getEventListeners(controller.signal, 'abort').length, 1)
+  controller.abort()
+  await assert.rejects(flush, { name: 'AbortError' })
+  assert.equal(getEventListeners(controller.signal, 'abort').length, 0)
 })

@@ -3,7 +3,14 @@ import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { inspect } from 'node:util'
-import { BOUNDED, MISSING_TABLE, REFUSED_SIGN_IN, startConnection, tableOf } from '../support/connections.mjs'
+import {
+  BOUNDED,
+  MISSING_TABLE,
+  openInSchema,
+  REFUSED_SIGN_IN,
+  startConnection,
+  tableOf,
+} from '../support/connections.mjs'
 import { emulate, MIB, outage, padded, range, rejection, start, temporaryDirectory, until } from '../support/setup.mjs'
 import { bulky } from '../support/spool.mjs'
 
@@ -124,6 +131,43 @@ describe('health', { ...BOUNDED, concurrency: true }, () => {
     await recovers(connection)
   })
 
+  test('names a request that has had no answer for 10 seconds', async (t) => {
+    const { connection, emulator } = await startConnection(t)
+    emulator.fault({ hang: true })
+    connection
+      .table('EVENTS')
+      .appendRowWithWait({ id: 0 })
+      .catch(() => {})
+    assert.equal((await problemOf(connection, 'HttpRetriesExhaustedError')).table, 'DB.PUBLIC.EVENTS')
+  })
+
+  test('does not name a short outage later on', async (t) => {
+    const { connection, emulator } = await startConnection(t, { retryTimeoutMs: 200 })
+    emulator.fault({ status: 503, times: Infinity, when: (request) => tableOf(request) === 'RARE' })
+    await rejection(connection.table('RARE').appendRowWithWait({ id: 0 }))
+    // The hanging request is named 10 s after it began, by when the outage would have been.
+    emulator.fault({ hang: true, when: (request) => tableOf(request) === 'SLOW' })
+    connection
+      .table('SLOW')
+      .appendRowWithWait({ id: 0 })
+      .catch(() => {})
+    await until(() => !connection.health().ok)
+    assert.deepEqual(
+      connection.health().problems.map(({ table }) => table),
+      ['DB.PUBLIC.SLOW'],
+    )
+  })
+
+  test('names each table that is forbidden', async (t) => {
+    const { connection, emulator } = await startConnection(t)
+    emulator.fault({ status: 403, times: Infinity })
+    await Promise.all(['A', 'B'].map((name) => rejection(connection.table(name).appendRowWithWait({ id: 0 }))))
+    assert.deepEqual(
+      connection.health().problems.map(({ table }) => table),
+      ['DB.PUBLIC.A', 'DB.PUBLIC.B'],
+    )
+  })
+
   test('names rows that a status shows to be rejected, without their values', async (t) => {
     const rejectRow = (row) => row.card && `Cannot cast ${row.card}`
     const { connection } = await startConnection(t, { emulator: { rejectRow } })
@@ -135,6 +179,16 @@ describe('health', { ...BOUNDED, concurrency: true }, () => {
     await orders.getChannelStatus()
     assert.equal((await problemOf(connection, 'SfApiUserError')).table, 'DB.PUBLIC.ORDERS')
     assert.doesNotMatch(inspect(connection.health(), { depth: null }), /alice/)
+  })
+
+  test('leaves out rows that were rejected before the connection began', async (t) => {
+    const { connection, emulator } = await startConnection(t, { emulator: { rejectRow: () => 'Cannot cast' } })
+    await connection.table('ORDERS').appendRowWithWait({ id: 0 })
+    const { lastErrorTimestamp } = await connection.table('ORDERS').getChannelStatus()
+    await until(() => Date.now() > lastErrorTimestamp.getTime() + 1)
+    const restarted = openInSchema(t, emulator.properties).connection
+    assert.equal((await restarted.table('ORDERS').getChannelStatus()).rowsErrorCount, 1)
+    assert.deepEqual([connection.health().ok, restarted.health()], [false, HEALTHY])
   })
 
   test('names a spool that cannot be written', { skip: process.platform === 'win32' }, async (t) => {

@@ -6,7 +6,7 @@ import { startConfiguration, toml, variables } from '../support/configuration.mj
 import { BOUNDED, openConnection } from '../support/connections.mjs'
 import { newKey, pem, verifiedClaims } from '../support/keys.mjs'
 import { formOf } from '../support/mock.mjs'
-import { setEnv } from '../support/setup.mjs'
+import { emulate, setEnv } from '../support/setup.mjs'
 
 const TOKEN_TYPE = 'x-snowflake-authorization-token-type'
 const key = newKey()
@@ -122,3 +122,33 @@ for (const [source, provide] of Object.entries(SOURCES)) {
     })
   })
 }
+
+describe('a saved connection', BOUNDED, () => {
+  test('keeps its own address and way of signing in, whatever the variables say', async (t) => {
+    const [{ write, address, lastSignIn }, other] = [await startConfiguration(t), await emulate(t)]
+    write('connections.toml', toml('prod', { ...address, token: 'saved' }))
+    setEnv(t, { SNOWFLAKE_URL: other.url, SNOWFLAKE_PRIVATE_KEY: pem(key) })
+    await openConnection(t, { connectionName: 'prod' }).ready()
+    assert.deepEqual([lastSignIn().bearer, other.requests], ['saved', []])
+  })
+
+  test('with a password signs in with a key from `properties`', async (t) => {
+    const { write, address, lastSignIn } = await startConfiguration(t)
+    write('connections.toml', toml('prod', { ...address, password: 'hunter2' }))
+    await openConnection(t, { connectionName: 'prod', properties: { private_key: pem(key) } }).ready()
+    assert.equal(verifiedClaims(lastSignIn().bearer, key).sub, 'ACCT.LOADER')
+  })
+
+  test('can leave the OAuth scope out', async (t) => {
+    const other = () => ({ body: { access_token: 'issued', expires_in: 600 } })
+    const { write, address, mock } = await startConfiguration(t, { other })
+    const oauth = { oauth_client_id: 'id', oauth_client_secret: 'secret', oauth_token_endpoint: `${mock.url}/idp` }
+    const keys = { ...address, ...oauth, authenticator: 'OAUTH', role: 'INGEST', oauth_include_scope: false }
+    write('connections.toml', toml('default', keys))
+    await openConnection(t).ready()
+    assert.deepEqual(
+      mock.requests('other').map((request) => [request.path, formOf(request).scope]),
+      [['/idp', undefined]],
+    )
+  })
+})

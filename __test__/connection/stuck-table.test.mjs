@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { BOUNDED, MISSING_TABLE, startMockedConnection, tableNames, tableOf } from '../support/connections.mjs'
-import { fill, MIB, range, rejection, until } from '../support/setup.mjs'
+import { fill, MIB, padded, range, rejection, until, watch } from '../support/setup.mjs'
 import { bulky, bytesIn } from '../support/spool.mjs'
 
 const HEALTHY = tableNames(5)
@@ -141,3 +141,54 @@ for (const [name, spool] of [
     assert.deepEqual(names.map(ids), Array(10).fill([0]))
   })
 }
+
+describe('many tables that keep failing', { ...BOUNDED, concurrency: true }, () => {
+  for (const status of [429, 503]) {
+    test(`with ${status} do not keep a healthy one from recovering after an outage`, async (t) => {
+      const { connection, mock, service, ids } = await startMockedConnection(t)
+      const failedRequests = () => mock.requests('append').length
+      service.answer = () => ({ status: 503 })
+      const append = connection.table('HEALTHY').appendRowWithWait({ id: 0 })
+      await until(() => failedRequests() >= 2)
+      for (const name of tableNames(12))
+        connection
+          .table(name)
+          .appendRowWithWait({ id: 0 })
+          .catch(() => {})
+      await until(() => failedRequests() >= 16)
+      service.answer = (table) => (table === 'HEALTHY' ? undefined : { status })
+      await append
+
+      // From here on the others fail for reasons of their own, so no append to this table waits for a probe.
+      const retriesOfHealthy = () => mock.requests('append').filter((it) => tableOf(it) === 'HEALTHY').length
+      const [before, othersBefore] = [retriesOfHealthy(), failedRequests()]
+      await until(() => failedRequests() >= othersBefore + 6)
+      await connection.table('HEALTHY').appendRowWithWait({ id: 1 })
+      assert.deepEqual([ids('HEALTHY'), retriesOfHealthy()], [[0, 1], before + 1])
+    })
+  }
+})
+
+test('a large append that was refused does not hold back the small ones that follow', BOUNDED, async (t) => {
+  const { connection, ids } = await startWithTrouble(t, 'hanging', { maxBufferedBytes: LIMIT })
+  fill(connection.table('STUCK'))
+  const healthy = connection.table('HEALTHY')
+  assert.throws(() => healthy.appendRow(padded(-1, LIMIT * 0.7)), { errorCode: 'ReceiverSaturated' })
+  await healthy.appendAll(range(5000).map((id) => padded(id)))
+  await healthy.waitForCapacity()
+  assert.deepEqual(ids('HEALTHY'), range(5000))
+})
+
+test('a 401 for one table alone causes few sign-ins', BOUNDED, async (t) => {
+  const { connection, mock, service } = await startMockedConnection(t)
+  service.answer = (table) => (table === 'STUCK' ? { status: 401 } : undefined)
+  const refused = watch(connection.table('STUCK').appendRowWithWait({ id: 0 }))
+  for (let id = 0; refused.state === 'pending'; id++) {
+    connection
+      .table('STUCK')
+      .appendRowWithWait({ id })
+      .catch(() => {})
+    await connection.table('HEALTHY').appendRowWithWait({ id })
+  }
+  assert.ok(mock.requests('token').length <= 8, `${mock.requests('token').length} sign-ins`)
+})

@@ -2,8 +2,10 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { fanOut } from 'snowfeed'
+import { runProgram } from '../support/child.mjs'
 import { mockClickHouse } from '../support/clickhouse.mjs'
-import { MIB, numbered, outage, padded, range, rejection, start } from '../support/setup.mjs'
+import { MISSING_TABLE, startConnection, tableOf } from '../support/connections.mjs'
+import { captureLogs, emulate, MIB, numbered, outage, padded, range, rejection, start } from '../support/setup.mjs'
 import { BOUNDED, FLUSH_MS, startSpool } from '../support/spool.mjs'
 
 const SHAPES = {
@@ -85,4 +87,37 @@ describe('an object that has only the methods of Leg', { ...BOUNDED, concurrency
     const error = await rejection(all.waitForFlush())
     assert.deepEqual([error.outcome, error.legs.wrapped.errorCode], ['not-stored', 'SfApiUserError'])
   })
+})
+
+for (const [name, shape] of Object.entries(SHAPES)) {
+  describe(`a failure that nobody hears, in ${name} over a connection's tables`, BOUNDED, () => {
+    async function failOneLeg(t) {
+      const { connection, emulator } = await startConnection(t)
+      emulator.fault({ ...MISSING_TABLE, times: Infinity, when: (request) => tableOf(request) === 'MISSING' })
+      const channel = shape(connection.table('MISSING'), connection.table('EVENTS'))
+      captureLogs(t)
+      channel.appendRow({ id: 0 })
+      return { connection, channel }
+    }
+
+    test("rejects the connection's close", async (t) => {
+      const { connection } = await failOneLeg(t)
+      await assert.rejects(connection.close(), { errorCode: 'FanOutError' })
+    })
+
+    test('rejects only one flush', async (t) => {
+      const { connection, channel } = await failOneLeg(t)
+      await assert.rejects(channel.waitForFlush(), { errorCode: 'FanOutError' })
+      await channel.waitForFlush()
+      await connection.close()
+    })
+  })
+}
+
+test('a few rows that wait for a leg do not keep the memory of all the rows between them', BOUNDED, async (t) => {
+  const emulator = await emulate(t)
+  outage(emulator)
+  const options = { properties: emulator.properties }
+  const { stdout, stderr } = await runProgram(t, 'rare-leg.mjs', options, { execArgv: ['--expose-gc'] }).exited
+  assert.ok(Number.parseInt(stdout, 10) < 5e6, stdout + stderr)
 })

@@ -7,7 +7,7 @@ import { BOUNDED, MISSING_TABLE, openConnection, REFUSED_SIGN_IN, SCHEMA } from 
 import { startFiles } from '../support/files.mjs'
 import { isSignedBy, newKey, pem } from '../support/keys.mjs'
 import { formOf, startMock } from '../support/mock.mjs'
-import { connect, rejection, temporaryDirectory, until } from '../support/setup.mjs'
+import { captureLogs, connect, emulate, rejection, temporaryDirectory, until } from '../support/setup.mjs'
 
 const [key, otherKey] = [newKey(), newKey()]
 const EXPIRED = { status: 401, body: { code: '390303' } }
@@ -155,3 +155,17 @@ describe('a file channel picks up a rotated OAuth secret', BOUNDED, () => {
     assert.deepEqual([ids(), lastSecret()], [[0, 1], 'second'])
   })
 })
+
+for (const [owner, open] of Object.entries(OPENERS)) {
+  test(`${owner} stays with its account when the profile names another`, BOUNDED, async (t) => {
+    const [own, other] = [await emulate(t), await emulate(t)]
+    const { profilePath, change } = profileFile(t, own.properties)
+    const [channel, logs] = [await open(t, { profilePath }), captureLogs(t)]
+    await channel.appendRowWithWait({ id: 0 })
+    change(other.properties)
+    own.fault({ expireTokens: true })
+    await channel.appendRowWithWait({ id: 1 })
+    assert.deepEqual([own.rows('EVENTS').length, other.requests], [2, []])
+    assert.ok(logs.some(({ level, message }) => level === 'warn' && message.includes('another account')))
+  })
+}

@@ -112,8 +112,10 @@ impl Connection {
     /// Adds at least `bytes` to the channel's allowance and gives how many, or gives zero if they do not fit.
     /// A channel that has stopped takes anything, because its `Stopped` event fails the rows.
     pub fn reserve(&self, channel: u32, bytes: usize) -> usize {
-        let reserve = |Channel { share, allowance, .. }: &mut Channel| {
+        let reserve = |Channel { share, allowance, wanted_bytes, .. }: &mut Channel| {
             let Some(spare) = share.room().0.checked_sub(bytes) else { return 0 };
+            // An append that was refused and given up must not hold back later waits for capacity.
+            *wanted_bytes = 0;
             let allowance = allowance.get_or_insert_with(|| share.charge(0, SystemTime::now()));
             let granted =
                 bytes + allowance.bytes().clamp(*SPARE_ALLOWANCE.start(), *SPARE_ALLOWANCE.end()).min(spare / 16);

@@ -30,6 +30,21 @@ export function readWait(wait: Wait | null | undefined): WaitOptions {
   return { timeoutMs, signal }
 }
 
+/** A flush waits on every table at once, and Node warns of more than ten listeners on one signal. */
+const abortListeners = new WeakMap<AbortSignal, { all: Set<() => void>; callAll: () => void }>()
+
+/** Gives the function that removes the listener. */
+function onAbort(signal: AbortSignal, listener: () => void): () => void {
+  const all = abortListeners.get(signal)?.all ?? new Set()
+  const callAll = abortListeners.get(signal)?.callAll ?? (() => [...all].map((each) => each()))
+  if (all.size === 0) signal.addEventListener('abort', callAll)
+  abortListeners.set(signal, { all: all.add(listener), callAll })
+  return () => {
+    all.delete(listener)
+    if (all.size === 0) signal.removeEventListener('abort', callAll)
+  }
+}
+
 /** Waits for conditions that can only change when their owner calls `check`. */
 export class Waiters {
   readonly #checks = new Set<() => void>()
@@ -43,7 +58,7 @@ export class Waiters {
       const end = (settle: () => void) => {
         this.#checks.delete(check)
         clearTimeout(timer)
-        signal?.removeEventListener('abort', abort)
+        stopListening?.()
         settle()
       }
       const check = () => {
@@ -56,7 +71,7 @@ export class Waiters {
       const abort = () => end(() => reject(signal?.reason))
       const expire = () => end(() => reject(timedOut?.()))
       const timer = timeoutMs !== undefined && timeoutMs <= LONGEST_TIMER_MS ? setTimeout(expire, timeoutMs) : undefined
-      signal?.addEventListener('abort', abort)
+      const stopListening = signal && onAbort(signal, abort)
       this.#checks.add(check)
     })
   }

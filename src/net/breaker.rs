@@ -1,20 +1,25 @@
 //! A circuit breaker: the one backoff that all tables share while the service is down.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use crate::core::fault::{Fault, Origin, Reaction};
 
 /// Fewer tables than this can fail for reasons of their own.
 const TABLES_TO_OPEN: usize = 3;
-/// The time between probes, by how often the probing table has failed in a row. Each has its own turn, so tables that
-/// always fail cannot keep a healthy one from closing the breaker.
+/// The time between probes, by how many more times the probing table has failed than the waiting table that has failed
+/// least. So tables that always fail cannot keep a healthy one from closing the breaker.
 const PROBE_GAPS: [Duration; 3] = [Duration::from_millis(350), Duration::from_secs(1), Duration::from_secs(2)];
+/// A table that has not asked for this long, which is more than any backoff, has no rows waiting.
+const WAITING_FOR: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct Breaker {
     failures_in_a_row: HashMap<u32, usize>,
-    failed_since_last_answer: HashSet<u32>,
+    /// The tables that began to fail since the last answer. One that fails while others succeed has its own trouble.
+    newly_failing: usize,
+    /// When each table last asked while the breaker was open.
+    waiting: HashMap<u32, Instant>,
     last_fault: Option<Fault>,
     next_probe_at: [Option<Instant>; PROBE_GAPS.len()],
 }
@@ -22,9 +27,13 @@ pub struct Breaker {
 impl Breaker {
     /// While it is open, an attempt fails at once with the service's last fault, unless it is time for a probe.
     pub fn admit(&mut self, now: Instant, table: u32) -> Result<(), Fault> {
-        let is_open = self.failed_since_last_answer.len() >= TABLES_TO_OPEN;
+        let is_open = self.newly_failing >= TABLES_TO_OPEN;
         let Some(last) = self.last_fault.as_ref().filter(|_| is_open) else { return Ok(()) };
-        let turn = self.failures_in_a_row.get(&table).map_or(0, |failures| (*failures).min(PROBE_GAPS.len() - 1));
+        self.waiting.insert(table, now);
+        let failures = |table: &u32| self.failures_in_a_row.get(table).copied().unwrap_or(0);
+        let least =
+            self.waiting.iter().filter(|(_, at)| now - **at < WAITING_FOR).map(|(table, _)| failures(table)).min();
+        let turn = (failures(&table) - least.unwrap_or(0)).min(PROBE_GAPS.len() - 1);
         if self.next_probe_at[turn].is_some_and(|at| now < at) {
             let mut fault = Fault { origin: Origin::Breaker, ..Fault::new(Reaction::Retry, last.error.clone()) };
             fault.error.request_id = None;
@@ -34,18 +43,22 @@ impl Breaker {
         Ok(())
     }
 
-    /// Any answer that is about the request, even a refusal, shows that the service is up.
+    /// Any answer that is about the request, even a refusal or a 429, shows that the service is up.
     pub fn record(&mut self, table: u32, fault: Option<&Fault>) {
         match fault {
-            Some(fault) if fault.is_outage() => {
-                *self.failures_in_a_row.entry(table).or_default() += 1;
-                self.failed_since_last_answer.insert(table);
+            Some(fault)
+                if fault.is_outage() && (fault.reaction != Reaction::SlowDown || fault.origin != Origin::Request) =>
+            {
+                let failures = self.failures_in_a_row.entry(table).or_default();
+                self.newly_failing += usize::from(*failures == 0);
+                *failures += 1;
                 self.last_fault = Some(fault.clone());
             }
             Some(fault) if fault.origin != Origin::Request => {}
             _ => {
                 self.failures_in_a_row.remove(&table);
-                self.failed_since_last_answer.clear();
+                self.newly_failing = 0;
+                self.waiting.clear();
                 self.next_probe_at[0] = None;
             }
         }

@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::breaker::Breaker;
+use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{AttemptId, Fault, Origin, Reaction};
-use crate::telemetry::health::Topic;
+use crate::telemetry::health::{LONG_OUTAGE, Topic};
 use crate::telemetry::{FinishedRequest, Telemetry};
 
 pub struct Pool {
@@ -108,7 +109,22 @@ impl Gate {
         request: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
         let (started, since, telemetry) = (Instant::now(), SystemTime::now(), self.telemetry());
-        let result = request.await;
+        let mut request = std::pin::pin!(request);
+        let result = loop {
+            match tokio::time::timeout(LONG_OUTAGE, &mut request).await {
+                Ok(result) => break result,
+                Err(_) => {
+                    let error =
+                        Error::new(ErrorCode::HttpRetriesExhaustedError, "A request has had no answer for 10 s.");
+                    telemetry.health.raise(
+                        Topic::Sending,
+                        Some(&self.table),
+                        &Fault::new(Reaction::Retry, error),
+                        since,
+                    );
+                }
+            }
+        };
         match &result {
             Err(fault) if fault.origin == Origin::SignIn => return result,
             Err(fault)

@@ -34,6 +34,6 @@ pub async fn call(
             session.accepted(&token);
             Ok((answer.status, json))
         }
-        _ => Err(session.refused(&token, classify(&answer, Call::Account, &token.advice)).await),
+        _ => Err(session.refused(&token, classify(&answer, Call::Account, &token.advice), false).await),
     }
 }

@@ -12,7 +12,7 @@ use crate::core::error::Error;
 use crate::core::secret::shown;
 
 /// Each property, and the names that Snowflake's tools have for it. The first that is set counts.
-const NAMES: [(&str, &[&str]); 16] = [
+const NAMES: [(&str, &[&str]); 17] = [
     ("url", &["url"]),
     ("account", &["account", "accountname"]),
     ("user", &["user", "username"]),
@@ -27,8 +27,9 @@ const NAMES: [(&str, &[&str]); 16] = [
     ("oauth_client_id", &["oauth_client_id"]),
     ("oauth_client_secret", &["oauth_client_secret"]),
     ("oauth_refresh_token", &["oauth_refresh_token"]),
-    ("oauth_token_endpoint", &["oauth_token_request_url"]),
+    ("oauth_token_endpoint", &["oauth_token_request_url", "oauth_token_endpoint"]),
     ("oauth_scope", &["oauth_scope"]),
+    ("oauth_include_scope", &["oauth_include_scope"]),
 ];
 
 /// The facade reads this from `process.env`, because a Worker's variables are not the process's.
@@ -54,14 +55,18 @@ impl Discovery {
         self.variables.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
     }
 
-    pub fn find(&self) -> Result<Found, Error> {
+    /// `has_own_method` says that the caller's own properties give the way to sign in.
+    pub fn find(&self, has_own_method: bool) -> Result<Found, Error> {
         if self.connection_name.is_none() {
             if let Some(path) = self.variable("SNOWFLAKE_PROFILE") {
                 return Ok(Found::ProfilePath(path.into()));
             }
             if ["SNOWFLAKE_ACCOUNT", "SNOWFLAKE_URL", "SNOWFLAKE_HOST"].iter().any(|name| self.variable(name).is_some())
             {
-                return Ok(Found::Properties(self.properties(|_| None)?, "the SNOWFLAKE_* variables".into()));
+                return Ok(Found::Properties(
+                    self.properties(|_| None, has_own_method)?,
+                    "the SNOWFLAKE_* variables".into(),
+                ));
             }
         }
         let (name, section, path) = self.saved_connection()?;
@@ -69,15 +74,29 @@ impl Discovery {
             let overriding = self.variable(&format!("SNOWFLAKE_CONNECTIONS_{name}_{key}").to_uppercase());
             overriding.map(str::to_owned).or_else(|| match section.get(key)? {
                 Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+                Value::Boolean(flag) => Some(flag.to_string()),
                 other => other.as_integer().map(|number| number.to_string()),
             })
         };
-        Ok(Found::Properties(self.properties(saved)?, format!("the connection {} in {}", shown(&name), path.display())))
+        Ok(Found::Properties(
+            self.properties(saved, has_own_method)?,
+            format!("the connection {} in {}", shown(&name), path.display()),
+        ))
     }
 
     /// As in Snowflake's CLI, a variable fills in only what the saved connection leaves out.
-    fn properties(&self, saved: impl Fn(&str) -> Option<String>) -> Result<BTreeMap<String, String>, Error> {
-        let variable = |name: &str| self.variable(&format!("SNOWFLAKE_{}", name.to_uppercase())).map(str::to_owned);
+    fn properties(
+        &self,
+        saved: impl Fn(&str) -> Option<String>,
+        has_own_method: bool,
+    ) -> Result<BTreeMap<String, String>, Error> {
+        let is_saved = |names: &[&str]| names.iter().any(|name| saved(name).is_some());
+        // A saved connection's credentials must go to its own account, whatever address the variables give.
+        let has_own_address = is_saved(&["url", "host", "account", "accountname"]);
+        let variable = |name: &str| {
+            let is_barred = has_own_address && ["url", "host", "region"].contains(&name);
+            self.variable(&format!("SNOWFLAKE_{}", name.to_uppercase())).filter(|_| !is_barred).map(str::to_owned)
+        };
         let get = |names: &[&str]| {
             names.iter().find_map(|name| saved(name)).or_else(|| names.iter().find_map(|name| variable(name)))
         };
@@ -92,13 +111,17 @@ impl Discovery {
             }
         }
         // A key file comes before a key's text, unless only the text is the saved connection's own.
-        let is_saved = |names: [&str; 2]| names.into_iter().any(|name| saved(name).is_some());
-        let prefers_text =
-            is_saved(["private_key_raw", "private_key"]) && !is_saved(["private_key_file", "private_key_path"]);
+        let saves_text = is_saved(&["private_key_raw", "private_key"]);
+        let saves_file = is_saved(&["private_key_file", "private_key_path"]);
+        let prefers_text = saves_text && !saves_file;
         if found.contains_key("private_key_file") {
             found.remove(if prefers_text { "private_key_file" } else { "private_key" });
         }
-        if let Some(host) = get(&["host"]) {
+        // A region is part of the host's name, and the default one has no part there.
+        let region = get(&["region"]).filter(|region| region != "us-west-2");
+        let in_region = found.get("account").filter(|account| !account.contains('.')).zip(region);
+        let in_region = in_region.map(|(account, region)| format!("{account}.{region}.snowflakecomputing.com"));
+        if let Some(host) = get(&["host"]).or(in_region) {
             let port = get(&["port"]).map_or(String::new(), |port| format!(":{port}"));
             let scheme = if host.contains("://") {
                 String::new()
@@ -108,14 +131,16 @@ impl Discovery {
             found.entry("url".into()).or_insert(format!("{scheme}{host}{port}"));
         }
         let has = |keys: [&str; 2]| keys.iter().any(|key| found.contains_key(*key));
+        let prefers_token = is_saved(&["token", "pat", "token_file_path"]) && !saves_text && !saves_file;
         let method = match get(&["authenticator"]).map(|name| name.trim().to_uppercase()).as_deref() {
             Some("SNOWFLAKE_JWT" | "JWT") => "JWT",
             Some("PROGRAMMATIC_ACCESS_TOKEN" | "PAT") => "PAT",
             Some("OAUTH" | "OAUTH_CLIENT_CREDENTIALS") => "OAUTH",
             Some("SPCS") => "SPCS",
-            None | Some("SNOWFLAKE") if has(["private_key", "private_key_file"]) => "JWT",
+            None | Some("SNOWFLAKE") if has(["private_key", "private_key_file"]) && !prefers_token => "JWT",
             None | Some("SNOWFLAKE") if has([TOKEN, TOKEN_FILE]) => "PAT",
             None if get(&["password"]).is_none() => "JWT",
+            _ if has_own_method => return Ok(found),
             _ => {
                 return Err(Error::config(
                     "Snowpipe Streaming cannot sign in with a password or a browser. Give it a private key with \

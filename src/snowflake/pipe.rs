@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
@@ -38,6 +38,8 @@ pub struct Pipe {
     binary_format: OnceCell<BinaryFormat>,
     /// The service's cap on a status call is unpublished, so it is learnt from refusals.
     max_status_names: AtomicUsize,
+    /// Whether a token has been refused here since the last success.
+    was_refused: AtomicBool,
 }
 
 /// The routing hint from a channel's last append, echoed on its next.
@@ -51,8 +53,9 @@ struct Success {
 
 impl Pipe {
     pub fn new(session: Arc<Session>, target: Target, gate: Gate) -> Self {
-        let (rejections, binary_format) = Default::default();
-        Self { session, target, gate, rejections, binary_format, max_status_names: AtomicUsize::new(usize::MAX) }
+        let (rejections, binary_format, was_refused) = Default::default();
+        let max_status_names = AtomicUsize::new(usize::MAX);
+        Self { session, target, gate, rejections, binary_format, max_status_names, was_refused }
     }
 
     pub fn known_binary_format(&self) -> Option<BinaryFormat> {
@@ -207,10 +210,12 @@ impl Pipe {
                 && is_confirmation(&json)
             {
                 self.session.accepted(&token);
+                self.was_refused.store(false, Ordering::Relaxed);
                 return Ok(Success { json, route: answer.headers.remove(ROUTE_HEADER) });
             }
             let fault = classify(&answer, Call::Ingest(endpoint, &self.target), &token.advice);
-            Err(self.session.refused(&token, fault).await)
+            let is_repeat = self.was_refused.fetch_or(fault.reaction == Reaction::Reauthenticate, Ordering::Relaxed);
+            Err(self.session.refused(&token, fault, is_repeat).await)
         };
         attempt.await.map_err(|fault: Fault| fault.of_request(id))
     }

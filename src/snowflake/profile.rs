@@ -69,13 +69,11 @@ impl ProfileSource {
     pub fn load(&self) -> Result<Profile, Error> {
         let mut profile = Profile { folders: vec![self.working_dir.clone()], ..Profile::default() };
         let variable = |name| Some(self.discovery.as_ref()?.variable(name)?.to_owned());
-        match self
-            .discovery
-            .as_ref()
-            .map(Discovery::find)
-            .transpose()?
-            .or(self.profile_path.clone().map(Found::ProfilePath))
-        {
+        let has_own_method = ["authorization_type", "private_key", "private_key_file"]
+            .iter()
+            .any(|key| self.properties.get(*key).is_some_and(Value::is_string));
+        let discovered = self.discovery.as_ref().map(|discovery| discovery.find(has_own_method)).transpose()?;
+        match discovered.or(self.profile_path.clone().map(Found::ProfilePath)) {
             Some(Found::ProfilePath(given)) => {
                 let path = self.working_dir.join(&given);
                 profile.came_from_pipe = is_pipe(&path);

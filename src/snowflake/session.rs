@@ -25,10 +25,11 @@ use crate::telemetry::health::Topic;
 
 /// A refusal backs off as if this many failures had come before, because a run of refusals can lock the user out.
 const REFUSAL_HEAD_START: u32 = 3;
-/// A 403 may be about one table, so it must not make the whole connection sign in again and again.
+/// A refusal may be about one table, so it must not make the whole connection sign in again and again.
 const BETWEEN_DOUBTS: Duration = Duration::from_secs(5);
-/// With no request to prompt it, a failed sign-in is tried again after this long, so that `health()` recovers.
-const UNPROMPTED_RETRY: Duration = Duration::from_secs(30);
+/// With no request to prompt it, a failed sign-in is tried again, so that `health()` recovers. The wait is a quarter
+/// of the time that sign-ins have been failing, within these limits.
+const UNPROMPTED_RETRY: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(600)];
 
 type SignIn = Shared<oneshot::Receiver<Result<Arc<Token>, Fault>>>;
 
@@ -55,6 +56,7 @@ struct Cache {
     sign_in: Option<SignIn>,
     not_before: Option<Instant>,
     failed_sign_ins: u32,
+    failing_since: Option<Instant>,
     /// How many tokens in a row were dropped without one request having succeeded.
     dropped_tokens: u32,
     doubted_at: Option<Instant>,
@@ -116,14 +118,16 @@ impl Session {
     }
 
     /// Replaces `token` if `fault` calls for that. Of many requests that fail together, only the first counts.
-    pub async fn refused(self: &Arc<Self>, token: &Arc<Token>, mut fault: Fault) -> Fault {
+    /// `is_repeat` says that the caller's last request was refused too.
+    pub async fn refused(self: &Arc<Self>, token: &Arc<Token>, mut fault: Fault, is_repeat: bool) -> Fault {
         let refresh = {
             let state = &mut *self.state.lock();
             state.is_profile_suspect |= matches!(fault.reaction, Reaction::Blocked | Reaction::Reauthenticate);
             let cache = &mut state.caches[token.audience as usize];
             let is_current = cache.token.as_ref().is_some_and(|current| Arc::ptr_eq(current, token));
             match fault.reaction {
-                Reaction::Reauthenticate if fault.status == Some(403) => {
+                // A 401 is about one table too if others succeed between that table's refusals.
+                Reaction::Reauthenticate if fault.status == Some(403) || (is_repeat && cache.dropped_tokens == 0) => {
                     if is_current
                         && cache.doubted_at.is_none_or(|at| at.elapsed() >= BETWEEN_DOUBTS)
                         && cache.failed_sign_ins == 0
@@ -200,7 +204,7 @@ impl Session {
         let cache = &mut self.state.lock().caches[audience as usize];
         cache.sign_in = None;
         let Err(fault) = result else {
-            cache.failed_sign_ins = 0;
+            (cache.failed_sign_ins, cache.failing_since) = (0, None);
             return self.telemetry.health.clear(Topic::SignIn, None);
         };
         if !fault.is_outage() || cache.valid_token().is_none() {
@@ -212,7 +216,9 @@ impl Session {
             tracing::warn!("Cannot renew the token, which is still valid for now. {}", fault.error);
         }
         let (session, failures) = (self.clone(), cache.failed_sign_ins);
-        self.tasks.spawn(async { tokio::time::sleep(UNPROMPTED_RETRY).await }, move |_| {
+        let failing_for = cache.failing_since.get_or_insert_with(Instant::now).elapsed();
+        let pause = (failing_for / 4).clamp(UNPROMPTED_RETRY[0], UNPROMPTED_RETRY[1]);
+        self.tasks.spawn(async move { tokio::time::sleep(pause).await }, move |_| {
             let cache = &mut session.state.lock().caches[audience as usize];
             if cache.failed_sign_ins == failures {
                 drop(session.sign_in(cache, audience, AttemptId::first()));
@@ -220,7 +226,8 @@ impl Session {
         });
     }
 
-    /// Any change to the profile or to its key file takes effect, and drops the tokens that the old one got.
+    /// A change to the profile or to its key file takes effect, and drops the tokens that the old one got. Rows were
+    /// appended for one account, so a profile that names another URL is not taken.
     async fn read_profile(&self) {
         let (source, old) = (self.source.clone(), self.state.lock().account.clone());
         if old.profile.came_from_pipe {
@@ -228,7 +235,12 @@ impl Session {
         }
         let read = move || {
             let profile = source.load()?;
-            (profile != old.profile).then(|| Account::new(profile, Some(&old))).transpose()
+            match (profile != old.profile).then(|| Account::new(profile, Some(&old))).transpose()? {
+                Some(account) if account.url != old.url => {
+                    Err(Error::config("They are for another account URL. Connect again to use that one."))
+                }
+                account => Ok(account),
+            }
         };
         match runtime::on_disk_thread(read).await {
             Ok(None) => {}
@@ -241,7 +253,7 @@ impl Session {
                 }
             }
             Err(error) if self.telemetry.is_news(error.message.clone()) => {
-                tracing::warn!("Keeping the credentials in use, because reading them again failed. {error}");
+                tracing::warn!("Keeping the credentials in use, and not the ones that were read again. {error}");
             }
             Err(_) => {}
         }

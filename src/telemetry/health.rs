@@ -12,7 +12,7 @@ use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{Fault, Reaction};
 
 /// A shorter outage is routine, and must not take a service out of its load balancer.
-const LONG_OUTAGE: Duration = Duration::from_secs(10);
+pub const LONG_OUTAGE: Duration = Duration::from_secs(10);
 const LONG_RUN_OF_REFUSALS: Duration = Duration::from_secs(2);
 /// A fault that has not come again for this long is forgotten, so that a table with no traffic does not stay unhealthy.
 const FAULT_MEMORY: Duration = Duration::from_secs(90);
@@ -44,7 +44,9 @@ pub struct Problem {
 struct Entry {
     error: Error,
     since: SystemTime,
-    shown_from: SystemTime,
+    /// It has lasted long enough to be named. Only a fault shows that, and not the mere passing of time.
+    is_shown: bool,
+    is_outage: bool,
     expires: SystemTime,
 }
 
@@ -62,7 +64,8 @@ impl Health {
             _ => Duration::ZERO,
         };
         let expires = now + if topic == Topic::Rejections { REJECTION_MEMORY } else { FAULT_MEMORY };
-        entries.insert(key, Entry { error: fault.error.clone(), since, shown_from: since + grace, expires });
+        let (is_shown, is_outage) = (grace.is_zero() || since + grace <= now, fault.is_outage());
+        entries.insert(key, Entry { error: fault.error.clone(), since, is_shown, is_outage, expires });
     }
 
     pub fn clear(&self, topic: Topic, table: Option<&str>) {
@@ -87,12 +90,12 @@ impl Health {
         self.set(Topic::Full(place), None, error.as_ref());
     }
 
-    /// A problem that several tables have in the same words is the connection's, and is named once.
+    /// An outage that several tables have in the same words is the connection's, and is named once.
     pub fn problems(&self) -> Vec<Problem> {
         let (now, mut entries) = (SystemTime::now(), self.0.lock());
         entries.retain(|_, entry| entry.expires > now);
-        let mut by_message = IndexMap::<&str, Problem>::new();
-        for ((_, table), Entry { error, since, .. }) in entries.iter().filter(|(_, entry)| entry.shown_from <= now) {
+        let mut by_message = IndexMap::<_, Problem>::new();
+        for ((_, table), Entry { error, since, is_outage, .. }) in entries.iter().filter(|(_, entry)| entry.is_shown) {
             let since_ms = since.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
             let first =
                 Problem { table: table.clone(), error_code: error.code, message: error.message.clone(), since_ms };
@@ -100,7 +103,10 @@ impl Health {
                 problem.table = None;
                 problem.since_ms = problem.since_ms.min(since_ms);
             };
-            by_message.entry(&error.message).and_modify(merge).or_insert(first);
+            by_message
+                .entry((&error.message, table.as_ref().filter(|_| !is_outage)))
+                .and_modify(merge)
+                .or_insert(first);
         }
         by_message.into_values().collect()
     }

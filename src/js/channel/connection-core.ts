@@ -121,15 +121,15 @@ export class ConnectionCore implements DeliveryOwner {
       await attempt(new Tracker({}), within(adoption, wait, timedOut))
     }
     await Promise.all(Array.from(this.deliveries, (delivery) => attempt(delivery.tracker, work(delivery, rest?.()))))
-    await attempt(
-      this.#tracker,
-      this.#tracker.flushing(async () => {}),
-    )
+    // A fan-out gives a leg its failure only once every leg has answered, which may be after that leg's own flush.
+    const late = wait ? Array.from(this.deliveries, ({ tracker }) => tracker).filter((it) => it.unreported) : []
+    const nothing = async () => {}
+    for (const tracker of [...late, this.#tracker]) await attempt(tracker, tracker.flushing(nothing))
 
     const isLoss = (error: unknown) =>
       error instanceof StreamingIngestError && error.httpStatusCode !== 408 && error.outcome !== 'spooled'
     const losses = failures.filter(({ error }) => isLoss(error))
-    for (const { tracker, error } of losses.slice(1)) tracker.unreported ??= error as StreamingIngestError
+    for (const { tracker, error } of losses.slice(1)) tracker.keepForFlush(error as StreamingIngestError)
     const first = losses[0] ?? failures[0]
     if (first) throw first.error
   }

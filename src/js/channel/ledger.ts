@@ -47,6 +47,20 @@ class Page {
   readonly listeners: (Resolve | Span | undefined)[] = []
   readonly tokens: unknown[] = []
   pendingEntries = 0
+
+  /** A few rows that stay pending for long must not keep a whole page, which the budget does not pay for. */
+  dropSettled(): void {
+    const { starts, listeners, tokens } = this
+    if (starts.length < 4 * this.pendingEntries + 16) return
+    let kept = 0
+    for (let index = 0; index < starts.length; index++) {
+      if (listeners[index] === undefined && tokens[index] == null) continue
+      starts[kept] = starts[index] as number
+      listeners[kept] = listeners[index]
+      tokens[kept++] = tokens[index]
+    }
+    starts.length = listeners.length = tokens.length = kept
+  }
 }
 
 /** Who listens to which rows. Rows that nobody listens to take no room, and settling takes time only for those that do. */
@@ -110,7 +124,7 @@ export class Ledger {
         page.pendingEntries--
       }
       if (page.pendingEntries === 0) pages.splice(at, 1)
-      else at++
+      else pages[at++]?.dropSettled()
     }
   }
 

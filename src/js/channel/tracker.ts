@@ -37,6 +37,9 @@ export interface RowsOutcome {
 /** What an append's listener waits for: the rows' outcome, or only their write to the spool. */
 export type Until = 'settled' | 'written'
 
+/** A fan-out and its legs keep the same failure, and one flush of any of them is enough to report it. */
+const thrownByFlush = new WeakSet<StreamingIngestError>()
+
 type Handler<T> = ((detail: T) => unknown) | undefined
 
 /**
@@ -48,9 +51,9 @@ export class Tracker {
   nextRow = 0
   onSuccess: Handler<SuccessDetail>
   onError: Handler<ErrorDetail>
-  /** The first failure that nobody has heard of, until a flush rejects with it. */
-  unreported: StreamingIngestError | undefined
 
+  /** The first failure that nobody has heard of. */
+  #kept: StreamingIngestError | undefined
   readonly #untilSettled = new Ledger()
   readonly #untilWritten = new Ledger()
   #writtenBefore = 0
@@ -70,6 +73,11 @@ export class Tracker {
   /** Whether the program waits for the outcome of some row. */
   get isAwaited(): boolean {
     return this.#untilSettled.awaitedEntries > 0 || (this.hasHandler && !this.#untilSettled.isEmpty)
+  }
+
+  /** A failure that nobody has heard of, until a flush rejects with it. */
+  get unreported(): StreamingIngestError | undefined {
+    return this.#kept && !thrownByFlush.has(this.#kept) ? this.#kept : undefined
   }
 
   add(rows: number, listener: Listener, token: unknown, until: Until): void {
@@ -124,10 +132,20 @@ export class Tracker {
     return { error, requestId, retryCount, hasErrorHandler: this.onError !== undefined, tokens: [], heardRows: 0 }
   }
 
+  /** Makes every flush under way reject with `error`, or else the next one. */
+  keepForFlush(error: StreamingIngestError): void {
+    thrownByFlush.delete(error)
+    this.#kept = this.unreported ?? error
+    for (const flush of this.#flushes) flush.error ??= error
+  }
+
+  forgetUnreported(): void {
+    this.#kept = undefined
+  }
+
   /** `rows` is zero if their number is not known. */
   reportUnheard(error: StreamingIngestError, rows: number): void {
-    this.unreported ??= error
-    for (const flush of this.#flushes) flush.error ??= error
+    this.keepForFlush(error)
     if (this.#unlogged?.error.message !== error.message) this.logUnheard()
     if (!this.#unlogged) setImmediate(() => this.logUnheard())
     this.#unlogged ??= { error, rows: 0 }
@@ -160,7 +178,7 @@ export class Tracker {
       this.logUnheard()
     }
     if (!seen.error) return
-    if (seen.error === this.unreported) this.unreported = undefined
+    thrownByFlush.add(seen.error)
     throw seen.error
   }
 

@@ -109,9 +109,23 @@ export class FanOutDelivery implements Delivery {
     const { start, rows, requestId, retryCount, text } = join
     const error = join.parts.some((part) => part.error) ? fanOutError(outcomesOf(join)) : undefined
     const unheard = this.tracker.settle({ start, end: start + rows, error, requestId, retryCount, rows: text })
-    if (error && unheard > 0 && error.outcome !== 'spooled') this.tracker.reportUnheard(error, unheard)
+    if (error && unheard > 0 && error.outcome !== 'spooled') {
+      this.tracker.reportUnheard(error, unheard)
+      this.#keepOnFailedLegs(error, error)
+    }
     this.#pendingAppends--
     for (const flush of this.#flushes) if (start < flush.end && --flush.pending === 0) this.#waiters.check()
+  }
+
+  /** A program may flush or close only the legs' connection, and must hear of the failure then. */
+  #keepOnFailedLegs(error: StreamingIngestError, own: StreamingIngestError): void {
+    for (const [name, legError] of Object.entries(own.legs ?? {})) {
+      const delivery = this.legs.get(name)?.delivery
+      // Rows that failed because their leg was closed were given up on purpose.
+      if (!legError || !delivery || legError.errorCode.startsWith('Closed')) continue
+      delivery.tracker.keepForFlush(error)
+      if (delivery instanceof FanOutDelivery) delivery.#keepOnFailedLegs(error, legError)
+    }
   }
 
   flush(): void {

@@ -1,5 +1,5 @@
 import type { CloseOptions } from '../channel/close'
-import { type Encode, manyRows, oneJson, oneRow, retryWhenRoom } from '../channel/delivery'
+import { type Delivery, type Encode, manyRows, oneJson, oneRow, retryWhenRoom } from '../channel/delivery'
 import type { Until } from '../channel/tracker'
 import { UnorderedChannel } from '../channel/unordered-channel'
 import { failure, isSaturated, kindOf, refusal, type StreamingIngestError } from '../errors'
@@ -25,6 +25,8 @@ export type Outcomes = Record<string, StreamingIngestError | null>
 export interface NamedLeg {
   readonly name: string
   readonly channel: Leg<never>
+  /** The user's own leg has none. */
+  readonly delivery?: Delivery
   append<T>(encode: Encode<T>, input: T, part: LegPart, until: Until): void
   appendWhenRoom(row: unknown, part: LegPart, signal: AbortSignal | undefined): Promise<void> | undefined
 }
@@ -44,6 +46,7 @@ function nameLeg(name: string, channel: Leg<never>): NamedLeg {
   return {
     name,
     channel,
+    delivery,
     append: (encode, input, part, until) =>
       delivery.append(encode, input, part, undefined, delivery.hasSpool ? until : 'settled'),
     appendWhenRoom: (row, part, signal) => delivery.appendWhenRoom(row, part, signal),

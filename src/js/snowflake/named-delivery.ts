@@ -101,7 +101,7 @@ export class NamedDelivery extends NativeDelivery {
 
   /** A caller who has been told of the channel's failure need not hear it again from `close`. */
   #heard(error: StreamingIngestError): StreamingIngestError {
-    if (!error.errorCode.startsWith('Closed')) this.tracker.unreported = undefined
+    if (!error.errorCode.startsWith('Closed')) this.tracker.forgetUnreported()
     return error
   }
 
