@@ -2,19 +2,23 @@
 
 use std::time::Instant;
 
-use snowfeed::error::{Error, ErrorCode};
+use snowfeed::core::error::{Error, ErrorCode};
+use snowfeed::core::fault::Fault;
 use snowfeed::pipeline::machine::{Report, Verdict};
-use snowfeed::pipeline::retry::Fault;
-use snowfeed::pipeline::unordered::{Attempt, Outcome, Unordered};
+use snowfeed::pipeline::sender::Ticket;
+use snowfeed::pipeline::unordered::{Attempt, Unordered};
 use snowfeed::snowflake::errors::Endpoint;
 
-use crate::harness::{self, Trip, World};
+use crate::harness::{self, Trip, World, is_not_stored};
 use crate::network::{bare, coded};
 use crate::scenario::Scenario;
 use crate::sim::Sim;
 use crate::workload::{MAX_CALL_BYTES, OffsetStyle, rows_in};
 
-pub const MUST_OCCUR: &[&str] = &["410", "413", "duplicate", "not stored", "in-flight limit reached", "ended: refused"];
+pub const MUST_OCCUR: &[&str] =
+    &["410", "413", "duplicate", "not stored", "in-flight limit reached", "slow socket", "ended: refused"];
+
+type Reply = (Ticket, Result<(), Fault>);
 
 pub fn run(sim: &mut Sim) {
     let scenario = Scenario::new(sim, OffsetStyle::Elastic);
@@ -53,7 +57,7 @@ impl ElasticWorld<'_> {
             return Err(coded(Endpoint::Pipe, 413, "REQUEST_BODY_TOO_LARGE"));
         }
         if self.refused_row.is_some_and(|row| rows.contains(&row)) {
-            return Err(bare(Endpoint::Pipe, 400));
+            return Err(coded(Endpoint::Pipe, 400, "INVALID_ROW"));
         }
         rows.for_each(|row| self.copies[row as usize] += 1);
         Ok(())
@@ -72,13 +76,14 @@ impl ElasticWorld<'_> {
 
 impl World for ElasticWorld<'_> {
     type Machine = Unordered;
+    const USES_SOCKETS: bool = true;
 
     fn endpoint(_: &Attempt) -> Endpoint {
         Endpoint::Pipe
     }
 
-    fn fault_reply(attempt: &Attempt, fault: Fault) -> Outcome {
-        Outcome { id: attempt.id, result: Err(fault) }
+    fn fault_reply(attempt: &Attempt, fault: Fault) -> Reply {
+        (attempt.ticket, Err(fault))
     }
 
     fn start_incident(&mut self, sim: &mut Sim) {
@@ -89,8 +94,8 @@ impl World for ElasticWorld<'_> {
         }
     }
 
-    fn serve(&mut self, sim: &mut Sim, attempt: &Attempt, _: Trip) -> Outcome {
-        Outcome { id: attempt.id, result: self.store(sim, attempt) }
+    fn serve(&mut self, sim: &mut Sim, attempt: &Attempt, _: Trip) -> Reply {
+        (attempt.ticket, self.store(sim, attempt))
     }
 
     fn on_request(&mut self, sim: &mut Sim, attempt: &Attempt) {
@@ -103,14 +108,14 @@ impl World for ElasticWorld<'_> {
         }
     }
 
-    fn on_reply(&mut self, sim: &mut Sim, outcome: &Outcome) {
-        sim.trace(format_args!("reply {:?}", outcome.result.as_ref().map_err(|fault| &fault.error.message)));
+    fn on_reply(&mut self, sim: &mut Sim, (_, result): &Reply) {
+        sim.trace(format_args!("reply {:?}", result.as_ref().map_err(|fault| &fault.error.message)));
         self.in_flight -= 1;
     }
 
     fn on_report(&mut self, sim: &mut Sim, report: &Report) {
         let rows = &report.range;
-        if let Verdict::Failed { error, body, .. } = &report.verdict {
+        if let Verdict::Failed { error, body: Some(body) } = &report.verdict {
             let ending = self.justify(sim, report, error);
             ensure!(ending.is_some(), "rows {rows:?} failed for no good reason: {error}");
             ensure!(rows_in(body) == *rows, "the failure of rows {rows:?} carries other rows");
@@ -122,18 +127,20 @@ impl World for ElasticWorld<'_> {
 
     fn audit(&mut self, sim: &mut Sim, reports: &[Report], ending: &Error) {
         ensure!(ending.code == ErrorCode::ClosedChannelError, "a batch's failure ended the channel: {ending}");
-        for Report { range, retry_count, verdict, .. } in reports {
+        for Report { range, id, verdict, .. } in reports {
             let copies = range.clone().map(|row| self.copies[row as usize]).max();
             if copies > Some(1) {
                 sim.note("duplicate");
-                ensure!(*retry_count > 0, "rows {range:?} are duplicated, with a retry count of 0");
+                ensure!(id.retry_count > 0, "rows {range:?} are duplicated, with a retry count of 0");
+                let is_denied = matches!(verdict, Verdict::Durable { may_be_duplicated: false });
+                ensure!(!is_denied, "rows {range:?} are duplicated, and their report denies it");
             }
-            if let Verdict::Failed { maybe_stored: false, .. } = verdict {
+            if is_not_stored(verdict) {
                 sim.note("not stored");
                 ensure!(copies == Some(0), "rows {range:?} were reported as not stored, and are in the table");
             }
         }
-        if !sim.saw("stop") && reports.iter().all(|report| matches!(report.verdict, Verdict::Durable)) {
+        if !sim.saw("stop") && reports.iter().all(|report| matches!(report.verdict, Verdict::Durable { .. })) {
             sim.note("ended: complete");
         }
     }

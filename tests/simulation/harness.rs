@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use snowfeed::error::{Error, ErrorCode};
-use snowfeed::pipeline::budget::Budget;
+use snowfeed::core::budget::{Budget, Share};
+use snowfeed::core::error::{Error, ErrorCode, Outcome};
+use snowfeed::core::fault::Fault;
 use snowfeed::pipeline::machine::{Action, Input, Machine, Progress, Report, Verdict};
-use snowfeed::pipeline::retry::Fault;
 use snowfeed::snowflake::errors::Endpoint;
 
 use crate::network::{Network, Passage};
 use crate::scenario::Scenario;
 use crate::sim::Sim;
+use crate::socket::Socket;
 
 const TIME_TO_FINISH: Duration = Duration::from_secs(20 * 60);
 const MAX_ACTIONS_PER_STEP: usize = 1000;
@@ -29,6 +31,8 @@ pub struct Trip {
 /// One kind of channel's service, and the checks on what its machine says.
 pub trait World {
     type Machine: Machine;
+    /// Whether its requests take the driver's socket.
+    const USES_SOCKETS: bool;
 
     fn endpoint(request: &Request<Self>) -> Endpoint;
     fn fault_reply(request: &Request<Self>, fault: Fault) -> Reply<Self>;
@@ -62,7 +66,10 @@ struct Harness<'a, W: World> {
     world: W,
     machine: W::Machine,
     network: Network,
-    budget: Budget,
+    budget: Arc<Budget>,
+    share: Share,
+    socket: Socket,
+    jobs_out: usize,
     /// The second part of the key keeps simultaneous events in the order of scheduling.
     events: BTreeMap<(Instant, u64), Event<W>>,
     scheduled: u64,
@@ -72,11 +79,13 @@ struct Harness<'a, W: World> {
     /// By appended row.
     is_reported: Vec<bool>,
     reported: u64,
+    reported_before: usize,
     reports: Vec<Report>,
 }
 
 pub fn run<W: World>(sim: &mut Sim, scenario: &Scenario, world: W, machine: W::Machine) {
     sim.trace(format_args!("{:?} offsets, {:?}", scenario.workload.style, scenario.settings));
+    let budget = Budget::new(usize::MAX, ("buffer", "maxBufferedBytes"), false);
     let mut harness = Harness {
         network: Network::new(sim),
         last_job_ends: sim.now,
@@ -84,12 +93,16 @@ pub fn run<W: World>(sim: &mut Sim, scenario: &Scenario, world: W, machine: W::M
         scenario,
         world,
         machine,
-        budget: Budget::default(),
+        share: budget.share(),
+        budget,
+        socket: Socket::Unwanted,
+        jobs_out: 0,
         events: BTreeMap::new(),
         scheduled: 0,
         inputs_owed: 0,
         is_reported: Vec::new(),
         reported: 0,
+        reported_before: 0,
         reports: Vec::new(),
     };
     harness.plan();
@@ -97,7 +110,11 @@ pub fn run<W: World>(sim: &mut Sim, scenario: &Scenario, world: W, machine: W::M
     harness.wind_down(&ending);
 }
 
-fn closed() -> Error {
+pub fn is_not_stored(verdict: &Verdict) -> bool {
+    matches!(verdict, Verdict::Failed { error, .. } if error.outcome == Some(Outcome::NotStored))
+}
+
+pub fn closed() -> Error {
     Error::new(ErrorCode::ClosedChannelError, "The channel was closed.")
 }
 
@@ -134,11 +151,15 @@ impl<W: World> Harness<'_, W> {
             if self.reported == self.scenario.workload.row_count() {
                 self.machine.handle(self.sim.now, Input::Stop(closed()));
             }
-            if let Some(ending) = self.poll_dry() {
+            let ending = self.poll_dry();
+            self.check_progress();
+            if let Some(ending) = ending {
                 return ending;
             }
+            self.tend_socket();
             let (deadline, pending) = (self.machine.deadline(self.sim.now), self.pending_rows());
             ensure!(deadline.is_none_or(|at| at > self.sim.now), "the deadline is not in the future");
+            let deadline = deadline.into_iter().chain(self.socket.comes_at()).min();
             ensure!(pending == 0 || deadline.is_some() || self.inputs_owed > 0, "{pending} rows wait with no deadline");
             ensure!(pending > 0 || self.budget.used_bytes() == 0, "budget is in use with no row pending");
             ensure!(self.sim.now < self.sim.calm_at + TIME_TO_FINISH, "{pending} rows never settle");
@@ -146,6 +167,24 @@ impl<W: World> Harness<'_, W> {
                 self.step(deadline);
             }
         }
+    }
+
+    fn check_progress(&mut self) {
+        let progress = self.machine.progress();
+        self.reported_before += self.is_reported[self.reported_before..].iter().take_while(|is| **is).count();
+        let (settled, reported) = (progress.settled, self.reported_before as u64);
+        ensure!(settled == reported, "the watermark is {settled}, and the first row with no report is {reported}");
+        ensure!(progress.written == 0 && !progress.has_backlog, "a channel with no disk says that it uses one");
+        self.world.on_progress(&progress);
+    }
+
+    fn tend_socket(&mut self) {
+        if !self.machine.wants_socket(self.sim.now) {
+            self.socket = Socket::Unwanted;
+        } else if self.socket == Socket::Unwanted {
+            self.socket = Socket::ask(self.sim);
+        }
+        ensure!(!self.socket.is_held() || self.jobs_out > 0, "a socket is kept with no batch on its way");
     }
 
     fn pending_rows(&self) -> u64 {
@@ -157,10 +196,15 @@ impl<W: World> Harness<'_, W> {
         self.sim.now =
             next_event.into_iter().chain(deadline).min().expect("unreported rows leave something to wait for");
         self.world.catch_up(self.sim);
+        if self.socket.comes_at() == Some(self.sim.now) {
+            self.socket = Socket::Held;
+        }
         if deadline == Some(self.sim.now) {
             return;
         }
-        ensure!(self.machine.poll(self.sim.now).is_none(), "work was due before the deadline");
+        ensure!(self.machine.poll(self.sim.now, self.socket.is_held()).is_none(), "work was due before the deadline");
+        let wants_socket = self.machine.wants_socket(self.sim.now);
+        ensure!(wants_socket == (self.socket != Socket::Unwanted), "the wish for a socket changed before the deadline");
         match self.events.pop_first().expect("it was just there").1 {
             Event::Append(calls) => self.append(calls),
             Event::Input(input) => self.feed(input),
@@ -176,7 +220,7 @@ impl<W: World> Harness<'_, W> {
     }
 
     fn append(&mut self, calls: Range<usize>) {
-        let rows = self.scenario.workload.render(calls, &self.budget);
+        let rows = self.scenario.workload.render(calls, &self.share);
         self.sim.trace(format_args!("append {:?} {:?}", rows.range, rows.appends.last().map(|last| &last.offsets.end)));
         self.is_reported.resize(rows.range.end as usize, false);
         self.machine.handle(self.sim.now, Input::Rows(rows));
@@ -189,6 +233,7 @@ impl<W: World> Harness<'_, W> {
         self.inputs_owed -= usize::from(matches!(input, Input::Reply(_) | Input::Packed(_) | Input::EndOfTurn));
         match &input {
             Input::Reply(reply) => self.world.on_reply(self.sim, reply),
+            Input::Packed(_) => self.jobs_out -= 1,
             Input::Flush => self.sim.note("flush"),
             Input::Stop(_) => self.sim.note("stop"),
             _ => {}
@@ -199,18 +244,26 @@ impl<W: World> Harness<'_, W> {
     fn poll_dry(&mut self) -> Option<Error> {
         for actions in 0.. {
             ensure!(actions < MAX_ACTIONS_PER_STEP, "the machine never runs dry");
-            match self.machine.poll(self.sim.now)? {
+            match self.machine.poll(self.sim.now, self.socket.is_held())? {
                 Action::Pack(job) => {
                     let mut batches = job.run(self.scenario.settings.packing);
                     batches.iter_mut().for_each(|batch| batch.body.text_len *= self.scenario.inflation);
                     let longest_ms = self.sim.pick(&[1, 10, 10, 400]);
                     self.last_job_ends = self.last_job_ends.max(self.sim.after_ms(0..=longest_ms));
                     self.inputs_owed += 1;
+                    self.jobs_out += 1;
                     self.schedule(self.last_job_ends, Event::Input(Input::Packed(batches)));
                 }
-                Action::Request(request) => self.send(request),
+                Action::Request(request) => {
+                    ensure!(!W::USES_SOCKETS, "a request went past the pool of sockets");
+                    self.send(request);
+                }
+                Action::Send(request) => {
+                    self.socket.spend();
+                    self.send(request);
+                }
+                Action::Retrying(pause) => ensure!(pause.stall.is_none(), "rows in memory are retried for ever"),
                 Action::Report(report) => self.record(report),
-                Action::Progress(progress) => self.world.on_progress(&progress),
                 Action::Finish(ending) => return Some(ending),
             }
         }
@@ -241,8 +294,11 @@ impl<W: World> Harness<'_, W> {
     }
 
     fn record(&mut self, report: Report) {
-        let is_durable = matches!(report.verdict, Verdict::Durable);
+        let is_durable = matches!(report.verdict, Verdict::Durable { .. });
         self.sim.trace(format_args!("report {:?} {}", report.range, if is_durable { "durable" } else { "failed" }));
+        let has_outcome = matches!(&report.verdict, Verdict::Failed { error, body: Some(_) }
+            if matches!(error.outcome, Some(Outcome::NotStored | Outcome::Unknown)));
+        ensure!(!report.is_adopted && (is_durable || has_outcome), "a report lacks its outcome or rows: {report:?}");
         for row in report.range.clone() {
             ensure!(self.is_reported.get(row as usize) == Some(&false), "row {row} was reported while not pending");
             self.is_reported[row as usize] = true;

@@ -16,6 +16,7 @@ mod named;
 mod network;
 mod scenario;
 mod sim;
+mod socket;
 mod workload;
 
 use std::collections::BTreeSet;

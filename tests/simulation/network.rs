@@ -3,16 +3,16 @@
 use std::time::{Duration, Instant};
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use snowfeed::error::{Error, ErrorCode};
+use snowfeed::core::error::{Error, ErrorCode};
+use snowfeed::core::fault::{Fault, Reaction};
 use snowfeed::net::http::Answer;
-use snowfeed::pipeline::retry::{Fault, Reaction};
 use snowfeed::snowflake::address::Target;
 use snowfeed::snowflake::errors::{Call, Endpoint, classify};
 
 use crate::sim::Sim;
 
 pub const MUST_OCCUR: &[&str] = &[
-    "401 once",
+    "401 for a moment",
     "401 for good",
     "429 with Retry-After",
     "404 with no code",
@@ -38,6 +38,8 @@ pub struct Network {
     fault_rate: f64,
     max_latency_ms: u64,
     revoked_at: Option<Instant>,
+    /// A valid token is refused for one short spell, which a client must sit out.
+    refusals_end: Option<Instant>,
 }
 
 impl Network {
@@ -46,6 +48,7 @@ impl Network {
             fault_rate: sim.pick(&[0.0, 0.03, 0.1, 0.4]),
             max_latency_ms: sim.pick(&[2, 40, 300]),
             revoked_at: sim.one_in(40).then(|| sim.before_calm()),
+            refusals_end: None,
         }
     }
 
@@ -53,18 +56,24 @@ impl Network {
         Duration::from_millis(sim.rng.u64(1..=self.max_latency_ms))
     }
 
-    pub fn passage(&self, sim: &mut Sim, endpoint: Endpoint) -> Passage {
+    pub fn passage(&mut self, sim: &mut Sim, endpoint: Endpoint) -> Passage {
         use Passage::*;
         if self.revoked_at.is_some_and(|at| at <= sim.now) {
             sim.note("401 for good");
             return TurnedAway(coded(endpoint, 401, "390303"));
+        }
+        if self.refusals_end.is_some_and(|end| sim.now < end) {
+            return TurnedAway(coded(endpoint, sim.pick(&[401, 403]), "390303"));
         }
         if !sim.is_stormy() || sim.rng.f64() >= self.fault_rate {
             return Clear;
         }
         let page = |status| answered(endpoint, status, HeaderMap::new(), "<html>".into());
         let (what, passage) = match sim.rng.u32(..11) {
-            0 if !sim.saw("401 once") => ("401 once", TurnedAway(coded(endpoint, 401, "390303"))),
+            0 if self.refusals_end.is_none() => {
+                self.refusals_end = Some(sim.after_ms(0..=3000));
+                ("401 for a moment", TurnedAway(coded(endpoint, 401, "390303")))
+            }
             1 => {
                 let headers = HeaderMap::from_iter([(RETRY_AFTER, sim.rng.u32(0..=5).into())]);
                 ("429 with Retry-After", TurnedAway(answered(endpoint, 429, headers, String::new())))

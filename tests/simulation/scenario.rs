@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use snowfeed::error::{Error, ErrorCode};
+use snowfeed::core::error::{Error, ErrorCode};
+use snowfeed::core::retry::RetryPolicy;
 use snowfeed::pipeline::batch::Packing;
 use snowfeed::pipeline::batcher::Fill;
 use snowfeed::pipeline::compress::Compression;
 use snowfeed::pipeline::machine::Settings;
-use snowfeed::pipeline::retry::RetryLimits;
 
 use crate::sim::Sim;
 use crate::workload::{MAX_CALL_BYTES, OVERSIZED_ROW_BYTES, OffsetStyle, Workload};
@@ -35,9 +35,10 @@ impl Scenario {
             sends_when_idle: true,
             linger: Duration::from_millis(sim.pick(&[0, 5, 50, 500])),
             max_in_flight: sim.rng.usize(1..=8),
-            retry: RetryLimits {
+            retry: RetryPolicy {
                 attempt: Duration::from_secs(sim.pick(&[1, 5, 60])),
                 total: if sim.one_in(15) { Duration::from_secs(3) } else { PATIENT },
+                keeps_trying: false,
             },
         };
         Self { settings, workload: Workload::new(sim, style), inflation: 1 }
@@ -51,6 +52,10 @@ impl Scenario {
                 Some("ended: out of retries")
             }
             ErrorCode::SfApiAuthError if sim.saw("401 for good") => Some("ended: revoked"),
+            // The last fault keeps its code if it is a refused token.
+            ErrorCode::SfApiAuthError if self.settings.retry.total < PATIENT && sim.saw("401 for a moment") => {
+                Some("ended: out of retries")
+            }
             ErrorCode::InvalidRequest if self.workload.oversized_row.is_some() && error.server_code.is_none() => {
                 Some("ended: too large")
             }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
-use snowfeed::pipeline::budget::Budget;
+use snowfeed::core::budget::Share;
 use snowfeed::pipeline::compress::Body;
 use snowfeed::pipeline::rows::{Append, Offsets, Rows};
 
@@ -68,7 +69,7 @@ impl Workload {
         row == self.row_count() || self.calls.binary_search_by_key(&row, |call| call.rows.start).is_ok()
     }
 
-    pub fn render(&self, calls: Range<usize>, budget: &Budget) -> Rows {
+    pub fn render(&self, calls: Range<usize>, share: &Share) -> Rows {
         let calls = &self.calls[calls];
         let range = calls[0].rows.start..calls[calls.len() - 1].rows.end;
         let mut text = Vec::new();
@@ -80,7 +81,7 @@ impl Workload {
             row_count: call.rows.end - call.rows.start,
             offsets: Offsets { start: call.offset.clone(), end: call.offset.clone() },
         });
-        let charge = budget.charge(text.len() + calls.len() * PROMISE_BYTES);
+        let charge = share.charge(text.len() + calls.len() * PROMISE_BYTES, UNIX_EPOCH);
         Rows { range, text, appends: appends.collect(), charge }
     }
 }

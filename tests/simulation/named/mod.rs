@@ -5,16 +5,16 @@ mod service;
 
 use std::time::Duration;
 
-use snowfeed::error::{Error, ErrorCode};
+use snowfeed::core::error::{Error, ErrorCode};
+use snowfeed::core::fault::Fault;
 use snowfeed::pipeline::machine::{Progress, Report, Verdict};
-use snowfeed::pipeline::retry::Fault;
+use snowfeed::sinks::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
+use snowfeed::sinks::named::poller::POLL_INTERVAL;
+use snowfeed::sinks::named::protocol::{Reply, Request};
 use snowfeed::snowflake::errors::Endpoint;
-use snowfeed::snowflake::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
-use snowfeed::snowflake::named::poller::POLL_INTERVAL;
-use snowfeed::snowflake::named::protocol::{Reply, Request};
 
 use self::service::{FENCING_CODES, Health, Service};
-use crate::harness::{self, Trip, World};
+use crate::harness::{self, Trip, World, is_not_stored};
 use crate::scenario::{MAX_FILL_BYTES, Scenario};
 use crate::sim::Sim;
 use crate::workload::{OffsetStyle, rows_in};
@@ -68,6 +68,9 @@ pub fn run(sim: &mut Sim) {
         heard_of_fencing: false,
         append_is_in_doubt: false,
         reported_before: 0,
+        sent_before: 0,
+        accepted_before: 0,
+        durable_before: 0,
         reopens_since_commit: 0,
         reopens_called_for: 0,
     };
@@ -84,6 +87,10 @@ struct NamedWorld<'a> {
     heard_of_fencing: bool,
     append_is_in_doubt: bool,
     reported_before: u64,
+    /// The end of the last append that was sent, and of the furthest that got a 200.
+    sent_before: u64,
+    accepted_before: u64,
+    durable_before: u64,
     reopens_since_commit: u32,
     reopens_called_for: u32,
 }
@@ -115,6 +122,7 @@ impl NamedWorld<'_> {
 
 impl World for NamedWorld<'_> {
     type Machine = Named;
+    const USES_SOCKETS: bool = false;
 
     fn endpoint(request: &Request) -> Endpoint {
         if matches!(request, Request::Poll) { Endpoint::Pipe } else { Endpoint::Named }
@@ -159,6 +167,7 @@ impl World for NamedWorld<'_> {
                 sim.trace(format_args!("send {rows:?} {:?} with {}", append.offsets.end, append.continuation));
                 let is_whole = workload.is_between_calls(rows.start) && workload.is_between_calls(rows.end);
                 ensure!(is_whole, "a request with rows {rows:?} splits an append");
+                self.sent_before = rows.end;
             }
             Request::Reopen { .. } => {
                 sim.note("reopen");
@@ -185,7 +194,11 @@ impl World for NamedWorld<'_> {
                 self.reopens_called_for += u32::from(self.append_is_in_doubt && fault.status == Some(413));
                 self.append_is_in_doubt |= fault.maybe_stored;
             }
-            Reply::Appended(Ok(_)) | Reply::Reopened(Ok(_)) => self.append_is_in_doubt = false,
+            Reply::Appended(Ok(_)) => {
+                self.append_is_in_doubt = false;
+                self.accepted_before = self.accepted_before.max(self.sent_before);
+            }
+            Reply::Reopened(Ok(_)) => self.append_is_in_doubt = false,
             _ => {}
         }
     }
@@ -193,7 +206,8 @@ impl World for NamedWorld<'_> {
     fn on_report(&mut self, _: &mut Sim, Report { range, verdict, .. }: &Report) {
         ensure!(range.start == self.reported_before, "rows {range:?} were reported out of order");
         self.reported_before = range.end;
-        if matches!(verdict, Verdict::Durable) {
+        if matches!(verdict, Verdict::Durable { .. }) {
+            self.durable_before = range.end;
             let calls = self.scenario.workload.calls.iter().filter(|call| range.contains(&call.rows.start));
             for call in calls.filter(|call| call.is_fresh) {
                 let is_committed = call.rows.end <= self.service.committed_before;
@@ -202,7 +216,10 @@ impl World for NamedWorld<'_> {
         }
     }
 
-    fn on_progress(&mut self, Progress { committed_offset, .. }: &Progress) {
+    fn on_progress(&mut self, Progress { accepted, committed_offset, .. }: &Progress) {
+        let taken_before = self.accepted_before.max(self.service.committed_before);
+        ensure!(*accepted <= taken_before, "{accepted} rows count as accepted, and the service took {taken_before}");
+        ensure!(*accepted >= self.durable_before, "rows from {accepted} on are durable but not accepted");
         if *committed_offset != self.reported_offset {
             let is_own = committed_offset.as_ref().is_some_and(|offset| self.service.own_offsets.contains(offset));
             ensure!(is_own, "the offset {committed_offset:?} is reported but not committed");
@@ -213,12 +230,12 @@ impl World for NamedWorld<'_> {
     fn audit(&mut self, sim: &mut Sim, reports: &[Report], ending: &Error) {
         let (workload, landed) = (&self.scenario.workload, self.service.committed_before);
         for Report { range, verdict, .. } in reports {
-            if let Verdict::Failed { maybe_stored: false, .. } = verdict {
+            if is_not_stored(verdict) {
                 sim.note("not stored");
                 ensure!(landed <= range.start, "rows {range:?} were reported as not stored, and are in the table");
             }
         }
-        let is_all_durable = reports.iter().all(|report| matches!(report.verdict, Verdict::Durable));
+        let is_all_durable = reports.iter().all(|report| matches!(report.verdict, Verdict::Durable { .. }));
         if is_all_durable && self.reported_before == workload.row_count() {
             // Rows with no fresh offset are let go once accepted, so the service can still lose them.
             let may_lack_rows = workload.style != OffsetStyle::Unique && sim.saw("rows lost");

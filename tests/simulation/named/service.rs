@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use snowfeed::pipeline::retry::Fault;
+use snowfeed::core::fault::Fault;
+use snowfeed::sinks::named::protocol::{Append, Commit, Opened};
 use snowfeed::snowflake::errors::{Endpoint, check_health};
-use snowfeed::snowflake::named::protocol::{Append, Commit, Opened};
 use snowfeed::snowflake::status::ChannelStatus;
 
 use crate::harness::Trip;
