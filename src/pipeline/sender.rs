@@ -169,6 +169,7 @@ impl<T: Sendable> Sender<T> {
 
     /// Gives up an attempt that was never made.
     pub fn withdraw(&mut self, ticket: Ticket) -> Option<T> {
+        self.partial_is_due |= self.settings.sends_when_idle;
         self.take_slot(ticket).map(|(item, ..)| item)
     }
 
