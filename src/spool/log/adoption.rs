@@ -114,7 +114,8 @@ impl<D: Disk> Log<D> {
     pub(super) fn release_owner(&mut self, owner: &str) {
         let is_for_life = owner == self.owner || (owner.is_empty() && matches!(self.tenancy, Tenancy::Exclusive(_)));
         let is_its = |name: &String| owner_of(name) == Some(owner);
-        let has_work = || self.segments.values().map(|held| &held.segment.name).chain(&self.orphans).any(is_its);
+        let segments = || self.segments.values().map(|held| &held.segment).chain(&self.undeleted);
+        let has_work = || segments().map(|segment| &segment.name).chain(&self.orphans).any(is_its);
         if (is_for_life && !self.is_closed) || has_work() {
             return;
         }

@@ -50,6 +50,8 @@ pub struct Log<D: Disk> {
     orphans: VecDeque<String>,
     /// Files that this process cannot send, and why.
     stranded: BTreeMap<String, Error>,
+    /// Drained segments that could not be deleted yet. Their owners stay locked.
+    undeleted: Vec<Segment>,
     is_closed: bool,
 }
 
@@ -87,6 +89,7 @@ impl<D: Disk> Log<D> {
             pending_bytes: 0,
             orphans: VecDeque::new(),
             stranded: BTreeMap::new(),
+            undeleted: Vec::new(),
             is_closed: false,
         })
     }
@@ -144,12 +147,22 @@ impl<D: Disk> Log<D> {
         self.active.take_if(|_| is_active);
         let segment = self.segments.remove(&number).expect("it was just there").segment;
         self.total_bytes -= segment.length;
+        self.retire(segment);
+    }
+
+    fn retire(&mut self, segment: Segment) {
         let name = segment.name.clone();
+        let again = segment.format1.is_none().then(|| Segment { name: name.clone(), format1: None, ..segment });
         if let Err(cause) = segment.retire(&self.disk) {
             // Adopting it again could send its rows over and over.
             self.stranded.insert(name.clone(), explain(&self.disk, &cause));
+            self.undeleted.extend(again);
         }
         self.release_owner_of(&name);
+    }
+
+    fn retry_deletions(&mut self) {
+        std::mem::take(&mut self.undeleted).into_iter().for_each(|segment| self.retire(segment));
     }
 
     fn dead_letter_stem(&self, destination: &str) -> String {
@@ -189,7 +202,11 @@ impl<D: Disk> Store for Log<D> {
     }
 
     fn find_orphans(&mut self) -> Result<(), Error> {
-        if self.is_closed { Ok(()) } else { self.lock_orphans().map_err(|cause| explain(&self.disk, &cause)) }
+        if self.is_closed {
+            return Ok(());
+        }
+        self.retry_deletions();
+        self.lock_orphans().map_err(|cause| explain(&self.disk, &cause))
     }
 
     fn adopt(&mut self) -> Option<Result<Adoption, Error>> {

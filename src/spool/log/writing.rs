@@ -13,6 +13,7 @@ const SEGMENT_BYTES: std::ops::RangeInclusive<u64> = 64 << 10..=4 << 20;
 
 impl<D: Disk> Log<D> {
     pub(super) fn append(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault> {
+        self.retry_deletions();
         self.make_room(records.iter().map(|record| record.body.bytes.len() as u64).sum())?;
         let (segment, length) = self.writable_segment()?;
         let (mut bytes, mut entries, mut written) = (Vec::new(), Vec::new(), Vec::new());
