@@ -206,6 +206,7 @@ impl<D: Disk> Store for Log<D> {
             return Ok(());
         }
         self.retry_deletions();
+        self.make_room_for_others();
         self.lock_orphans().map_err(|cause| explain(&self.disk, &cause))
     }
 

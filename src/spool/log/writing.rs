@@ -66,6 +66,11 @@ impl<D: Disk> Log<D> {
         Ok(())
     }
 
+    /// Other processes cannot compact this one's segments, so it does not wait for a write of its own.
+    pub(super) fn make_room_for_others(&mut self) {
+        let _ = self.make_room(self.segment_bytes(self.disk.free_bytes()));
+    }
+
     fn fault(&self, cause: &io::Error) -> Fault {
         Fault::disk(explain(&self.disk, cause))
     }
