@@ -186,11 +186,15 @@ impl<D: Disk> Store for Log<D> {
     fn settle(&mut self, Settlement { key, refused, is_last }: &Settlement) -> Result<Settled, Error> {
         let mut settled = Settled::default();
         if let Some((rows, error)) = refused {
-            let text = as_base64(self.read(*key)?.0.text(rows));
+            let (contents, damage) = self.read(*key)?;
+            let text = as_base64(contents.text(rows));
             let stem = self.dead_letter_stem(&self.batches[key].located.destination);
             let name = dead_letters::append(&self.disk, &stem, &text, error, self.max_bytes)
                 .map_err(|cause| explain(&self.disk, &cause))?;
-            settled.note = format!("{} rows were moved to {}.", rows.end - rows.start, self.disk.path(&name).display());
+            let lost: u64 = contents.missing(rows).iter().map(|gap| gap.end - gap.start).sum();
+            let moved = rows.end - rows.start - lost;
+            settled.note = format!("{moved} rows were moved to {}.", self.disk.path(&name).display());
+            settled.note.extend(damage.filter(|_| lost > 0).map(|damage| format!(" {damage}")));
             settled.body = Some(Body::compress(&text, Compression::None));
         }
         if *is_last && let Some(Entry { segment, located, may_have_copy, .. }) = self.take(*key) {
