@@ -14,6 +14,8 @@ pub struct Budget {
     /// Only a table that holds little may use these last bytes, so a stuck table cannot stop the others.
     reserve: usize,
     used: AtomicUsize,
+    /// The part of `used` that was inherited and did not fit. It takes no room from any table.
+    excess: AtomicUsize,
     /// An entry dies with the last charge that shares it.
     ages: Mutex<Vec<Weak<SystemTime>>>,
 }
@@ -21,7 +23,8 @@ pub struct Budget {
 impl Budget {
     pub fn new(limit: usize, names: (&'static str, &'static str), has_many_tables: bool) -> Arc<Self> {
         let reserve = if has_many_tables { limit / 4 } else { 0 };
-        Arc::new(Self { limit, names, reserve, used: AtomicUsize::new(0), ages: Mutex::default() })
+        let (used, excess, ages) = Default::default();
+        Arc::new(Self { limit, names, reserve, used, excess, ages })
     }
 
     pub fn share(self: &Arc<Self>) -> Share {
@@ -49,7 +52,8 @@ struct Usage {
 
 impl Usage {
     fn room(&self) -> usize {
-        let free = self.budget.limit.saturating_sub(self.budget.used_bytes());
+        let used = self.budget.used_bytes().saturating_sub(self.budget.excess.load(Relaxed));
+        let free = self.budget.limit.saturating_sub(used);
         if free == self.budget.limit {
             return free;
         }
@@ -81,7 +85,7 @@ impl Share {
 
     /// It does not check the limit, because the bytes are already held.
     pub fn charge(&self, bytes: usize, since: SystemTime) -> Charge {
-        let mut charge = Charge { share: self.clone(), bytes: 0, listener_bytes: 0, since: Arc::new(since) };
+        let mut charge = Charge { share: self.clone(), bytes: 0, excess: 0, listener_bytes: 0, since: Arc::new(since) };
         let mut ages = self.0[0].budget.ages.lock();
         if ages.len() == ages.capacity() {
             ages.retain(|since| since.strong_count() > 0);
@@ -92,6 +96,16 @@ impl Share {
         charge.resize(bytes);
         charge
     }
+
+    /// For bytes that another process took under its own limit. They never use up what is kept for other tables.
+    pub fn inherit(&self, bytes: usize, since: SystemTime) -> Charge {
+        let (room, budget) = self.room();
+        let excess = if budget.reserve > 0 { bytes.saturating_sub(room) } else { 0 };
+        let mut charge = self.charge(bytes, since);
+        charge.excess = excess;
+        self.0.iter().for_each(|usage| _ = usage.budget.excess.fetch_add(excess, Relaxed));
+        charge
+    }
 }
 
 /// It travels with the rows that it pays for and is refunded when they are dropped, so no path can leak budget.
@@ -99,6 +113,7 @@ impl Share {
 pub struct Charge {
     share: Share,
     bytes: usize,
+    excess: usize,
     /// The part that pays for promises and tokens, which stay in memory when their rows go to disk.
     pub listener_bytes: usize,
     since: Arc<SystemTime>,
@@ -136,12 +151,13 @@ impl Charge {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;
         self.listener_bytes -= listener_bytes;
-        Charge { share: self.share.clone(), bytes, listener_bytes, since: self.since.clone() }
+        Charge { share: self.share.clone(), bytes, excess: 0, listener_bytes, since: self.since.clone() }
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
         self.resize(0);
+        self.share.0.iter().for_each(|usage| _ = usage.budget.excess.fetch_sub(self.excess, Relaxed));
     }
 }

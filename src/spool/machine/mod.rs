@@ -191,10 +191,12 @@ impl Spooled {
 
     fn hold(&mut self, batch: StoredBatch, first_row: Option<u64>) {
         let (disk, memory) = match &self.storage {
-            Storage::Log { disk, .. } => (
-                Some(disk.charge(batch.disk_bytes, batch.appended_at)),
-                first_row.map(|_| self.memory.charge(0, batch.appended_at)),
-            ),
+            Storage::Log { disk, .. } if first_row.is_none() => {
+                (Some(disk.inherit(batch.disk_bytes, batch.appended_at)), None)
+            }
+            Storage::Log { disk, .. } => {
+                (Some(disk.charge(batch.disk_bytes, batch.appended_at)), Some(self.memory.charge(0, batch.appended_at)))
+            }
             Storage::Files => (None, None),
         };
         let stored =
