@@ -110,6 +110,11 @@ impl<D: Disk> Log<D> {
             // Rows that cannot be taken back for certain may yet be replayed.
             let undone = self.disk.truncate(name, *length).and_then(|()| self.disk.sync(name));
             let maybe_stored = undone.is_err_and(|cause| cause.kind() != io::ErrorKind::NotFound);
+            if maybe_stored {
+                // They may still take space, which only compaction gives back.
+                *length += bytes.len() as u64;
+                self.total_bytes += bytes.len() as u64;
+            }
             // After a failed sync, nothing says what a later one would make durable.
             self.seal();
             return Err(Fault { maybe_stored, ..self.fault(&cause) });
