@@ -17,6 +17,7 @@ mod network;
 mod scenario;
 mod sim;
 mod socket;
+mod spool;
 mod workload;
 
 use std::collections::BTreeSet;
@@ -26,18 +27,24 @@ use sim::Sim;
 
 /// Fewer seeds than this need not meet the rarest fault.
 const DEFAULT_SEEDS: u64 = 2000;
+const MAX_FAILURES_SHOWN: usize = 20;
 
 #[test]
 fn named() {
-    run_seeds("named", named::run, named::MUST_OCCUR);
+    run_seeds("named", named::run, &[named::MUST_OCCUR, scenario::MUST_OCCUR]);
 }
 
 #[test]
 fn elastic() {
-    run_seeds("elastic", elastic::run, elastic::MUST_OCCUR);
+    run_seeds("elastic", elastic::run, &[elastic::MUST_OCCUR, scenario::MUST_OCCUR]);
 }
 
-fn run_seeds(test: &str, run: fn(&mut Sim), must_occur: &[&str]) {
+#[test]
+fn spool() {
+    run_seeds("spool", spool::run, &[spool::MUST_OCCUR]);
+}
+
+fn run_seeds(test: &str, run: fn(&mut Sim), must_occur: &[&[&str]]) {
     let replayed = number_from_env("SIM_SEED");
     let seeds = replayed.map_or(0..number_from_env("SIM_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
     let count = seeds.end - seeds.start;
@@ -49,6 +56,7 @@ fn run_seeds(test: &str, run: fn(&mut Sim), must_occur: &[&str]) {
         }
         occurred.extend(sim.occurred);
     }
+    failures.iter().skip(1).take(MAX_FAILURES_SHOWN).for_each(|(seed, message)| println!("Seed {seed}: {message}"));
     if let Some((seed, message)) = failures.first() {
         panic!(
             "{} of {count} seeds failed. Seed {seed}: {message}\n\
@@ -56,7 +64,7 @@ fn run_seeds(test: &str, run: fn(&mut Sim), must_occur: &[&str]) {
             failures.len()
         );
     }
-    let expected = [must_occur, network::MUST_OCCUR, scenario::MUST_OCCUR].concat();
+    let expected = [&must_occur.concat(), network::MUST_OCCUR].concat();
     let missing: Vec<_> = expected.iter().filter(|what| !occurred.contains(**what)).collect();
     assert!(count < DEFAULT_SEEDS || missing.is_empty(), "never occurred in {count} seeds: {missing:?}");
 }

@@ -52,6 +52,10 @@ impl Network {
         }
     }
 
+    pub fn restore_credentials(&mut self) {
+        self.revoked_at = None;
+    }
+
     pub fn latency(&self, sim: &mut Sim) -> Duration {
         Duration::from_millis(sim.rng.u64(1..=self.max_latency_ms))
     }
@@ -96,7 +100,11 @@ pub fn coded(endpoint: Endpoint, status: u16, code: &str) -> Fault {
 }
 
 pub fn bare(endpoint: Endpoint, status: u16) -> Fault {
-    answered(endpoint, status, HeaderMap::new(), String::new())
+    plain_text(endpoint, status, "")
+}
+
+pub fn plain_text(endpoint: Endpoint, status: u16, text: &str) -> Fault {
+    answered(endpoint, status, HeaderMap::new(), text.into())
 }
 
 fn answered(endpoint: Endpoint, status: u16, headers: HeaderMap, body: String) -> Fault {

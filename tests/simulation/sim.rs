@@ -11,8 +11,8 @@ pub struct Sim {
     /// No fault starts after this.
     pub calm_at: Instant,
     pub occurred: BTreeSet<&'static str>,
+    pub is_traced: bool,
     start: Instant,
-    is_traced: bool,
 }
 
 impl Sim {
