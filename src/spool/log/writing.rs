@@ -13,6 +13,7 @@ const SEGMENT_BYTES: std::ops::RangeInclusive<u64> = 64 << 10..=4 << 20;
 
 impl<D: Disk> Log<D> {
     pub(super) fn append(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault> {
+        self.retry_deletions();
         self.make_room(records.iter().map(|record| record.body.bytes.len() as u64).sum())?;
         let (segment, length) = self.writable_segment()?;
         let (mut bytes, mut entries, mut written) = (Vec::new(), Vec::new(), Vec::new());
@@ -65,6 +66,11 @@ impl<D: Disk> Log<D> {
         Ok(())
     }
 
+    /// Other processes cannot compact this one's segments, so it does not wait for a write of its own.
+    pub(super) fn make_room_for_others(&mut self) {
+        let _ = self.make_room(self.segment_bytes(self.disk.free_bytes()));
+    }
+
     fn fault(&self, cause: &io::Error) -> Fault {
         Fault::disk(explain(&self.disk, cause))
     }
@@ -104,6 +110,11 @@ impl<D: Disk> Log<D> {
             // Rows that cannot be taken back for certain may yet be replayed.
             let undone = self.disk.truncate(name, *length).and_then(|()| self.disk.sync(name));
             let maybe_stored = undone.is_err_and(|cause| cause.kind() != io::ErrorKind::NotFound);
+            if maybe_stored {
+                // They may still take space, which only compaction gives back.
+                *length += bytes.len() as u64;
+                self.total_bytes += bytes.len() as u64;
+            }
             // After a failed sync, nothing says what a later one would make durable.
             self.seal();
             return Err(Fault { maybe_stored, ..self.fault(&cause) });
