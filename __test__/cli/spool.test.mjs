@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { gunzipSync } from 'node:zlib'
-import { emulatedProject, runCli } from '../support/cli.mjs'
+import { emulatedProject, runCli, startCli } from '../support/cli.mjs'
 import { MISSING_TABLE, startConnection, tableOf } from '../support/connections.mjs'
 import { numbered, range, rejection, temporaryDirectory } from '../support/setup.mjs'
 import { bulky } from '../support/spool.mjs'
@@ -309,4 +310,30 @@ test('each command needs a directory, and names one that is missing without crea
     assert.deepEqual([code, stdout, existsSync(join(cwd, 'mistyped'))], [1, '', false], command)
     assert.match(stderr, /mistyped/)
   }
+})
+
+test('export gives every row once, although a running producer moves them meanwhile', BOUNDED, async (t) => {
+  const { connection, emulator, dir } = await startConnection(t, { spool: { maxBytes: 16 * 2 ** 20 } })
+  emulator.fault({ ...MISSING_TABLE, times: Infinity, when: (request) => tableOf(request) === 'STUCK' })
+  async function produce(ids) {
+    for (const id of ids) {
+      const stuck = connection.table('STUCK').appendRowToSpool(bulky(id, 5000))
+      await Promise.all([stuck, connection.table('FLOWING').appendRowWithWait(bulky(id, 15_000))])
+    }
+  }
+  await produce(range(300))
+  const { child, exited } = startCli(['spool', 'export', dir, '--table', 'DB.PUBLIC.STUCK'])
+  await once(child.stdout, 'data')
+  child.stdout.pause()
+  await produce(range(300).map((id) => 300 + id))
+  child.stdout.resume()
+  const { code, stdout, stderr } = await exited
+  const ids = linesOf(stdout).map((line) => JSON.parse(line).id)
+  assert.deepEqual([code, ids.filter((id) => id < 300).sort((a, b) => a - b)], [0, range(300)], stderr)
+})
+
+test("status refuses a file channel's directory", BOUNDED, async (t) => {
+  const { code, stdout } = await runCli(['spool', 'status', fixture(t, 'files-1.json')])
+  assert.equal(code, 1)
+  assert.match(stdout, /^(?!.*No rows wait).*file channel/s)
 })

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { filesIn, SIDE_BY_SIDE, startFiles } from '../support/files.mjs'
+import { filesIn, isCall, SIDE_BY_SIDE, startFiles } from '../support/files.mjs'
 import { captureLogs, listen, numbered, range, rejection, until } from '../support/setup.mjs'
 import { errorsIn } from '../support/spool.mjs'
 
@@ -70,4 +70,19 @@ test('a file that an earlier channel left rejects the flush while the pipe is bl
   end()
   await second.close()
   assert.deepEqual(files.ids(), [0])
+})
+
+test('a file is announced again to a pipe that was replaced', SIDE_BY_SIDE, async (t) => {
+  const { emulator, open, ids } = await startFiles(t)
+  // The announcement is answered, but never reaches the pipe that exists in the end.
+  emulator.fault({ on: 'files', body: { responseCode: 'SUCCESS' }, when: isCall('insertFiles') })
+  const end = emulator.fault({ on: 'files', status: 404, times: Infinity, when: isCall('insertReport') })
+  const channel = await open()
+  channel.appendRow({ id: 0 })
+  captureLogs(t)
+  assert.equal((await rejection(channel.waitForFlush())).outcome, 'spooled')
+  assert.deepEqual(ids(), [])
+  end()
+  await channel.waitForFlush()
+  assert.deepEqual(ids(), [0])
 })

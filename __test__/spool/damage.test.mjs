@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { seededRandom } from '../../examples/sensors/readings.mjs'
@@ -110,4 +111,12 @@ test('a connection reports and counts the damage in what it adopts', BOUNDED, as
   assertCost({ lost: ROWS.length - new Set(ids('CLICKS')).size, counted: heir.getStats().rowsFailed }, 1, RECORD_ROWS)
   await heir.close()
   assert.deepEqual([segmentsIn(dir), damagedFiles(dir).length], [[], 1])
+})
+
+test('a segment that is cut within its header is reported and kept', BOUNDED, async (t) => {
+  const { leave, drain, dir } = await startSpool(t)
+  await leave([{ id: 0 }])
+  truncateSync(join(dir, segmentsIn(dir)[0]), 20)
+  await assert.rejects(drain(), { errorCode: 'SpoolError', message: /damaged/ })
+  assert.equal(damagedFiles(dir).length, 1)
 })

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
+import { openConnection } from '../support/connections.mjs'
 import { numbered, outage, range, rejection } from '../support/setup.mjs'
 import { BAD_ROWS, BOUNDED, segmentsIn, startSpool } from '../support/spool.mjs'
 
@@ -110,3 +111,23 @@ describe('a spool directory', { ...BOUNDED, concurrency: true }, () => {
     }
   })
 })
+
+test(
+  "a running client sends what a connection left in its directory, and leaves other tables' rows",
+  BOUNDED,
+  async (t) => {
+    const { emulator, open, options, ids } = await startSpool(t)
+    const end = outage(emulator)
+    const [own, other] = [openConnection(t, options), openConnection(t, options)]
+    await own.table('DB.PUBLIC.EVENTS').appendRowToSpool({ id: 0 })
+    await other.table('DB.PUBLIC.OTHER').appendRowToSpool({ id: 1 })
+    const { client } = await open()
+    await Promise.all([own, other].map((connection) => connection.close({ waitForFlush: false })))
+    end()
+    await client.waitForFlush()
+    assert.deepEqual([ids(), client.health().problems.map(({ errorCode }) => errorCode)], [[0], ['SpoolError']])
+    await client.close()
+    await openConnection(t, options).close()
+    assert.ok(emulator.rows('OTHER').length > 0)
+  },
+)

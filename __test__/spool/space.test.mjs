@@ -125,3 +125,13 @@ test('a backlog of twenty budgets is written and drained within the memory budge
   await assertWithinBudget('drain')
   assert.equal(rows, 4000)
 })
+
+test('rows are spooled while the process has no file descriptor left', {
+  skip: process.platform === 'win32',
+}, async (t) => {
+  const { options, ids } = await startSpool(t, { maxBytes: 8 * MIB })
+  const through = ['sh', '-c', 'ulimit -n 200 && exec "$@"', 'sh']
+  const { code, stderr } = await runProgram(t, 'no-descriptors.mjs', options, { through }).exited
+  assert.equal(code, 0, stderr)
+  assert.deepEqual(ids(), range(40))
+})

@@ -1,9 +1,10 @@
 // Tables share segments, so a few rows that cannot be sent could pin everything that was written around them.
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { MIB, range } from '../support/setup.mjs'
+import { openConnection, tableOf } from '../support/connections.mjs'
+import { MIB, range, until } from '../support/setup.mjs'
 import { startSharedSpool } from '../support/shared-spool.mjs'
-import { BOUNDED, bulky, bytesIn, FLUSH_MS } from '../support/spool.mjs'
+import { BOUNDED, bulky, bytesIn, FLUSH_MS, startSpool } from '../support/spool.mjs'
 
 const maxBytes = 2 * MIB
 const ROUNDS = 200
@@ -24,4 +25,18 @@ test("a stuck table's few rows do not pin the space of delivered ones, and outla
   end()
   await open().close({ timeoutMs: FLUSH_MS })
   assert.deepEqual([[...new Set(ids('STUCK'))], ids('HEALTHY')], [range(ROUNDS), range(ROUNDS)])
+})
+
+test('adopting more than the limit for a stuck table leaves the others their room', BOUNDED, async (t) => {
+  const { emulator, options, ids } = await startSpool(t, { maxBytes: 2 ** 20 })
+  emulator.fault({ ...MISSING, times: Infinity, when: (request) => tableOf(request) === 'MISSING' })
+  const workers = [openConnection(t, options), openConnection(t, options)]
+  for (const worker of workers) {
+    for (let id = 0; id < 30; id++) await worker.table('DB.PUBLIC.MISSING').appendRowToSpool(bulky(id, 20_000))
+  }
+  await Promise.all(workers.map((worker) => worker.close({ waitForFlush: false })))
+  const heir = openConnection(t, options)
+  await until(() => heir.getStats().spooledBytes > 2 ** 20)
+  await heir.table('DB.PUBLIC.EVENTS').appendRowWithWait({ id: 0 })
+  assert.deepEqual(ids(), [0])
 })

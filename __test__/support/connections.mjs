@@ -22,7 +22,7 @@ export function openConnection(t, options) {
 }
 
 /** A connection in DB.PUBLIC. Its `spool`, if it has one, gets a new directory unless it names one. */
-function openInSchema(t, properties, { spool, ...options }) {
+export function openInSchema(t, properties, { spool, ...options } = {}) {
   let connection
   // Registered first, so that the connection lets go of the directory before it is removed.
   t.after(() => connection?.close({ waitForFlush: false }).catch(() => {}))

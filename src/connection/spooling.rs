@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::stream;
@@ -42,6 +43,7 @@ pub struct Spooling {
     /// It is held during an adoption, so that one that ends has seen every batch reach its channel. It keeps the last
     /// problem that was logged.
     adopting: tokio::sync::Mutex<Option<String>>,
+    keeps_adopting: AtomicBool,
 }
 
 impl Connection {
@@ -57,8 +59,8 @@ impl Connection {
     }
 
     pub(super) fn use_queue(&self, queue: Queue) {
-        self.resources.lock().spooling =
-            Some(Arc::new(Spooling { queue, inlets: Mutex::default(), adopting: Default::default() }));
+        let (inlets, adopting, keeps_adopting) = Default::default();
+        self.resources.lock().spooling = Some(Arc::new(Spooling { queue, inlets, adopting, keeps_adopting }));
     }
 
     fn spooling(&self) -> Result<Arc<Spooling>, Error> {
@@ -122,7 +124,11 @@ impl Connection {
         Ok(info)
     }
 
+    /// It starts one task, however often it is called.
     pub(super) fn keep_adopting(self: &Arc<Self>) {
+        if !self.spooling().is_ok_and(|spooling| !spooling.keeps_adopting.swap(true, Relaxed)) {
+            return;
+        }
         let connection = self.clone();
         let task = async move {
             loop {
@@ -144,7 +150,9 @@ impl Connection {
         let problem = result.clone().err().or(spooling.queue.with(|store| store.stranded()).await);
         self.telemetry.health.set(Topic::Adoption, None, problem.as_ref());
         let message = problem.map(|problem| problem.message);
-        if let Some(message) = message.as_ref().filter(|_| message != *logged && self.has_many_tables) {
+        if let Some(message) =
+            message.as_ref().filter(|_| message != *logged && (self.has_many_tables || result.is_ok()))
+        {
             tracing::error!("{message}");
         }
         *logged = message;
@@ -183,7 +191,8 @@ async fn send_from(
     let Attempt { ticket, id, key, rows, charge: _charge } = attempt;
     let mut damage = None;
     let send = async {
-        let (contents, error) = spool.with(move |log| log.read(key)).await.map_err(Fault::disk)?;
+        let wanted = rows.clone();
+        let (contents, error) = spool.with(move |log| log.read(key, &wanted)).await.map_err(Fault::disk)?;
         let gaps = contents.missing(&rows);
         if let Some(error) = error.filter(|_| !gaps.is_empty()) {
             damage = Some(Reply::Damaged(ticket, gaps, error.clone()));
@@ -218,7 +227,12 @@ request! {
 impl Call for Adopt {
     type Answer = ();
     async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        connection.adopt().await
+        connection.adopt().await?;
+        // Even a client's directory can be given more rows, by a connection that uses it and ends.
+        if connection.tuning.spool.is_some() {
+            connection.keep_adopting();
+        }
+        Ok(())
     }
 }
 

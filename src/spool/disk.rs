@@ -3,10 +3,15 @@
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::descriptors::{Spare, with_descriptor};
 
 /// The file whose lock gives a directory one owner.
 pub const OWNER_LOCK: &str = "lock";
+/// The file that marks a directory as a file channel's.
+pub const MANIFEST: &str = "snowfeed.json";
 
 /// Every call that a store makes, so that the simulation can fail any of them.
 pub trait Disk: Send + 'static {
@@ -68,51 +73,56 @@ impl Disk for Directory {
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        fs::read_dir(&self.0)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
+        with_descriptor(|| fs::read_dir(&self.0)?.map(name).collect())
     }
 
     fn try_lock(&self, name: &str) -> io::Result<Option<Unlocking>> {
-        let file = self.open(name, true)?;
+        let file = with_descriptor(|| self.open(name, true))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Unlocking(file))),
+            Ok(()) => Ok(Some(Unlocking::new(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(cause),
         }
     }
 
     fn lock(&self, name: &str) -> io::Result<Unlocking> {
-        let file = self.open(name, true)?;
-        file.lock().map(|()| Unlocking(file))
+        let file = with_descriptor(|| self.open(name, true))?;
+        file.lock().map(|()| Unlocking::new(file))
     }
 
     fn create(&self, name: &str) -> io::Result<u64> {
-        Ok(self.open(name, true)?.metadata()?.len())
+        with_descriptor(|| Ok(self.open(name, true)?.metadata()?.len()))
     }
 
     fn read(&self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>> {
-        let mut file = File::open(self.path(name))?;
-        let mut bytes = Vec::with_capacity(length.min(file.metadata()?.len()) as usize);
-        file.seek(SeekFrom::Start(offset))?;
-        file.take(length).read_to_end(&mut bytes).map(|_| bytes)
+        with_descriptor(|| {
+            let mut file = File::open(self.path(name))?;
+            let mut bytes = Vec::with_capacity(length.min(file.metadata()?.len()) as usize);
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(length).read_to_end(&mut bytes).map(|_| bytes)
+        })
     }
 
     fn write(&self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        let mut file = self.open(name, false)?;
-        file.seek(SeekFrom::Start(offset))?;
-        file.write_all(bytes)
+        with_descriptor(|| {
+            let mut file = self.open(name, false)?;
+            file.seek(SeekFrom::Start(offset))?;
+            file.write_all(bytes)
+        })
     }
 
     fn truncate(&self, name: &str, length: u64) -> io::Result<()> {
-        self.open(name, false)?.set_len(length)
+        with_descriptor(|| self.open(name, false)?.set_len(length))
     }
 
     fn sync(&self, name: &str) -> io::Result<()> {
-        self.open(name, false)?.sync_data()
+        with_descriptor(|| self.open(name, false)?.sync_data())
     }
 
     /// Windows has no such call, and needs none.
     fn sync_dir(&self) -> io::Result<()> {
-        if cfg!(unix) { File::open(&self.0)?.sync_all() } else { Ok(()) }
+        if cfg!(unix) { with_descriptor(|| File::open(&self.0)?.sync_all()) } else { Ok(()) }
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -130,11 +140,20 @@ impl Disk for Directory {
 }
 
 /// Closing the file is not enough, because a child process that is being started shares it for a moment.
-pub struct Unlocking(File);
+pub struct Unlocking {
+    file: File,
+    _spare: Arc<Spare>,
+}
+
+impl Unlocking {
+    fn new(file: File) -> Self {
+        Self { file, _spare: Spare::hold() }
+    }
+}
 
 impl Drop for Unlocking {
     fn drop(&mut self) {
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
     }
 }
 

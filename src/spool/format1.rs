@@ -136,7 +136,7 @@ impl Database {
     }
 
     /// Only the records before a damaged one have known row numbers.
-    pub fn read(&self, located: &Located) -> io::Result<Contents> {
+    pub fn read(&self, located: &Located, end_row: u64) -> io::Result<Contents> {
         let (mut pieces, mut next_row) = (Vec::new(), 0);
         for id in located.first..=located.last {
             let Some(Record { rows, text_bytes, body, .. }) = self.record(id as i64, &located.destination)? else {
@@ -144,6 +144,9 @@ impl Database {
             };
             pieces.push(Piece { rows: next_row..next_row + rows, text_bytes, body });
             next_row += rows;
+            if next_row >= end_row {
+                break;
+            }
         }
         Ok(Contents(pieces))
     }

@@ -4,6 +4,7 @@
 
 pub mod contents;
 mod dead_letters;
+mod descriptors;
 pub mod disk;
 mod format1;
 pub mod inspect;

@@ -1,6 +1,7 @@
 //! One file of the spool, in either format: finding its batches, reading them and marking them as done.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -15,6 +16,9 @@ use super::store::StoredBatch;
 
 /// The format's number ends a segment's name, where no damage can change it.
 pub const FORMAT_VERSION: u32 = 2;
+
+/// The records of a batch often lie close together, so one read takes in those before the one that it is for.
+const READ_BEHIND_BYTES: u64 = 64 << 10;
 
 pub fn segment_name(owner: &str, number: u64) -> String {
     format!("{owner}-{number:010}.spool{FORMAT_VERSION}")
@@ -75,34 +79,40 @@ impl Segment {
     }
 
     /// Each record points to the one before it, so a batch of any size costs two offsets of memory.
-    pub fn read(&self, disk: &impl Disk, located: &Located) -> io::Result<Contents> {
+    /// It may leave out records that hold none of `wanted`.
+    pub fn read(&self, disk: &impl Disk, located: &Located, wanted: &Range<u64>) -> io::Result<Contents> {
         if let Some(database) = &self.format1 {
-            return database.read(located);
+            return database.read(located, wanted.end);
         }
         let read = |offset, length| match disk.read(&self.name, offset, length) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             result => result,
         };
+        let is_own = |record: &Record| record.request_id == located.batch.request_id;
         let piece = |record: Record| {
             let (rows, text_bytes) = (record.first_row..record.first_row + record.rows, record.text_bytes);
-            (record.request_id == located.batch.request_id).then(|| Piece {
-                rows,
-                text_bytes,
-                body: record.body.into(),
-            })
+            (rows.start < wanted.end).then(|| Piece { rows, text_bytes, body: record.body.into() })
         };
         let (mut pieces, mut at) = (Vec::new(), located.last);
+        let (mut window_start, mut window) = (u64::MAX, Vec::new());
         while at != 0 {
-            let bytes = read(at, Record::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64)?;
-            let Some((previous, Some(piece))) = Record::decode(&bytes).map(|(found, _)| (found.previous, piece(found)))
-            else {
+            let is_in_window =
+                |bytes: &&[u8]| Record::claimed_length(bytes).is_some_and(|length| length <= bytes.len());
+            if at.checked_sub(window_start).and_then(|at| window.get(at as usize..)).filter(is_in_window).is_none() {
+                let length = Record::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64;
+                window_start = at.saturating_sub(READ_BEHIND_BYTES).max(located.first).min(at);
+                window = read(window_start, at - window_start + length)?;
+            }
+            let found = window.get((at - window_start) as usize..).and_then(Record::decode);
+            let Some((record, _)) = found.filter(|(record, _)| is_own(record)) else {
                 // Damage broke the chain, and only a search finds the records on its far side.
                 let whole = read(0, u64::MAX)?;
-                let own = intact_records(&whole).filter(|(at, ..)| (located.first..=located.last).contains(at));
+                let own = intact_records(&whole)
+                    .filter(|(at, record, _)| (located.first..=located.last).contains(at) && is_own(record));
                 return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));
             };
-            pieces.push(piece);
-            at = previous;
+            at = if record.first_row <= wanted.start { 0 } else { record.previous };
+            pieces.extend(piece(record));
         }
         pieces.reverse();
         Ok(Contents(pieces))
@@ -144,8 +154,8 @@ pub fn newer_format(version: i64) -> io::Error {
 
 fn scan(name: &str, bytes: &[u8]) -> Scan {
     let (header, length) = (Header::decode(bytes), bytes.len() as u64);
-    // A header is synced before any record is written, so a file with no more than a bad one never held a row.
-    let synced_length = header.map_or(if length > HEADER_BYTES { u64::MAX } else { 0 }, |header| header.length);
+    // A segment gets its name only once its header is synced, so a bad header is always damage.
+    let synced_length = header.map_or(u64::MAX, |header| header.length);
     let mut batches = IndexMap::<(Uuid, u64), (Located, bool)>::new();
     let mut latest_start = IndexMap::<Uuid, u64>::new();
     let (mut intact_bytes, mut synced_rows) = (HEADER_BYTES, 0);

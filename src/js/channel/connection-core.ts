@@ -31,7 +31,6 @@ export class ConnectionCore implements DeliveryOwner {
   readonly schedule: HandOverSchedule
   readonly disk: DeliveryOwner['disk']
   readonly deliveries = new Set<NativeDelivery>()
-  readonly #hasManyTables: boolean
   /** It hears of losses that belong to no one table. */
   readonly #tracker: Tracker
   #closing: Promise<void> | undefined
@@ -41,7 +40,6 @@ export class ConnectionCore implements DeliveryOwner {
     this.bridge = new Bridge({ name, tuning, hasManyTables, network: describeNetwork() })
     this.schedule = new HandOverSchedule(this.bridge)
     this.disk = dir === undefined ? undefined : { dir, isSpool: filesDir === undefined }
-    this.#hasManyTables = hasManyTables
     this.#tracker = new Tracker(this.bridge.logFields)
     this.bridge.on.lost = ({ error, rows }) => {
       const [sole] = hasManyTables ? [] : this.deliveries
@@ -70,9 +68,9 @@ export class ConnectionCore implements DeliveryOwner {
     if (this.isClosed) throw closedClient()
   }
 
-  /** With one table the directory has one owner, which has adopted everything when it was created. */
+  /** A file channel's directory has one owner, which adopted everything when it was created. */
   adopt(): Promise<void> | undefined {
-    return this.#hasManyTables && this.disk ? this.bridge.call('Adopt', {}).then(() => {}) : undefined
+    return this.disk?.isSpool ? this.bridge.call('Adopt', {}).then(() => {}) : undefined
   }
 
   flush(): void {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
@@ -15,12 +16,11 @@ use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::Fault;
 use crate::core::secret::shown;
 use crate::pipeline::compress::{Body, Compression};
-use crate::spool::disk::{Directory, Disk, Unlocking, unix_millis};
+use crate::spool::disk::{Directory, Disk, MANIFEST, Unlocking, unix_millis};
 use crate::spool::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, StoredBatch, Written};
 
 /// Raise it only together with a migration from every earlier version.
 const FORMAT_VERSION: u32 = 1;
-const MANIFEST: &str = "snowfeed.json";
 const PREFIX: &str = "snowfeed-";
 const UNFINISHED: &str = "part";
 const FAILED: &str = "failed";
@@ -54,7 +54,7 @@ pub struct StagedFile {
     /// An earlier owner wrote it, so it may have been loaded long ago.
     pub is_left_over: bool,
     pub(super) staged_path: OnceCell<String>,
-    pub(super) is_announced: OnceCell<()>,
+    pub(super) is_announced: AtomicBool,
 }
 
 impl Folder {

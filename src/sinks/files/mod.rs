@@ -5,6 +5,7 @@ pub mod folder;
 mod loads;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -49,8 +50,14 @@ impl Files {
     pub async fn deliver(&self, file: &StagedFile, id: AttemptId) -> Result<(), Fault> {
         let follow = async {
             let path = file.staged_path.get_or_try_init(|| self.put(file)).await?;
-            file.is_announced.get_or_try_init(|| self.loads.announce(path, file, id)).await?;
-            Ok((path, self.loads.outcome(path).await?))
+            if !file.is_announced.load(Relaxed) {
+                self.loads.announce(path, file, id).await?;
+            }
+            let load = self.loads.outcome(path).await;
+            // A pipe that was replaced, or that stays silent, may not know the file. An outage makes it forget nothing.
+            let is_known = |fault: &Fault| fault.is_outage() && fault.error.code != ErrorCode::FileLoadError;
+            file.is_announced.store(load.as_ref().err().is_none_or(is_known), Relaxed);
+            Ok((path, load?))
         };
         // A file loads at most once, so only the load's own status says what was stored.
         let (staged_path, load) =

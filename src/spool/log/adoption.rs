@@ -14,6 +14,11 @@ fn lock_name(owner: &str) -> String {
     if owner.is_empty() { OWNER_LOCK.into() } else { format!("{owner}.lock") }
 }
 
+/// A file has this name until it is ready for its real one.
+pub(super) fn unnamed(owner: &str) -> String {
+    format!("{owner}.new")
+}
+
 fn owner_of(name: &str) -> Option<&str> {
     parse_name(name).map(|(owner, _)| owner)
 }
@@ -21,8 +26,9 @@ fn owner_of(name: &str) -> Option<&str> {
 impl<D: Disk> Log<D> {
     /// The lock gets its name only once it is held, or another process could take this one for dead.
     pub(super) fn lock_own_files(&mut self) -> io::Result<()> {
-        let (unnamed, name) = (format!("{}.new", self.owner), lock_name(&self.owner));
-        if !self.locks.contains_key(&self.owner) || self.disk.read(&name, 0, 0).is_err() {
+        let (unnamed, name) = (unnamed(&self.owner), lock_name(&self.owner));
+        let is_gone = || self.disk.read(&name, 0, 0).is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound);
+        if !self.locks.contains_key(&self.owner) || is_gone() {
             let lock = self.disk.lock(&unnamed)?;
             self.disk.rename(&unnamed, &name)?;
             self.locks.insert(self.owner.clone(), lock);
@@ -68,15 +74,16 @@ impl<D: Disk> Log<D> {
 
     pub(super) fn adopt_segment(&mut self, name: &str) -> Result<Adoption, Error> {
         let expected = if let Tenancy::Exclusive(own) = &self.tenancy { Some(own.as_str()) } else { None };
-        let Scan { segment, pending, lost_rows } =
-            match Segment::scan(&self.disk, name, expected).and_then(|scan| self.check(scan)) {
-                Ok(scan) => scan,
-                Err(cause) if cause.kind() == io::ErrorKind::Unsupported && expected.is_none() => {
-                    self.stranded.insert(name.into(), explain(&self.disk, &cause));
-                    return Ok(Adoption::default());
-                }
-                Err(cause) => return Err(explain(&self.disk, &cause)),
-            };
+        let Scan { segment, pending, lost_rows } = match Segment::scan(&self.disk, name, expected)
+            .and_then(|scan| self.check(scan))
+        {
+            Ok(scan) => scan,
+            Err(cause) if cause.kind() == io::ErrorKind::Unsupported && (expected.is_none() || self.searches > 1) => {
+                self.stranded.insert(name.into(), explain(&self.disk, &cause));
+                return Ok(Adoption::default());
+            }
+            Err(cause) => return Err(explain(&self.disk, &cause)),
+        };
         let mut adoption =
             Adoption { batches: Vec::new(), loss: lost_rows.map(|rows| (rows, damage(&self.disk, &segment))) };
         let number = self.next_number();
@@ -123,6 +130,7 @@ impl<D: Disk> Log<D> {
             && !owner.is_empty()
             && self.list().is_ok_and(|names| !names.iter().any(is_its))
         {
+            let _ = self.disk.remove(&unnamed(owner));
             let _ = self.disk.remove(&lock_name(owner));
         }
     }

@@ -7,9 +7,11 @@ mod writing;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
+use std::ops::Range;
 
 use super::contents::Contents;
 use super::dead_letters;
+use super::descriptors::lacks_descriptors;
 use super::disk::Disk;
 use super::segment::{Located, Segment};
 use super::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, Written};
@@ -52,6 +54,8 @@ pub struct Log<D: Disk> {
     stranded: BTreeMap<String, Error>,
     /// Drained segments that could not be deleted yet. Their owners stay locked.
     undeleted: Vec<Segment>,
+    /// Only a client's first search, at its creation, refuses rows that it cannot send.
+    searches: u64,
     is_closed: bool,
 }
 
@@ -90,16 +94,17 @@ impl<D: Disk> Log<D> {
             orphans: VecDeque::new(),
             stranded: BTreeMap::new(),
             undeleted: Vec::new(),
+            searches: 0,
             is_closed: false,
         })
     }
 
-    /// Also gives the error for any rows that are missing from the contents.
-    pub fn read(&mut self, key: BatchKey) -> Result<(Contents, Option<Error>), Error> {
+    /// Also gives the error for any of `rows` that are missing from the contents.
+    pub fn read(&mut self, key: BatchKey, rows: &Range<u64>) -> Result<(Contents, Option<Error>), Error> {
         let Entry { segment, located, .. } = self.batches.get(&key).ok_or_else(Error::closed)?;
         let segment = &mut self.segments.get_mut(segment).expect("a batch keeps its segment").segment;
-        let contents = segment.read(&self.disk, located).map_err(|cause| explain(&self.disk, &cause))?;
-        let has_gaps = !contents.missing(&(0..located.batch.rows)).is_empty();
+        let contents = segment.read(&self.disk, located, rows).map_err(|cause| explain(&self.disk, &cause))?;
+        let has_gaps = !contents.missing(rows).is_empty();
         segment.is_damaged |= has_gaps;
         Ok((contents, has_gaps.then(|| damage(&self.disk, segment))))
     }
@@ -186,11 +191,12 @@ impl<D: Disk> Store for Log<D> {
     fn settle(&mut self, Settlement { key, refused, is_last }: &Settlement) -> Result<Settled, Error> {
         let mut settled = Settled::default();
         if let Some((rows, error)) = refused {
-            let (contents, damage) = self.read(*key)?;
+            let (contents, damage) = self.read(*key, rows)?;
             let text = as_base64(contents.text(rows));
             let stem = self.dead_letter_stem(&self.batches[key].located.destination);
             let name = dead_letters::append(&self.disk, &stem, &text, error, self.max_bytes)
-                .map_err(|cause| explain(&self.disk, &cause))?;
+                .map_err(|cause| explain(&self.disk, &cause))
+                .map_err(|error| Error { message: format!("Refused rows wait for their file. {error}"), ..error })?;
             let lost: u64 = contents.missing(rows).iter().map(|gap| gap.end - gap.start).sum();
             let moved = rows.end - rows.start - lost;
             settled.note = format!("{moved} rows were moved to {}.", self.disk.path(&name).display());
@@ -209,6 +215,7 @@ impl<D: Disk> Store for Log<D> {
         if self.is_closed {
             return Ok(());
         }
+        self.searches += 1;
         self.retry_deletions();
         self.make_room_for_others();
         self.lock_orphans().map_err(|cause| explain(&self.disk, &cause))
@@ -242,7 +249,11 @@ impl<D: Disk> Store for Log<D> {
 
 pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
     let from_system = cause.raw_os_error().is_some() || cause.kind() == io::ErrorKind::StorageFull;
-    let fix = if from_system { " Check the disk's free space and the directory's permissions." } else { "" };
+    let fix = match from_system {
+        true if lacks_descriptors(cause) => " Raise the limit on open files.",
+        true => " Check the disk's free space and the directory's permissions.",
+        false => "",
+    };
     let dir = disk.path("");
     Error::new(
         ErrorCode::SpoolError,

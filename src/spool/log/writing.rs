@@ -46,7 +46,7 @@ impl<D: Disk> Log<D> {
         (usable / 32).clamp(*SEGMENT_BYTES.start(), *SEGMENT_BYTES.end())
     }
 
-    /// Appends leave two segments of the disk free, so that compaction and dead letters always have room.
+    /// Appends leave two segments of the disk free, so that compaction always has room.
     fn make_room(&mut self, bytes: u64) -> Result<(), Fault> {
         let is_short = |log: &Self| {
             let free_bytes = log.disk.free_bytes();
@@ -97,9 +97,11 @@ impl<D: Disk> Log<D> {
 
     fn create_segment(&mut self, name: &str) -> io::Result<()> {
         self.lock_own_files()?;
-        self.disk.create(name)?;
-        self.disk.write(name, 0, &Header { length: HEADER_BYTES, rows: 0 }.encode())?;
-        self.disk.sync(name)?;
+        let unnamed = super::adoption::unnamed(&self.owner);
+        self.disk.create(&unnamed)?;
+        self.disk.write(&unnamed, 0, &Header { length: HEADER_BYTES, rows: 0 }.encode())?;
+        self.disk.sync(&unnamed)?;
+        self.disk.rename(&unnamed, name)?;
         self.disk.sync_dir()
     }
 
@@ -142,7 +144,9 @@ impl<D: Disk> Log<D> {
         let (segment, length) = self.writable_segment().ok()?;
         let (mut bytes, mut copies) = (Vec::new(), Vec::new());
         for key in keys {
-            let (contents, None) = self.read(*key).ok()? else { return None };
+            let (contents, None) = self.read(*key, &(0..self.batches[key].located.batch.rows)).ok()? else {
+                return None;
+            };
             let body: Vec<u8> = contents.0.into_iter().flat_map(|piece| piece.body).collect();
             let (Located { destination, batch, .. }, at) =
                 (self.batches[key].located.clone(), length + bytes.len() as u64);

@@ -17,9 +17,10 @@ use crate::network::Passage;
 impl Cluster<'_> {
     pub fn start_attempt(&mut self, place @ (pid, table): Place, attempt: Attempt) {
         let (ticket, key, process) = (attempt.ticket, attempt.key, self.processes.get_mut(&pid).expect("it lives"));
+        let rows = attempt.rows.clone();
         process.channels.get_mut(&table).expect("it asked").attempts.insert(ticket, attempt);
         match process.breaker.admit(self.sim.now, table as u32) {
-            Ok(()) => self.ask_store(pid, Call::Read(table, ticket, key)),
+            Ok(()) => self.ask_store(pid, Call::Read(table, ticket, key, rows)),
             Err(fault) => {
                 self.sim.note("open breaker");
                 self.schedule(self.sim.now, Event::Input(place, Input::Reply(Reply::Sent(ticket, Err(fault)))));

@@ -1,6 +1,7 @@
 //! The calls to a process's store, one at a time as in `spool::queue`, and its rounds of adoption.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ const BETWEEN_ADOPTIONS: Duration = Duration::from_secs(1);
 /// The numbers are tables.
 pub enum Call {
     Commit,
-    Read(usize, Ticket, BatchKey),
+    Read(usize, Ticket, BatchKey, Range<u64>),
     Settle(usize, Settlement),
     FindOrphans,
     Adopt,
@@ -57,8 +58,8 @@ impl Cluster<'_> {
         }
         match call {
             Call::Commit => self.commit(pid),
-            Call::Read(table, ticket, key) => {
-                if let Some(read) = self.with_store(pid, Work::Other, |store| store.read(key)) {
+            Call::Read(table, ticket, key, rows) => {
+                if let Some(read) = self.with_store(pid, Work::Other, |store| store.read(key, &rows)) {
                     self.on_read((pid, table), ticket, read);
                 }
             }

@@ -9,7 +9,7 @@ export function status(dir: string, flags: { json?: boolean }): void {
     printJson(summary)
     return
   }
-  if (destinations.length === 0) print(`No rows wait in ${dir}.`)
+  if (destinations.length + problems.length === 0) print(`No rows wait in ${dir}.`)
   for (const backlog of destinations) {
     const { rows, bytes, oldest } = backlog
     print(
