@@ -55,7 +55,8 @@ impl Files {
             }
             let load = self.loads.outcome(path).await;
             // A pipe that was replaced, or that stays silent, may not know the file. An outage makes it forget nothing.
-            let is_known = |fault: &Fault| fault.is_outage() && fault.error.code != ErrorCode::FileLoadError;
+            let is_known =
+                |fault: &Fault| fault.reaction != Reaction::Blocked && fault.error.code != ErrorCode::FileLoadError;
             file.is_announced.store(load.as_ref().err().is_none_or(is_known), Relaxed);
             Ok((path, load?))
         };
