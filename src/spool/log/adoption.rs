@@ -22,7 +22,8 @@ impl<D: Disk> Log<D> {
     /// The lock gets its name only once it is held, or another process could take this one for dead.
     pub(super) fn lock_own_files(&mut self) -> io::Result<()> {
         let (unnamed, name) = (format!("{}.new", self.owner), lock_name(&self.owner));
-        if !self.locks.contains_key(&self.owner) || self.disk.read(&name, 0, 0).is_err() {
+        let is_deleted = || self.disk.read(&name, 0, 0).is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound);
+        if !self.locks.contains_key(&self.owner) || is_deleted() {
             let lock = self.disk.lock(&unnamed)?;
             self.disk.rename(&unnamed, &name)?;
             self.locks.insert(self.owner.clone(), lock);
