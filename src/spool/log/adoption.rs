@@ -78,6 +78,10 @@ impl<D: Disk> Log<D> {
                 }
                 Err(cause) => return Err(explain(&self.disk, &cause)),
             };
+        if segment.format1.is_none() && !pending.is_empty() {
+            // A power loss must not shorten a batch once it has been sent. A disk that cannot sync still drains.
+            let _ = self.disk.sync(name);
+        }
         let mut adoption =
             Adoption { batches: Vec::new(), loss: lost_rows.map(|rows| (rows, damage(&self.disk, &segment))) };
         let number = self.next_number();
