@@ -61,11 +61,11 @@ fn check_request_ids(ledger: &Ledger) {
     }
 }
 
-/// A failed undo can change the length of a batch from one replay to the next, and so the ids of its parts.
+/// A failed undo or sync can change the length of a batch from one replay to the next, and so the ids of its parts.
 fn check_exactly_once(sim: &mut Sim, ledger: &Ledger) {
     let has_changed = ledger.requests.values().any(|sets| sets.len() > 1);
     if let Some(id) = ledger.rows.iter().position(|row| row.copies > 1) {
-        let has_excuse = sim.saw("failed undo") && has_changed && sim.saw("split");
+        let has_excuse = (sim.saw("failed undo") || sim.saw("failed sync")) && has_changed && sim.saw("split");
         ensure!(has_excuse, "row {id} landed twice in a table that deduplicates");
     }
 }

@@ -89,6 +89,7 @@ pub const MUST_OCCUR: &[&str] = &[
     "flow past a stuck table on a disk that was full",
     "loss counted",
     "not stored",
+    "no room beside a stuck table",
     "replay dropped by its id",
     "retry dropped by its id",
 ];
