@@ -44,9 +44,10 @@ pub fn append(disk: &impl Disk, stem: &str, rows: &[u8], error: &Error, max_byte
 
 /// Gives where the lines start. Half a line, left by a crash, is ended first so that it spoils no other.
 fn append_lines(disk: &impl Disk, name: &str, mut length: u64, lines: &[u8]) -> io::Result<u64> {
-    if length > 0 && disk.read(name, length - 1, 1)? != b"\n" {
-        disk.write(name, length, b"\n")?;
-        length += 1;
+    if length > 0 {
+        length += u64::from(disk.read(name, length - 1, 1)? != b"\n");
+        // After a failed sync, a newline that can be read may never reach the disk unless it is written again.
+        disk.write(name, length - 1, b"\n")?;
     }
     disk.write(name, length, lines)?;
     disk.sync(name).map(|()| length)
