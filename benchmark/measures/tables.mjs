@@ -1,13 +1,23 @@
 import { count, percent, rate } from '../report/format.mjs'
 
 const TABLES = 200
+const RUN = 50
 
 export function tables({ compare }) {
-  const { many, one } = compare({
+  const { many, inRuns, one } = compare({
     many: { trial: 'tables', tableCount: TABLES },
+    inRuns: { trial: 'tables', tableCount: TABLES, run: RUN },
     one: { trial: 'tables', tableCount: 1 },
   })
-  const ratio = many.rowsPerSecond / one.rowsPerSecond
+  function speed(how, { rowsPerSecond }) {
+    const ratio = rowsPerSecond / one.rowsPerSecond
+    return {
+      label: `${TABLES} tables on one connection: sensor rows a second, 50,000 outstanding, ${how}`,
+      target: "≥ 70% of one table's",
+      value: `${rate(rowsPerSecond)}, ${percent(ratio)} of ${rate(one.rowsPerSecond)}`,
+      met: ratio >= 0.7,
+    }
+  }
   // These are limits, so the worst run counts rather than the median.
   const worst = (figure) => Math.max(...many.runs.map((run) => run[figure]))
   const [signIns, sockets] = [worst('signIns'), worst('peakSockets')]
@@ -18,12 +28,8 @@ export function tables({ compare }) {
     met: many[figure] - one[figure] <= 30,
   })
   return [
-    {
-      label: `${TABLES} tables on one connection: sensor rows a second, 50,000 outstanding`,
-      target: "≥ 70% of one table's",
-      value: `${rate(many.rowsPerSecond)}, ${percent(ratio)} of ${rate(one.rowsPerSecond)}`,
-      met: ratio >= 0.7,
-    },
+    speed('each row to the next table', many),
+    speed(`${RUN} rows to each table in turn`, inRuns),
     {
       label: `${TABLES} tables on one connection: sign-ins and sockets`,
       target: '1 sign-in, ≤ 32 sockets',

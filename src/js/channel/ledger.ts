@@ -124,7 +124,7 @@ export class Ledger {
         page.pendingEntries--
       }
       if (page.pendingEntries === 0) pages.splice(at, 1)
-      else pages[at++]?.dropSettled()
+      else if (++at < pages.length || starts.length === ENTRIES_PER_PAGE) page.dropSettled()
     }
   }
 

@@ -29,8 +29,10 @@ pub enum Tenancy {
     /// A client has the directory to itself, and refuses one with rows for another destination.
     Exclusive(String),
     /// A connection shares the directory. The function gives the table of each destination that it can send to.
-    Shared(Box<dyn Fn(&str) -> Option<String> + Send>),
+    Shared(Box<TableOf>),
 }
+
+pub type TableOf = dyn Fn(&str) -> Option<String> + Send;
 
 pub struct Log<D: Disk> {
     disk: D,
