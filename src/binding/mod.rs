@@ -56,8 +56,8 @@ impl NativeConnection {
     }
 
     #[napi(catch_unwind)]
-    pub fn has_capacity(&self, channel: u32) -> bool {
-        self.0.has_capacity(channel)
+    pub fn has_capacity(&self, channel: u32, wanted_bytes: f64) -> bool {
+        self.0.has_capacity(channel, wanted_bytes as usize)
     }
 
     /// It copies the chunk, so the facade may reuse its buffer at once.

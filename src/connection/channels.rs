@@ -37,8 +37,6 @@ struct Channel {
     share: Share,
     /// What JavaScript may use for the chunk that it is writing. It becomes that chunk's charge.
     allowance: Option<Charge>,
-    /// The largest append that was refused since there last was room.
-    wanted_bytes: usize,
     metrics: TableMetrics,
 }
 
@@ -71,7 +69,7 @@ impl Connection {
         let (channels, max_append_bytes) = (&mut self.resources.lock().channels, share.smallest_budget().limit);
         channels.last_id += 1;
         let (channel, outbox, connection) = (channels.last_id, self.outbox.clone(), self.clone());
-        let running = Channel { commands: sender, share, allowance: None, wanted_bytes: 0, metrics: metrics.clone() };
+        let running = Channel { commands: sender, share, allowance: None, metrics: metrics.clone() };
         channels.running.insert(channel, running);
         let notify = move |notice| match notice {
             Notice::Report(report) => outbox.send_report(channel, report),
@@ -112,10 +110,8 @@ impl Connection {
     /// Adds at least `bytes` to the channel's allowance and gives how many, or gives zero if they do not fit.
     /// A channel that has stopped takes anything, because its `Stopped` event fails the rows.
     pub fn reserve(&self, channel: u32, bytes: usize) -> usize {
-        let reserve = |Channel { share, allowance, wanted_bytes, .. }: &mut Channel| {
+        let reserve = |Channel { share, allowance, .. }: &mut Channel| {
             let Some(spare) = share.room().0.checked_sub(bytes) else { return 0 };
-            // An append that was refused and given up must not hold back later waits for capacity.
-            *wanted_bytes = 0;
             let allowance = allowance.get_or_insert_with(|| share.charge(0, SystemTime::now()));
             let granted =
                 bytes + allowance.bytes().clamp(*SPARE_ALLOWANCE.start(), *SPARE_ALLOWANCE.end()).min(spare / 16);
@@ -125,13 +121,8 @@ impl Connection {
         self.with_channel(channel, reserve).unwrap_or(bytes)
     }
 
-    pub fn has_capacity(&self, channel: u32) -> bool {
-        let check = |channel: &mut Channel| {
-            let has_capacity = channel.share.has_capacity(channel.wanted_bytes);
-            channel.wanted_bytes *= usize::from(!has_capacity);
-            has_capacity
-        };
-        self.with_channel(channel, check).unwrap_or(true)
+    pub fn has_capacity(&self, channel: u32, wanted_bytes: usize) -> bool {
+        self.with_channel(channel, |channel| channel.share.has_capacity(wanted_bytes)).unwrap_or(true)
     }
 
     pub fn push(
@@ -167,7 +158,7 @@ request! {
 impl Query for ExplainRefusal {
     type Answer = Error;
     fn run(self, connection: &Arc<Connection>) -> Result<Error, Error> {
-        let explain = |Channel { share, wanted_bytes, .. }: &mut Channel| {
+        let explain = |Channel { share, .. }: &mut Channel| {
             let (smallest, fullest) = (share.smallest_budget(), share.room().1);
             // This is not `ReceiverSaturated`, which callers would retry for ever.
             if self.bytes > smallest.limit {
@@ -175,7 +166,6 @@ impl Query for ExplainRefusal {
                 let message = format!("This append alone is larger than {limit}. Append less at once, or raise it.");
                 return Error::new(ErrorCode::InvalidArgument, message);
             }
-            *wanted_bytes = self.bytes.max(*wanted_bytes);
             let ((place, option), whose) =
                 (fullest.names, if connection.has_many_tables { " for this table" } else { "" });
             let message = format!("The {place} is full{whose} ({option} is {}).", fullest.limit);

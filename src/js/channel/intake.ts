@@ -54,6 +54,8 @@ export class HandOverSchedule {
 export class Intake {
   /** How many flushes Rust has been given, or will have been once the row that is being written is done. */
   flushes = 0
+  /** The largest append that was refused since one last got room. A wait for capacity that starts now waits for it. */
+  wantedBytes = 0
   readonly #writer: ChunkWriter
   /** The bytes that Rust has set aside for this chunk and that no append has used yet. */
   #allowance = 0
@@ -136,6 +138,7 @@ export class Intake {
       this.schedule.handOverAll()
       granted = native.reserve(id, bytes - this.#allowance)
     }
+    if (bytes <= maxAppendBytes) this.wantedBytes = granted === 0 ? Math.max(bytes, this.wantedBytes) : 0
     if (granted === 0) throw failureFrom(this.bridge.query('ExplainRefusal', { channel: id, bytes }))
     this.#allowance += granted
   }

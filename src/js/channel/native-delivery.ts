@@ -143,9 +143,10 @@ export class NativeDelivery implements Delivery {
 
   waitForCapacity(wait: WaitOptions): Promise<void> {
     const { bridge } = this.owner
+    const { wantedBytes } = this.#intake
     const hasRoom = () => {
       this.checkOpen()
-      return bridge.native.hasCapacity(this.#id)
+      return bridge.native.hasCapacity(this.#id, wantedBytes)
     }
     const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
     if (hasRoom() && !wait.signal?.aborted) return Promise.resolve()

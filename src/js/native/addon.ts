@@ -9,7 +9,7 @@ export interface NativeConnection {
   call(id: number, name: string, request: string): void
   takeEvents(): string[]
   reserve(channel: number, bytes: number): number
-  hasCapacity(channel: number): boolean
+  hasCapacity(channel: number, wantedBytes: number): boolean
   push(
     channel: number,
     rows: number,
