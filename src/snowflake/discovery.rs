@@ -182,12 +182,12 @@ impl Discovery {
         }
         let known: Vec<_> =
             connections.iter().filter(|(_, value)| value.is_table()).map(|(name, _)| shown(name)).collect();
-        Err(Error::config(format!(
-            "{} has no connection {}. Set connectionName or SNOWFLAKE_DEFAULT_CONNECTION_NAME to one of: {}.",
-            path.display(),
-            shown(&name),
-            known.join(", ")
-        )))
+        let fix = if known.is_empty() {
+            "It has no connections at all. Add one as a section.".into()
+        } else {
+            format!("Set connectionName or SNOWFLAKE_DEFAULT_CONNECTION_NAME to one of: {}.", known.join(", "))
+        };
+        Err(Error::config(format!("{} has no connection {}. {fix}", path.display(), shown(&name))))
     }
 }
 
