@@ -133,6 +133,9 @@ impl<D: Disk> Log<D> {
     fn compact(&mut self) -> bool {
         let is_sealed = |number: &u64| self.active.is_none_or(|(active, _)| active != *number);
         let candidates = self.segments.iter().filter(|(number, held)| is_sealed(number) && held.is_worth_compacting());
+        // A crash in the middle of a move leaves less room than appends do, and a smaller move may still fit.
+        let free_bytes = self.disk.free_bytes();
+        let candidates = candidates.filter(|(_, held)| held.pending_bytes + HEADER_BYTES <= free_bytes);
         let emptiest = candidates.min_by_key(|(_, held)| held.pending_bytes * 1000 / held.segment.length);
         let Some((&number, held)) = emptiest else { return false };
         let keys: Vec<_> = held.pending.iter().copied().collect();
