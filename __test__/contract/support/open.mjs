@@ -1,7 +1,7 @@
 // Opens a channel from a plan. A plan is plain data, so that a child process can open the same channel as a test.
 // Each opener gives the `channel`, the `close` that its user would call, and the `owner` behind it if there is one.
 import { randomUUID } from 'node:crypto'
-import { copyFile, rm } from 'node:fs/promises'
+import { copyFile, rename, rm } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { connect, createTableClient, fanOut } from 'snowfeed'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
@@ -45,7 +45,13 @@ const OPENERS = {
   clickhouse: async (options) => standalone(await createClickHouseChannel(options)),
   async files({ stageDir, ...options }) {
     const upload = {
-      put: (path) => copyFile(path, join(stageDir, basename(path))).then(() => basename(path)),
+      // A real stage shows a file whole or not at all, and an earlier channel's announcement may arrive at any time.
+      async put(path) {
+        const unfinished = join(stageDir, randomUUID())
+        await copyFile(path, unfinished)
+        await rename(unfinished, join(stageDir, basename(path)))
+        return basename(path)
+      },
       remove: (name) => rm(join(stageDir, name)),
     }
     return standalone(await createFileChannel({ ...options, upload }))
