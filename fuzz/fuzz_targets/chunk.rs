@@ -3,16 +3,19 @@
 
 use libfuzzer_sys::fuzz_target;
 use serde::de::IgnoredAny;
-use snowfeed::pipeline::render::{Encoded, Text};
+use snowfeed::pipeline::render::{Encoded, Rendered, Text};
 
 const LITERAL: u8 = 6;
 const JSON: u8 = 7;
 
 fn render(words: &[u8], text: Text) -> Option<Vec<u8>> {
-    let mut out = Vec::new();
-    let (rows, appends) = Encoded { words: words.to_vec(), text }.render(&mut out).ok()?;
-    assert_eq!(out.iter().filter(|byte| **byte == b'\n').count() as u64, rows);
-    assert!(appends.iter().map(|append| append.row_count).sum::<u64>() <= rows);
+    let (mut slots, mut out) = (Vec::new(), Vec::new());
+    Encoded { words: words.to_vec(), text }.render(&mut slots).ok()?;
+    for Rendered { text, rows, appends, .. } in slots {
+        assert_eq!(text.iter().filter(|byte| **byte == b'\n').count() as u64, rows);
+        assert!(appends.iter().map(|append| append.row_count).sum::<u64>() <= rows);
+        out.extend(text);
+    }
     // These two tags pass their text through, and the encoder answers for it.
     if !words.iter().step_by(4).any(|byte| matches!(byte & 0xF, LITERAL | JSON)) {
         for line in str::from_utf8(&out).expect("UTF-8").split_terminator('\n') {

@@ -13,7 +13,7 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, JsString, Result};
 use napi_derive::napi;
 
-use crate::connection::{ChunkSize, Connection, calls};
+use crate::connection::{Connection, calls};
 use crate::pipeline::driver::Command;
 use crate::pipeline::json_intake;
 use crate::pipeline::render::{Encoded, Text};
@@ -60,24 +60,16 @@ impl NativeConnection {
         self.0.has_capacity(channel, wanted_bytes as usize)
     }
 
+    #[napi(catch_unwind)]
+    pub fn refund(&self, channel: u32, bytes: f64) {
+        self.0.refund(channel, bytes as usize);
+    }
+
     /// It copies the chunk, so the facade may reuse its buffer at once.
     #[napi(catch_unwind)]
-    #[allow(clippy::too_many_arguments, reason = "reading an object's fields costs more than the rest of the call")]
-    pub fn push(
-        &self,
-        channel: u32,
-        rows: u32,
-        text_bytes: f64,
-        overhead_bytes: f64,
-        listener_bytes: f64,
-        words: &[u8],
-        text: JsString,
-        is_wide: bool,
-    ) -> Result<()> {
-        let [text_bytes, overhead_bytes, listener_bytes] =
-            [text_bytes, overhead_bytes, listener_bytes].map(|bytes| bytes as usize);
-        let size = ChunkSize { rows: rows.into(), text_bytes, overhead_bytes, listener_bytes };
-        self.0.push(channel, copy_chunk(words, text, is_wide)?, size);
+    pub fn push(&self, sizes: &[f64], words: &[u8], text: JsString, is_wide: bool) -> Result<()> {
+        let sizes = sizes.as_chunks().0.iter().map(|sizes| sizes.map(|size| size as usize));
+        self.0.push(copy_chunk(words, text, is_wide)?, sizes);
         Ok(())
     }
 
@@ -128,20 +120,22 @@ pub fn compact_json(mut json: Uint8ArraySlice) -> Either<u32, String> {
     }
 }
 
-/// The chunk as NDJSON.
+/// A chunk of one channel as NDJSON.
 #[napi(catch_unwind)]
 pub fn render(words: &[u8], text: JsString, is_wide: bool) -> Result<String> {
-    let mut rows = Vec::new();
-    copy_chunk(words, text, is_wide)?.render(&mut rows).map_err(|error| napi::Error::from_reason(error.to_string()))?;
-    Ok(String::from_utf8_lossy(&rows).into_owned())
+    Ok(String::from_utf8_lossy(&render_alone(copy_chunk(words, text, is_wide)?)?).into_owned())
 }
 
-/// The exact size of the chunk's last `rows` rows as text. For appends that come close to a limit.
+/// The exact size of that NDJSON. For appends that come close to a limit.
 #[napi(catch_unwind)]
-pub fn measure_tail(words: &[u8], text: JsString, is_wide: bool, rows: u32) -> Result<f64> {
-    let text = render(words, text, is_wide)?.into_bytes();
-    let start = memchr::memrchr_iter(b'\n', &text).nth(rows as usize).map_or(0, |newline| newline + 1);
-    Ok((text.len() - start) as f64)
+pub fn measure(words: &[u8], text: JsString, is_wide: bool) -> Result<f64> {
+    Ok(render_alone(copy_chunk(words, text, is_wide)?)?.len() as f64)
+}
+
+fn render_alone(chunk: Encoded) -> Result<Vec<u8>> {
+    let mut slots = Vec::new();
+    chunk.render(&mut slots).map_err(|error| napi::Error::from_reason(error.to_string()))?;
+    Ok(slots.pop().map_or_else(Vec::new, |rendered| rendered.text))
 }
 
 fn copy_chunk(words: &[u8], text: JsString, is_wide: bool) -> Result<Encoded> {

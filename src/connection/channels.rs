@@ -1,8 +1,8 @@
-//! A connection's running channels: starting their machines, admitting their rows, and passing on their commands.
+//! A connection's running channels: starting their machines, and stopping them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use futures_util::{Stream, stream};
 use serde::Serialize;
@@ -16,15 +16,11 @@ use crate::core::error::{Error, ErrorCode};
 use crate::net::gate::Gate;
 use crate::pipeline::batch::Packing;
 use crate::pipeline::binary::as_base64;
-use crate::pipeline::driver::{Chunk, Command, Driver, Notice};
+use crate::pipeline::driver::{Command, Driver, Notice};
 use crate::pipeline::machine::{Machine, Settings};
-use crate::pipeline::render::{Encoded, Text};
 use crate::pipeline::unordered::{Attempt, Unordered};
 use crate::sinks::Sink;
 use crate::telemetry::metrics::TableMetrics;
-
-/// An allowance grows with its chunk within these bounds, so that few appends ask and little is held unused.
-const SPARE_ALLOWANCE: std::ops::RangeInclusive<usize> = 2 << 10..=64 << 10;
 
 #[derive(Default)]
 pub struct Channels {
@@ -32,12 +28,13 @@ pub struct Channels {
     last_id: u32,
 }
 
-struct Channel {
-    commands: UnboundedSender<Command>,
-    share: Share,
-    /// What JavaScript may use for the chunk that it is writing. It becomes that chunk's charge.
-    allowance: Option<Charge>,
-    metrics: TableMetrics,
+pub(super) struct Channel {
+    pub commands: UnboundedSender<Command>,
+    pub share: Share,
+    /// What JavaScript may use for appends until the next hand-over. It becomes their charge.
+    pub allowance: Option<Charge>,
+    pub last_charge_bytes: usize,
+    pub metrics: TableMetrics,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -47,13 +44,6 @@ pub struct ChannelInfo {
     pub id: u32,
     /// A larger append could never fit.
     max_append_bytes: usize,
-}
-
-pub struct ChunkSize {
-    pub rows: u64,
-    pub text_bytes: usize,
-    pub overhead_bytes: usize,
-    pub listener_bytes: usize,
 }
 
 impl Connection {
@@ -69,7 +59,8 @@ impl Connection {
         let (channels, max_append_bytes) = (&mut self.resources.lock().channels, share.smallest_budget().limit);
         channels.last_id += 1;
         let (channel, outbox, connection) = (channels.last_id, self.outbox.clone(), self.clone());
-        let running = Channel { commands: sender, share, allowance: None, metrics: metrics.clone() };
+        let running =
+            Channel { commands: sender, share, allowance: None, last_charge_bytes: 0, metrics: metrics.clone() };
         channels.running.insert(channel, running);
         let notify = move |notice| match notice {
             Notice::Report(report) => outbox.send_report(channel, report),
@@ -103,47 +94,12 @@ impl Connection {
         self.start_channel((gate, memory, settings.packing), machine, send, stream::empty())
     }
 
-    fn with_channel<T>(&self, id: u32, work: impl FnOnce(&mut Channel) -> T) -> Option<T> {
+    pub(super) fn with_channel<T>(&self, id: u32, work: impl FnOnce(&mut Channel) -> T) -> Option<T> {
         self.resources.lock().channels.running.get_mut(&id).map(work)
-    }
-
-    /// Adds at least `bytes` to the channel's allowance and gives how many, or gives zero if they do not fit.
-    /// A channel that has stopped takes anything, because its `Stopped` event fails the rows.
-    pub fn reserve(&self, channel: u32, bytes: usize) -> usize {
-        let reserve = |Channel { share, allowance, .. }: &mut Channel| {
-            let Some(spare) = share.room().0.checked_sub(bytes) else { return 0 };
-            let allowance = allowance.get_or_insert_with(|| share.charge(0, SystemTime::now()));
-            let granted =
-                bytes + allowance.bytes().clamp(*SPARE_ALLOWANCE.start(), *SPARE_ALLOWANCE.end()).min(spare / 16);
-            allowance.grow(granted);
-            granted
-        };
-        self.with_channel(channel, reserve).unwrap_or(bytes)
     }
 
     pub fn has_capacity(&self, channel: u32, wanted_bytes: usize) -> bool {
         self.with_channel(channel, |channel| channel.share.has_capacity(wanted_bytes)).unwrap_or(true)
-    }
-
-    pub fn push(
-        &self,
-        channel: u32,
-        encoded: Encoded,
-        ChunkSize { rows, text_bytes, overhead_bytes, listener_bytes }: ChunkSize,
-    ) {
-        self.with_channel(channel, |Channel { commands, share, allowance, metrics, .. }| {
-            metrics.appended.rows.inc_by(rows);
-            // Until it is rendered, wide text takes two bytes a character, and the estimate counts one.
-            let widening = if let Text::Utf16(text) = &encoded.text { text.len() } else { 0 };
-            let mut charge = allowance.take().unwrap_or_else(|| share.charge(0, SystemTime::now()));
-            charge.resize(text_bytes + overhead_bytes + widening);
-            charge.listener_bytes = listener_bytes;
-            let _ = commands.send(Command::Chunk(Chunk { encoded, charge, overhead_bytes }));
-        });
-    }
-
-    pub fn command(&self, channel: u32, command: Command) {
-        self.with_channel(channel, |channel| drop(channel.commands.send(command)));
     }
 
     pub(super) fn check_fullness(&self) {
@@ -209,6 +165,7 @@ mod tests {
     use super::*;
     use crate::core::fault::{AttemptId, Fault};
     use crate::pipeline::compress::Body;
+    use crate::pipeline::render::{Encoded, Text};
 
     struct Panicking;
 
@@ -231,11 +188,7 @@ mod tests {
         let (gate, settings) = (connection.pool.gate("snowflake", "T"), connection.tuning.settings(1000));
         let channel = connection.start_unordered(gate, connection.memory.share(), settings, Panicking).id;
         let empty_object = Encoded { words: vec![9, 0, 0, 0, 10, 0, 0, 0], text: Text::Latin1(Vec::new()) };
-        connection.push(
-            channel,
-            empty_object,
-            ChunkSize { rows: 1, text_bytes: 3, overhead_bytes: 0, listener_bytes: 0 },
-        );
+        connection.push(empty_object, [[channel as usize, 1, 3, 0, 0]].into_iter());
         connection.command(channel, Command::Flush);
 
         let stopped = loop {

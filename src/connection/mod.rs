@@ -4,6 +4,7 @@
 
 pub mod calls;
 mod channels;
+mod chunks;
 mod clickhouse;
 pub mod events;
 mod files;
@@ -19,9 +20,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::channels::Channels;
-pub use self::channels::ChunkSize;
+use self::chunks::{Queued, render_chunks};
 use self::events::{Event, Outbox};
 use self::options::{Options, Tuning};
 use self::snowflake::Snowflake;
@@ -39,6 +41,7 @@ pub struct Connection {
     pub outbox: Arc<Outbox>,
     pub telemetry: Arc<Telemetry>,
     tasks: Tasks,
+    queue: UnboundedSender<Queued>,
     tuning: Tuning,
     network: NetworkEnvironment,
     has_many_tables: bool,
@@ -72,8 +75,12 @@ impl Connection {
         let metrics = Metrics::register(name, has_many_tables, memory.clone(), disk.clone());
         let (for_logs, for_requests) = (outbox.clone(), outbox.clone());
         let telemetry = Arc::new(Telemetry::new(metrics, move |request| for_requests.send(Event::Request { request })));
+        let tasks = Tasks::new(Arc::new(move |record| for_logs.send(Event::Log { record })));
+        let (queue, queued) = unbounded_channel();
+        tasks.spawn(render_chunks(queued), drop);
         Arc::new(Self {
-            tasks: Tasks::new(Arc::new(move |record| for_logs.send(Event::Log { record }))),
+            tasks,
+            queue,
             read_back: Budget::new(tuning.max_buffered_bytes / 4, buffer, false),
             pool: Pool::new(tuning.max_in_flight_requests, has_many_tables, telemetry.clone()),
             resources: Mutex::default(),

@@ -23,8 +23,17 @@ impl Fill {
 
 #[derive(Default)]
 pub struct Batcher {
-    open: Option<(Rows, Instant)>,
+    open: Option<Open>,
     ready: VecDeque<Rows>,
+}
+
+/// The partial batch. Its text is joined once, when it is cut, because growing it would copy it again and again.
+struct Open {
+    /// Their text is only the first part.
+    rows: Rows,
+    later_text: Vec<Vec<u8>>,
+    bytes: usize,
+    since: Instant,
 }
 
 impl Batcher {
@@ -32,17 +41,20 @@ impl Batcher {
     pub fn push(&mut self, now: Instant, rows: Rows, fill: Fill) {
         let mut pieces = vec![rows];
         while let Some(mut rows) = pieces.pop() {
-            let room = fill.rows - self.open.as_ref().map_or(0, |(open, _)| open.count());
-            let rest = if rows.text.len() > fill.bytes { rows.halve() } else { rows.split_off(room) };
+            let (room, bytes) = (fill.rows - self.open_rows(), rows.text.len());
+            let rest = if bytes > fill.bytes { rows.halve() } else { rows.split_off(room) };
             match (rest, &mut self.open) {
                 (Some(rest), _) => pieces.extend([rest, rows]),
-                (None, Some((open, _))) if open.text.len() + rows.text.len() <= fill.bytes => open.append(rows),
+                (None, Some(open)) if open.bytes + bytes <= fill.bytes => {
+                    open.bytes += bytes;
+                    open.later_text.push(open.rows.absorb(rows));
+                }
                 (None, _) => {
                     self.cut();
-                    self.open = Some((rows, now));
+                    self.open = Some(Open { rows, later_text: Vec::new(), bytes, since: now });
                 }
             }
-            if self.open.as_ref().is_some_and(|(open, _)| open.count() == fill.rows) {
+            if self.open_rows() == fill.rows {
                 self.cut();
             }
         }
@@ -50,15 +62,22 @@ impl Batcher {
 
     /// When the partial batch got its first row.
     pub fn open_since(&self) -> Option<Instant> {
-        self.open.as_ref().map(|(_, since)| *since)
+        self.open.as_ref().map(|open| open.since)
     }
 
     pub fn open_bytes(&self) -> usize {
-        self.open.as_ref().map_or(0, |(rows, _)| rows.text.len())
+        self.open.as_ref().map_or(0, |open| open.bytes)
+    }
+
+    fn open_rows(&self) -> u64 {
+        self.open.as_ref().map_or(0, |open| open.rows.count())
     }
 
     pub fn cut(&mut self) {
-        self.ready.extend(self.open.take().map(|(rows, _)| rows));
+        let Some(Open { mut rows, later_text, bytes, .. }) = self.open.take() else { return };
+        rows.text.reserve_exact(bytes - rows.text.len());
+        later_text.into_iter().for_each(|text| rows.text.extend_from_slice(&text));
+        self.ready.push_back(rows);
     }
 
     pub fn next_ready(&mut self) -> Option<Rows> {

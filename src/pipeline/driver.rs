@@ -1,4 +1,4 @@
-//! Runs one channel's machine: feeds it chunks, time, sockets and replies, and carries out what it asks for.
+//! Runs one channel's machine: feeds it rows, time, sockets and replies, and carries out what it asks for.
 
 use std::time::Instant;
 
@@ -7,9 +7,9 @@ use futures_util::stream::{FuturesOrdered, FuturesUnordered};
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::batch::Packing;
+use super::batch::{Batch, Job, Packing};
 use super::machine::{Action, Input, Machine, Progress, Report, Verdict};
-use super::render::Encoded;
+use super::render::Rendered;
 use super::rows::Rows;
 use crate::core::budget::Charge;
 use crate::core::error::Error;
@@ -17,20 +17,15 @@ use crate::core::runtime;
 use crate::net::gate::{Gate, Socket};
 use crate::telemetry::metrics::TableMetrics;
 
-/// The queue of commands needs no limit of its own, because every chunk in it is charged to the budget.
+/// Compressing this much takes about as long as rendering a chunk, and is not worth waking another thread.
+const SMALL_JOB_BYTES: usize = 128 << 10;
+
+/// The queue of commands needs no limit of its own, because all rows in it are charged to the budget.
 pub enum Command {
-    Chunk(Chunk),
+    Rows(Rendered, Charge),
     EndOfTurn,
     Flush,
     Stop(Error),
-}
-
-pub struct Chunk {
-    pub encoded: Encoded,
-    /// The facade's estimate of the text, plus `overhead_bytes`.
-    pub charge: Charge,
-    /// What the appends of these rows cost besides their text.
-    pub overhead_bytes: usize,
 }
 
 pub enum Notice {
@@ -66,7 +61,7 @@ impl<N: Fn(Notice)> Driver<N> {
             {
                 let held = socket.take_if(|_| matches!(action, Action::Send(_)));
                 match action {
-                    Action::Pack(job) => jobs.push_back(runtime::compute(move || job.run(packing))),
+                    Action::Pack(job) => jobs.push_back(pack(job, packing)),
                     Action::Request(request) | Action::Send(request) => {
                         let asked_at = held.as_ref().map_or(now, |socket| socket.asked_at);
                         requests.push(call(request, asked_at).map(move |reply| (reply, held)));
@@ -103,7 +98,11 @@ impl<N: Fn(Notice)> Driver<N> {
                 }
                 Some(reply) = unasked.next() => Input::Reply(reply),
                 Some(command) = self.commands.recv() => match command {
-                    Command::Chunk(chunk) => self.render(chunk, &mut next_row).map_or_else(Input::Stop, Input::Rows),
+                    Command::Rows(Rendered { text, rows, appends, .. }, charge) => {
+                        self.metrics.appended.bytes.inc_by(text.len() as u64);
+                        next_row += rows;
+                        Input::Rows(Rows { range: next_row - rows..next_row, text, appends, charge })
+                    }
                     Command::EndOfTurn => Input::EndOfTurn,
                     Command::Flush => {
                         flushes += 1;
@@ -115,21 +114,7 @@ impl<N: Fn(Notice)> Driver<N> {
                 else => return Error::closed(),
             };
             machine.handle(Instant::now(), input);
-            // A long queue of chunks would otherwise keep sockets and other channels waiting.
-            if self.commands.len() > 1 {
-                tokio::task::yield_now().await;
-            }
         }
-    }
-
-    fn render(&self, Chunk { encoded, mut charge, overhead_bytes }: Chunk, next_row: &mut u64) -> Result<Rows, Error> {
-        let mut text = Vec::with_capacity((charge.bytes() - overhead_bytes) * 9 / 8);
-        let (row_count, appends) = encoded.render(&mut text).map_err(Error::bug)?;
-        charge.resize(text.len() + overhead_bytes);
-        self.metrics.appended.bytes.inc_by(text.len() as u64);
-        let range = *next_row..*next_row + row_count;
-        *next_row = range.end;
-        Ok(Rows { range, text, appends, charge })
     }
 
     fn report(&self, report: Report) {
@@ -148,5 +133,12 @@ impl<N: Fn(Notice)> Driver<N> {
             volume.bytes.inc_by(report.text_bytes as u64);
         }
         (self.notify)(Notice::Report(report));
+    }
+}
+
+async fn pack(job: Job, packing: Packing) -> Vec<Batch> {
+    match &job {
+        Job::Compress(rows) if rows.text.len() <= SMALL_JOB_BYTES => job.run(packing),
+        _ => runtime::compute(move || job.run(packing)).await,
     }
 }

@@ -21,8 +21,10 @@ const END: u32 = 10;
 const KEY: u32 = 11;
 const END_OF_APPEND: u32 = 12;
 const SAME_OFFSET: u32 = 13;
+const CHANNEL: u32 = 14;
 
 const LONG_LENGTH: u32 = 1024;
+const LIKELY_TEXT_BYTES: usize = 24 << 10;
 const SHORT_KEY_BYTES: usize = 32;
 pub const MAX_DEPTH: usize = 128;
 
@@ -40,12 +42,38 @@ pub enum Text {
     Utf16(Vec<u16>),
 }
 
+/// One channel's rows since the last hand-over, which may have come in several chunks.
+pub struct Rendered {
+    /// One line per row.
+    pub text: Vec<u8>,
+    pub rows: u64,
+    /// On a Named channel, the calls that the rows came in.
+    pub appends: Vec<Append>,
+    rows_in_appends: u64,
+    keys: Keys,
+}
+
+#[derive(Default)]
+struct Keys {
+    /// By key id, the start and length of its `"name":` in `text`.
+    places: Vec<(usize, usize)>,
+    text: Vec<u8>,
+}
+
+impl Rendered {
+    /// It starts with some room, or it would grow in many small steps for each table of a connection.
+    pub fn with_capacity(text_bytes: usize) -> Self {
+        let keys = Keys { places: Vec::with_capacity(32), text: Vec::with_capacity(512) };
+        Self { text: Vec::with_capacity(text_bytes), rows: 0, appends: Vec::new(), rows_in_appends: 0, keys }
+    }
+}
+
 impl Encoded {
-    /// Appends one line per row to `out`. Gives their number and, for a Named channel, the calls that they came in.
-    pub fn render(&self, out: &mut Vec<u8>) -> Result<(u64, Vec<Append>), Malformed> {
+    /// Adds each row to the slot of its channel. A new slot is the next in number.
+    pub fn render(&self, slots: &mut Vec<Rendered>) -> Result<(), Malformed> {
         match &self.text {
-            Text::Latin1(text) => Renderer::new(&self.words, text).rows(out),
-            Text::Utf16(text) => Renderer::new(&self.words, text).rows(out),
+            Text::Latin1(text) => Renderer::chunk(&self.words, text, slots),
+            Text::Utf16(text) => Renderer::chunk(&self.words, text, slots),
         }
     }
 }
@@ -61,35 +89,52 @@ impl Word {
     fn key_id(self) -> usize {
         (self.0 >> 4 & 0xFFF) as usize
     }
+
+    fn slot(self) -> usize {
+        (self.0 >> 4) as usize
+    }
 }
 
 struct Renderer<'a, U> {
     words: &'a [u8],
     text: &'a [U],
-    /// By key id, the start and length of its `"name":` in `key_text`.
-    keys: Vec<(usize, usize)>,
-    key_text: Vec<u8>,
+    keys: Keys,
 }
 
 impl<'a, U: Unit> Renderer<'a, U> {
-    fn new(words: &'a [u8], text: &'a [U]) -> Self {
-        Self { words, text, keys: Vec::new(), key_text: Vec::new() }
+    fn chunk(mut words: &'a [u8], mut text: &'a [U], slots: &mut Vec<Rendered>) -> Result<(), Malformed> {
+        let mut next_slot = Some(0);
+        while let Some(slot) = next_slot {
+            if slot == slots.len() {
+                slots.push(Rendered::with_capacity(LIKELY_TEXT_BYTES));
+            }
+            let rendered = slots.get_mut(slot).ok_or(Malformed)?;
+            let mut run = Renderer { words, text, keys: std::mem::take(&mut rendered.keys) };
+            next_slot = run.rows(rendered)?;
+            Renderer { words, text, keys: rendered.keys } = run;
+        }
+        Ok(())
     }
 
-    fn rows(mut self, out: &mut Vec<u8>) -> Result<(u64, Vec<Append>), Malformed> {
-        let (mut rows, mut rows_in_appends, mut appends) = (0, 0, Vec::new());
+    /// Renders one channel's run of rows, and gives the slot of the next run.
+    fn rows(&mut self, into: &mut Rendered) -> Result<Option<usize>, Malformed> {
         while let Ok(word) = self.word() {
-            if word.tag() == END_OF_APPEND {
-                let start = self.offset(&None)?;
-                let offsets = Offsets { end: self.offset(&start)?, start };
-                appends.push(Append { row_count: rows - std::mem::replace(&mut rows_in_appends, rows), offsets });
-            } else {
-                self.value(word, out, 0)?;
-                out.push(b'\n');
-                rows += 1;
+            match word.tag() {
+                CHANNEL => return Ok(Some(word.slot())),
+                END_OF_APPEND => {
+                    let start = self.offset(&None)?;
+                    let offsets = Offsets { end: self.offset(&start)?, start };
+                    let row_count = into.rows - std::mem::replace(&mut into.rows_in_appends, into.rows);
+                    into.appends.push(Append { row_count, offsets });
+                }
+                _ => {
+                    self.value(word, &mut into.text, 0)?;
+                    into.text.push(b'\n');
+                    into.rows += 1;
+                }
             }
         }
-        Ok((rows, appends))
+        Ok(None)
     }
 
     #[inline(always)]
@@ -133,10 +178,11 @@ impl<'a, U: Unit> Renderer<'a, U> {
                 word if word.tag() == END => break,
                 word if word.tag() == KEY => self.define_key(word)?,
                 word => {
-                    let &(start, length) = self.keys.get(word.key_id()).filter(|key| key.1 > 0).ok_or(Malformed)?;
-                    match self.key_text[start..].first_chunk::<SHORT_KEY_BYTES>() {
+                    let &(start, length) =
+                        self.keys.places.get(word.key_id()).filter(|key| key.1 > 0).ok_or(Malformed)?;
+                    match self.keys.text[start..].first_chunk::<SHORT_KEY_BYTES>() {
                         Some(block) if length <= SHORT_KEY_BYTES => write_prefix(block, length, out),
-                        _ => out.extend_from_slice(&self.key_text[start..][..length]),
+                        _ => out.extend_from_slice(&self.keys.text[start..][..length]),
                     }
                     self.value(word, out, depth)?;
                     out.push(b',');
@@ -148,13 +194,13 @@ impl<'a, U: Unit> Renderer<'a, U> {
     }
 
     fn define_key(&mut self, word: Word) -> Result<(), Malformed> {
-        let (start, (text, length)) = (self.key_text.len(), self.take_text(word)?);
-        write_string(text, length, &mut self.key_text);
-        self.key_text.push(b':');
-        if self.keys.len() <= word.key_id() {
-            self.keys.resize(word.key_id() + 1, (0, 0));
+        let (start, (text, length)) = (self.keys.text.len(), self.take_text(word)?);
+        write_string(text, length, &mut self.keys.text);
+        self.keys.text.push(b':');
+        if self.keys.places.len() <= word.key_id() {
+            self.keys.places.resize(word.key_id() + 1, (0, 0));
         }
-        self.keys[word.key_id()] = (start, self.key_text.len() - start);
+        self.keys.places[word.key_id()] = (start, self.keys.text.len() - start);
         Ok(())
     }
 

@@ -30,12 +30,13 @@ pub struct Offsets {
 }
 
 impl Rows {
-    pub fn append(&mut self, next: Rows) {
+    /// Takes over all of `next` but its text, which it gives back for the caller to add.
+    pub fn absorb(&mut self, next: Rows) -> Vec<u8> {
         assert_eq!(self.range.end, next.range.start, "only neighbouring rows can be joined");
         self.range.end = next.range.end;
-        self.text.extend_from_slice(&next.text);
         self.appends.extend(next.appends);
         self.charge.absorb(next.charge);
+        next.text
     }
 
     pub fn count(&self) -> u64 {

@@ -6,7 +6,7 @@ import { Bridge, closedClient } from '../native/bridge'
 import { describeNetwork } from '../native/environment'
 import type { Tuning } from '../tuning'
 import { remaining, type WaitOptions, within } from '../wait'
-import { HandOverSchedule } from './intake'
+import { Intake } from './intake'
 import type { DeliveryOwner, NativeDelivery, StopCode } from './native-delivery'
 import { Tracker } from './tracker'
 
@@ -28,7 +28,7 @@ export interface Closing {
 /** What a connection, a client and a standalone channel have in common: one bridge, and the channels on it. */
 export class ConnectionCore implements DeliveryOwner {
   readonly bridge: Bridge
-  readonly schedule: HandOverSchedule
+  readonly intake: Intake
   readonly disk: DeliveryOwner['disk']
   readonly deliveries = new Set<NativeDelivery>()
   /** It hears of losses that belong to no one table. */
@@ -38,7 +38,7 @@ export class ConnectionCore implements DeliveryOwner {
   constructor({ name, tuning, hasManyTables = false, filesDir }: CoreOptions) {
     const dir = filesDir ?? tuning.spool?.dir
     this.bridge = new Bridge({ name, tuning, hasManyTables, network: describeNetwork() })
-    this.schedule = new HandOverSchedule(this.bridge)
+    this.intake = new Intake(this.bridge)
     this.disk = dir === undefined ? undefined : { dir, isSpool: filesDir === undefined }
     this.#tracker = new Tracker(this.bridge.logFields)
     this.bridge.on.lost = ({ error, rows }) => {
@@ -95,7 +95,7 @@ export class ConnectionCore implements DeliveryOwner {
   }
 
   getStats(): Stats {
-    this.schedule.handOverAll()
+    this.intake.handOver()
     return this.bridge.query('GetStats', {})
   }
 

@@ -34,8 +34,8 @@ export const oneJson: Encode<unknown> = (writer, json) => {
 }
 
 export const manyRows: Encode<readonly unknown[]> = (writer, rows, maxBytes) => {
-  const limit = writer.textBytes + maxBytes
-  for (let index = 0; index < rows.length && writer.textBytes <= limit; index++) writer.writeRow(rows[index], index)
+  for (let index = 0; index < rows.length && writer.appendBytes <= maxBytes; index++)
+    writer.writeRow(rows[index], index)
   return rows.length
 }
 

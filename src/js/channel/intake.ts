@@ -1,3 +1,4 @@
+import { KeyCache } from '../encode/keys'
 import type { FormatSource } from '../encode/special'
 import { ChunkWriter } from '../encode/writer'
 import { failureFrom, isSaturated } from '../errors'
@@ -10,6 +11,8 @@ import type { Tracker, Until } from './tracker'
 
 /** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
 const CHUNK_BYTES = 120 * 1024
+/** A hand-over costs each of its channels as much as a few rows, so within a turn it waits for this much on average. */
+const HAND_OVER_BYTES_PER_CHANNEL = 16 * 1024
 /** This is more than the default budget can hold, so only a loop that never yields appends this many in one turn. */
 const ROWS_PER_DRAIN = 2 ** 18
 
@@ -18,110 +21,96 @@ function overheadOf(listener: Listener): number {
   return listener === undefined ? 128 : typeof listener === 'function' ? 256 : listener.bytes
 }
 
-/** Decides when a connection's chunks go to Rust if they do not fill first, which is at the end of the turn. */
-export class HandOverSchedule {
-  readonly #waiting = new Set<Intake>()
-  #rowsThisTurn = 0
-
-  constructor(private readonly bridge: Bridge) {}
-
-  add(intake: Intake): void {
-    if (this.#waiting.size === 0) setImmediate(this.#endTurn)
-    this.#waiting.add(intake)
-  }
-
-  /** Makes Rust's counts include every row, and gives back the allowances that are not used. */
-  handOverAll(): void {
-    for (const intake of this.#waiting) intake.handOver()
-  }
-
-  /** A loop of awaits runs microtasks but never takes events, and its ledgers would grow without limit. */
-  countRows(rows: number): void {
-    this.#rowsThisTurn += rows
-    if (this.#rowsThisTurn < ROWS_PER_DRAIN) return
-    this.#rowsThisTurn = 0
-    Promise.resolve().then(() => this.bridge.drain())
-  }
-
-  readonly #endTurn = () => {
-    for (const intake of this.#waiting) intake.endTurn()
-    this.#waiting.clear()
-    this.#rowsThisTurn = 0
-  }
-}
-
-/** Takes a channel's appends, whole or not at all, and hands them to Rust a chunk at a time. */
-export class Intake {
+/** What the intake knows of one channel. The counts are of the appends since the last hand-over. */
+export class ChannelInput {
   /** How many flushes Rust has been given, or will have been once the row that is being written is done. */
   flushes = 0
   /** The largest append that was refused since one last got room. A wait for capacity that starts now waits for it. */
   wantedBytes = 0
-  readonly #writer: ChunkWriter
-  /** The bytes that Rust has set aside for this chunk and that no append has used yet. */
-  #allowance = 0
-  #rows = 0
-  #overheadBytes = 0
+  /** The bytes that Rust has set aside for this channel and that no append has used yet. */
+  allowance = 0
+  /** Its place among the channels of the next hand-over. Its rows carry this number in the chunk. */
+  slot = 0
+  rows = 0
+  textBytes = 0
+  overheadBytes = 0
   /** The part of the overhead that stays in memory when the rows go to disk. */
-  #listenerBytes = 0
-  #isScheduled = false
+  listenerBytes = 0
+  readonly keys = new KeyCache()
+
+  constructor(
+    readonly channel: ChannelInfo,
+    readonly tracker: Tracker,
+    readonly binaryFormat: FormatSource,
+    readonly onHandOver: () => void,
+  ) {}
+}
+
+/**
+ * Takes the appends of all of a connection's channels, each whole or not at all. They share one chunk, which stays in
+ * the CPU's cache however many tables take turns. Rust renders each chunk as it fills, and gives the rows to their
+ * channels at a hand-over, which comes at the end of the turn at the latest.
+ */
+export class Intake {
+  readonly #writer = new ChunkWriter()
+  /** The channels of the next hand-over, by slot. */
+  #inputs: ChannelInput[] = []
+  #pushedBytes = 0
+  readonly #inputsThisTurn = new Set<ChannelInput>()
+  #rowsThisTurn = 0
   #isEncoding = false
   /** Work asked for by a getter or `toJSON` in the middle of a row. It runs once that row is done. */
   readonly #afterRow: (() => void)[] = []
 
-  constructor(
-    private readonly bridge: Bridge,
-    private readonly schedule: HandOverSchedule,
-    private readonly channel: ChannelInfo,
-    private readonly tracker: Tracker,
-    private readonly binaryFormat: FormatSource,
-    private readonly onHandOver: () => void,
-  ) {
-    this.#writer = new ChunkWriter(binaryFormat)
-  }
+  constructor(private readonly bridge: Bridge) {}
 
-  append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
-    if (this.#isEncoding) {
-      const own = new ChunkWriter(this.binaryFormat)
-      const rows = this.#encode(own, encode, input, listener)
-      this.#afterRow.push(() => {
-        this.handOver()
-        this.#record(rows, listener, token, until)
-        this.handOver(own)
-      })
-      return
-    }
+  append<T>(to: ChannelInput, encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
+    if (this.#isEncoding) return this.#appendWithinRow(to, encode, input, listener, token, until)
+    const writer = this.#writer
     this.#isEncoding = true
     try {
-      this.#record(this.#encode(this.#writer, encode, input, listener), listener, token, until)
+      writer.startAppend(to.keys, to.binaryFormat, to.rows > 0 ? to.slot : this.#inputs.length)
+      this.#record(to, this.#encode(to, writer, encode, input, listener), writer, listener, token, until)
     } catch (error) {
       // A loop that never yields could otherwise fill the budget with rows that nothing sends.
-      if (isSaturated(error)) this.flush()
+      if (isSaturated(error)) this.flush(to)
       throw error
     } finally {
       this.#isEncoding = false
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
     }
-    if (this.#writer.textBytes >= CHUNK_BYTES) this.handOver()
+    if (writer.textBytes < CHUNK_BYTES) return
+    this.#pushedBytes += writer.textBytes
+    if (this.#pushedBytes >= this.#inputs.length * HAND_OVER_BYTES_PER_CHANNEL) this.handOver()
+    else this.#push(writer, [])
   }
 
-  flush(): void {
+  #appendWithinRow<T>(to: ChannelInput, encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until) {
+    const writer = new ChunkWriter(to.binaryFormat)
+    const rows = this.#encode(to, writer, encode, input, listener)
+    this.#afterRow.push(() => {
+      this.handOver()
+      this.#record(to, rows, writer, listener, token, until)
+      this.handOver(writer)
+    })
+  }
+
+  flush(of: ChannelInput): void {
     const send = () => {
       this.handOver()
-      this.bridge.native.flush(this.channel.id)
+      this.bridge.native.flush(of.channel.id)
     }
-    this.flushes++
+    of.flushes++
     if (this.#isEncoding) this.#afterRow.push(send)
     else send()
   }
 
-  #encode<T>(writer: ChunkWriter, encode: Encode<T>, input: T, listener: Listener): number {
-    const { textBytes } = writer
-    writer.savePoint()
+  #encode<T>(to: ChannelInput, writer: ChunkWriter, encode: Encode<T>, input: T, listener: Listener): number {
     try {
-      const rows = encode(writer, input, this.channel.maxAppendBytes)
-      const bytes = writer.textBytes - textBytes + overheadOf(listener)
-      if (bytes > this.#allowance) this.#reserve(bytes)
-      this.#allowance -= bytes
+      const rows = encode(writer, input, to.channel.maxAppendBytes)
+      const bytes = writer.appendBytes + overheadOf(listener)
+      if (bytes > to.allowance) this.#reserve(to, bytes)
+      to.allowance -= bytes
       return rows
     } catch (error) {
       writer.rollBack()
@@ -130,51 +119,71 @@ export class Intake {
     }
   }
 
-  #reserve(bytes: number): void {
+  #reserve(to: ChannelInput, bytes: number): void {
     const { native } = this.bridge
-    const { id, maxAppendBytes } = this.channel
-    let granted = bytes > maxAppendBytes ? 0 : native.reserve(id, bytes - this.#allowance)
-    if (granted === 0 && bytes <= maxAppendBytes) {
-      this.schedule.handOverAll()
-      granted = native.reserve(id, bytes - this.#allowance)
+    const { id, maxAppendBytes } = to.channel
+    if (bytes <= maxAppendBytes) {
+      let granted = native.reserve(id, bytes - to.allowance)
+      if (granted === 0) {
+        for (const other of this.#inputs) {
+          native.refund(other.channel.id, other.allowance)
+          other.allowance = 0
+        }
+        granted = native.reserve(id, bytes - to.allowance)
+      }
+      to.wantedBytes = granted === 0 ? Math.max(bytes, to.wantedBytes) : 0
+      to.allowance += granted
     }
-    if (bytes <= maxAppendBytes) this.wantedBytes = granted === 0 ? Math.max(bytes, this.wantedBytes) : 0
-    if (granted === 0) throw failureFrom(this.bridge.query('ExplainRefusal', { channel: id, bytes }))
-    this.#allowance += granted
+    if (bytes > to.allowance) throw failureFrom(this.bridge.query('ExplainRefusal', { channel: id, bytes }))
   }
 
-  #record(rows: number, listener: Listener, token: unknown, until: Until): void {
+  #record(to: ChannelInput, rows: number, writer: ChunkWriter, listener: Listener, token: unknown, until: Until): void {
+    if (to.rows === 0) {
+      to.slot = this.#inputs.push(to) - 1
+      if (this.#inputsThisTurn.size === 0) setImmediate(this.#endTurn)
+      this.#inputsThisTurn.add(to)
+    }
     const overhead = overheadOf(listener)
-    this.tracker.add(rows, listener, token, until)
-    this.#rows += rows
-    this.#overheadBytes += overhead
-    if (until === 'settled' && (listener !== undefined || token != null)) this.#listenerBytes += overhead
-    if (this.#isScheduled) return
-    this.#isScheduled = true
-    this.schedule.add(this)
+    to.tracker.add(rows, listener, token, until)
+    to.rows += rows
+    to.textBytes += writer.appendBytes
+    to.overheadBytes += overhead
+    if (until === 'settled' && (listener !== undefined || token != null)) to.listenerBytes += overhead
   }
 
-  endTurn(): void {
-    this.#isScheduled = false
+  readonly #endTurn = () => {
     this.handOver()
-    this.bridge.native.endTurn(this.channel.id)
+    for (const { channel } of this.#inputsThisTurn) this.bridge.native.endTurn(channel.id)
+    this.#inputsThisTurn.clear()
+    this.#rowsThisTurn = 0
   }
 
+  /** Makes Rust's counts include every row, and gives back the allowances that are not used. */
   handOver(writer = this.#writer): void {
-    if (this.#rows === 0 || this.#isEncoding) return
-    const { bridge, channel } = this
-    bridge.followSubscribers()
-    bridge.native.push(
-      channel.id,
-      this.#rows,
-      writer.textBytes,
-      this.#overheadBytes,
-      this.#listenerBytes,
-      ...writer.chunk,
-    )
-    this.schedule.countRows(this.#rows)
-    this.#allowance = this.#rows = this.#overheadBytes = this.#listenerBytes = 0
+    const inputs = this.#inputs
+    if (inputs.length === 0 || this.#isEncoding) return
+    this.#inputs = []
+    this.#pushedBytes = 0
+    this.bridge.followSubscribers()
+    this.#push(writer, inputs)
+    for (const input of inputs) {
+      this.#rowsThisTurn += input.rows
+      input.allowance = input.rows = input.textBytes = input.overheadBytes = input.listenerBytes = 0
+      input.keys.forgetDefinitions()
+      input.onHandOver()
+    }
+    if (this.#rowsThisTurn < ROWS_PER_DRAIN) return
+    // A loop of awaits runs microtasks but never takes events, and its ledgers would grow without limit.
+    this.#rowsThisTurn = 0
+    Promise.resolve().then(() => this.bridge.drain())
+  }
+
+  #push(writer: ChunkWriter, handedOver: ChannelInput[]): void {
+    const sizes: number[] = []
+    for (const { channel, rows, textBytes, overheadBytes, listenerBytes } of handedOver) {
+      sizes.push(channel.id, rows, textBytes, overheadBytes, listenerBytes)
+    }
+    this.bridge.native.push(new Float64Array(sizes), ...writer.chunk)
     writer.clear()
-    this.onHandOver()
   }
 }

@@ -83,7 +83,7 @@ export class Ledger {
     }
     page.starts.push(row)
     page.listeners.push(listener)
-    page.tokens.push(token)
+    if (token != null) page.tokens[page.starts.length - 1] = token
     page.pendingEntries++
     if (typeof listener === 'function') this.awaitedEntries++
   }
@@ -120,7 +120,8 @@ export class Ledger {
           if (listener !== undefined) this.awaitedEntries--
           listener?.(result)
         }
-        listeners[index] = tokens[index] = undefined
+        listeners[index] = undefined
+        if (token != null) tokens[index] = undefined
         page.pendingEntries--
       }
       if (page.pendingEntries === 0) pages.splice(at, 1)

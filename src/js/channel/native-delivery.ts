@@ -5,14 +5,14 @@ import type { Bridge, ChannelEvent } from '../native/bridge'
 import type { ChannelInfo, Progress, RowsReport } from '../native/messages'
 import { remaining, Waiters, type WaitOptions, within } from '../wait'
 import { type Delivery, type Encode, oneRow, retryWhenRoom } from './delivery'
-import { type HandOverSchedule, Intake } from './intake'
+import { ChannelInput, type Intake } from './intake'
 import type { Listener, Tally } from './ledger'
 import { Tracker, type Until } from './tracker'
 
 /** What a channel needs of its connection. */
 export interface DeliveryOwner {
   readonly bridge: Bridge
-  readonly schedule: HandOverSchedule
+  readonly intake: Intake
   /** Where rows wait on disk, if they do. Only in a spool are they safe before they are acknowledged. */
   readonly disk: { dir: string; isSpool: boolean } | undefined
   /** Looks for rows that other processes left. It gives nothing if there can be none. */
@@ -45,7 +45,7 @@ export class NativeDelivery implements Delivery {
     lastPollError: null,
   }
   readonly #id: number
-  readonly #intake: Intake
+  readonly #input: ChannelInput
   readonly #disk: DeliveryOwner['disk']
   /** The watermarks then mean nothing to a flush until Rust has been given that flush. */
   #mayHaveBacklog = false
@@ -55,12 +55,12 @@ export class NativeDelivery implements Delivery {
     { channel, binaryFormat, logFields }: DeliveryOptions,
     usesDisk = true,
   ) {
-    const { bridge, schedule } = owner
+    const { bridge } = owner
     this.#id = channel.id
     this.#disk = usesDisk ? owner.disk : undefined
     this.hasSpool = this.#disk?.isSpool ?? false
     this.tracker = new Tracker({ ...bridge.logFields, ...logFields })
-    this.#intake = new Intake(bridge, schedule, channel, this.tracker, binaryFormat, () => this.#holdProcess())
+    this.#input = new ChannelInput(channel, this.tracker, binaryFormat, () => this.#holdProcess())
     bridge.listen(channel.id, (event) => this.onEvent(event))
   }
 
@@ -74,7 +74,7 @@ export class NativeDelivery implements Delivery {
 
   append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
     this.checkOpen('not-stored')
-    this.#intake.append(encode, input, listener, token, until)
+    this.owner.intake.append(this.#input, encode, input, listener, token, until)
   }
 
   appendWhenRoom(row: unknown, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined {
@@ -90,7 +90,7 @@ export class NativeDelivery implements Delivery {
   }
 
   flush(): void {
-    if (this.progress.settled < this.tracker.nextRow || this.#mayHaveBacklog) this.#intake.flush()
+    if (this.progress.settled < this.tracker.nextRow || this.#mayHaveBacklog) this.owner.intake.flush(this.#input)
   }
 
   async waitForFlush(wait: WaitOptions): Promise<void> {
@@ -110,7 +110,7 @@ export class NativeDelivery implements Delivery {
   /** Rejects with a failure that nothing else has reported. A timeout's message speaks of the `whole` wait. */
   waitForRows(end: number, wait: WaitOptions, timeoutCode: ErrorCode, whole = wait): Promise<void> {
     this.flush()
-    const flushes = this.#mayHaveBacklog ? this.#intake.flushes : 0
+    const flushes = this.#mayHaveBacklog ? this.#input.flushes : 0
     const isFlushed = () => {
       const { progress, stoppedBy } = this
       if (progress.settled >= end && progress.flushes >= flushes && !progress.hasBacklog) return true
@@ -143,7 +143,7 @@ export class NativeDelivery implements Delivery {
 
   waitForCapacity(wait: WaitOptions): Promise<void> {
     const { bridge } = this.owner
-    const { wantedBytes } = this.#intake
+    const { wantedBytes } = this.#input
     const hasRoom = () => {
       this.checkOpen()
       return bridge.native.hasCapacity(this.#id, wantedBytes)
@@ -185,7 +185,7 @@ export class NativeDelivery implements Delivery {
   async stop(code: StopCode, message: string): Promise<void> {
     this.refuseAppends({ code, message })
     if (this.stoppedBy) return
-    this.#intake.handOver()
+    this.owner.intake.handOver()
     this.owner.bridge.query('StopChannel', { channel: this.#id, code, message })
     await this.owner.bridge.holdUntil(this.waiters.until(() => this.stoppedBy !== undefined))
   }
@@ -238,7 +238,7 @@ export class NativeDelivery implements Delivery {
   #onStopped(reason: ErrorData): void {
     this.stoppedBy = reason
     this.closedBy ??= reason
-    this.#intake.handOver()
+    this.owner.intake.handOver()
     const error = this.leftOnDisk ?? failureFrom({ ...reason, outcome: 'unknown' })
     const outcome = { start: this.progress.settled, end: this.tracker.nextRow, error, requestId: null, retryCount: 0 }
     const unheard = this.tracker.settle(outcome)

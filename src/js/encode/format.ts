@@ -26,12 +26,14 @@ export const enum Tag {
   /** Values, each perhaps after a Key, then End. */
   Object = 9,
   End = 10,
-  /** Gives the key id its name, for the rest of the chunk or until the next such word. */
+  /** Gives the key id its name, for its channel, until the hand-over or the next such word. */
   Key = 11,
   /** Between rows, on a Named channel: the start and end offsets follow, each a String or Null. */
   EndOfAppend = 12,
   /** As an end offset: the same as the start. */
   SameOffset = 13,
+  /** Between rows: those that follow are for the channel whose slot is in bits 4 to 31. A chunk starts with slot 0. */
+  Channel = 14,
 }
 
 export const enum Word {

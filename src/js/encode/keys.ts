@@ -3,13 +3,13 @@ import { Word } from './format'
 const MAX_KEYS = 4095
 const MAX_KEY_LENGTH = 128
 /** How long a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
-const CHUNKS_PER_FULL_CACHE = 1024
+const PERIODS_PER_FULL_CACHE = 1024
 
 /** A key remembers which key followed it, so that rows of a steady shape need no lookup. */
 export class Key {
   next: Key
   firstChild: Key
-  /** The chunk in which the id was last given its name. */
+  /** The period in which the id was last given its name. */
   definedIn = -1
 
   constructor(
@@ -28,8 +28,13 @@ export class KeyCache {
   uncached = new Key('', 0)
   /** The parent of a row's own keys. */
   root = new Key('', 0, this.uncached)
-  chunk = 0
+  /** The reader knows only the ids that were given their names in this period. */
+  period = 0
   readonly #byName = new Map<string, Key>()
+
+  get all(): Iterable<Key> {
+    return this.#byName.values()
+  }
 
   find(name: string): Key {
     let key = this.#byName.get(name)
@@ -40,9 +45,8 @@ export class KeyCache {
     return key
   }
 
-  /** Forgets which ids the reader has seen. */
-  startChunk(): void {
-    if (++this.chunk % CHUNKS_PER_FULL_CACHE !== 0 || this.#byName.size < MAX_KEYS) return
+  forgetDefinitions(): void {
+    if (++this.period % PERIODS_PER_FULL_CACHE !== 0 || this.#byName.size < MAX_KEYS) return
     this.#byName.clear()
     this.uncached = new Key('', 0)
     this.root = new Key('', 0, this.uncached)

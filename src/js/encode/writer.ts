@@ -28,57 +28,68 @@ export class ChunkWriter {
   private words = new Int32Array(INITIAL_WORDS)
   private view = new DataView(this.words.buffer)
   private limit = INITIAL_WORDS - SPARE_WORDS
-  private readonly keys = new KeyCache()
-  private readonly saved = { length: 0, text: '', impliedBytes: 0 }
+  private keys = new KeyCache()
+  /** The slot of the channel that the last row was for. */
+  private slot = 0
+  private readonly saved = { length: 0, text: '', impliedBytes: 0, slot: 0 }
+  private readonly append = { start: 0, textBytes: 0 }
   private rowStartBytes = 0
-  /** Where keys were last all defined anew, so that the chunk can be read from there. */
-  private tail = { words: 0, characters: 0 }
 
-  constructor(private readonly binaryFormat: FormatSource) {}
+  constructor(private binaryFormat: FormatSource = () => 'BASE64') {}
 
   /** Close to the size of the chunk as JSON. Rust corrects the budget once it knows. */
   get textBytes(): number {
     return this.length * 2 + this.text.length + this.impliedBytes
   }
 
+  /** The part of `textBytes` that was written since `startAppend`. */
+  get appendBytes(): number {
+    return this.textBytes - this.append.textBytes
+  }
+
   get chunk(): Chunk {
-    return this.chunkFrom(0, 0)
-  }
-
-  private chunkFrom(words: number, characters: number): Chunk {
-    const text = this.text.slice(characters)
-    return [new Uint8Array(this.words.buffer, words * 4, (this.length - words) * 4), text, BEYOND_LATIN1.test(text)]
-  }
-
-  private startTail(): void {
-    this.keys.startChunk()
-    this.tail = { words: this.length, characters: this.text.length }
+    return [new Uint8Array(this.words.buffer, 0, this.length * 4), this.text, BEYOND_LATIN1.test(this.text)]
   }
 
   clear(): void {
-    Object.assign(this.saved, { length: 0, text: '', impliedBytes: 0 })
-    this.rollBack()
+    Object.assign(this.saved, { length: 0, text: '', impliedBytes: 0, slot: 0 })
+    this.restore()
   }
 
-  savePoint(): void {
-    this.saved.length = this.length
-    this.saved.text = this.text
-    this.saved.impliedBytes = this.impliedBytes
+  /** Says whose rows come next. `rollBack` returns to just before this call. */
+  startAppend(keys: KeyCache, binaryFormat: FormatSource, slot: number): void {
+    const { saved } = this
+    saved.length = this.length
+    saved.text = this.text
+    saved.impliedBytes = this.impliedBytes
+    saved.slot = this.slot
+    if (slot !== this.slot) this.length = this.word(Tag.Channel | (slot << Word.KeyShift), this.length)
+    this.slot = slot
+    this.keys = keys
+    this.binaryFormat = binaryFormat
+    this.append.start = this.length
+    this.append.textBytes = this.textBytes
   }
 
   rollBack(): void {
-    ;({ length: this.length, text: this.text, impliedBytes: this.impliedBytes } = this.saved)
-    this.startTail()
+    this.keys.forgetDefinitions()
+    this.restore()
+  }
+
+  private restore(): void {
+    ;({ length: this.length, text: this.text, impliedBytes: this.impliedBytes, slot: this.slot } = this.saved)
     if (this.length === 0 && this.words.length > KEPT_WORDS) this.resize(0, KEPT_WORDS)
   }
 
   /** `index` is the row's place in an `appendRows`, for messages. */
   writeRow(row: unknown, index = -1): void {
+    const start = this.length
+    const characters = this.text.length
     this.rowStartBytes = this.textBytes
     try {
       const fields = isPlain(row) ? row : this.rowFields(row)
-      this.length = this.object(fields, this.reserve(this.length), 1, this.keys.root)
-      if (this.exceedsRowLimit(this.rowStartBytes, 1)) throw new BadValue(TOO_LARGE)
+      this.length = this.object(fields, this.reserve(start), 1, this.keys.root)
+      if (this.exceedsRowLimit(start, characters, this.rowStartBytes)) throw new BadValue(TOO_LARGE)
     } catch (thrown) {
       throw BadValue.from(thrown).toError(index < 0 ? 'row' : `rows[${index}]`)
     }
@@ -113,14 +124,29 @@ export class ChunkWriter {
     else this.length = end === undefined ? this.word(Tag.Null, at) : this.string(Tag.String, end, at)
   }
 
-  /** Whether the last `rows` rows, begun when `textBytes` was `before`, pass 15 MiB. Only large rows are measured. */
-  exceedsRowLimit(before: number, rows: number): boolean {
-    if ((this.textBytes - before) * MAX_SIZE_RATIO <= Limit.RowBytes) return false
-    // From the tail, or an appendRows of large rows would render all the earlier ones again for each.
-    const chunk =
-      rows === 1 && this.tail.words < this.length ? this.chunkFrom(this.tail.words, this.tail.characters) : this.chunk
-    this.startTail()
-    return addon().measureTail(...chunk, rows) - 1 > Limit.RowBytes
+  /** Whether all that was written since `startAppend` passes the limit on one row. */
+  get appendExceedsRowLimit(): boolean {
+    return this.exceedsRowLimit(this.append.start, this.saved.text.length, this.append.textBytes)
+  }
+
+  /** Whether the rows from this position on pass 15 MiB. Only large rows are measured. */
+  private exceedsRowLimit(words: number, characters: number, textBytes: number): boolean {
+    return (
+      (this.textBytes - textBytes) * MAX_SIZE_RATIO > Limit.RowBytes && this.measure(words, characters) > Limit.RowBytes
+    )
+  }
+
+  /** The rows' keys may have been named in an earlier chunk, so an empty row that names them all goes first. */
+  private measure(words: number, characters: number): number {
+    const copy = new ChunkWriter()
+    let at = copy.word(Tag.Object, 0)
+    for (const { bits, name } of this.keys.all) at = copy.string(Tag.Key | bits, name, copy.reserve(at))
+    at = copy.word(Tag.End, at)
+    copy.length = at + this.length - words
+    copy.resize(at, copy.length)
+    copy.words.set(this.words.subarray(words, this.length), at)
+    copy.text += this.text.slice(characters)
+    return addon().measure(...copy.chunk) - '{}\n\n'.length
   }
 
   private rowFields(row: unknown): object {
@@ -152,7 +178,7 @@ export class ChunkWriter {
           else previous.next = key
         }
         at = this.reserve(at)
-        if (key.definedIn !== keys.chunk) at = this.defineKey(key, name, at)
+        if (key.definedIn !== keys.period) at = this.defineKey(key, name, at)
         else keyBytes += name.length + 4
 
         if (typeof value === 'string') at = this.string(Tag.String | key.bits, value, at)
@@ -169,7 +195,7 @@ export class ChunkWriter {
   }
 
   private defineKey(key: Key, name: string, at: number): number {
-    if (key.bits !== 0) key.definedIn = this.keys.chunk
+    if (key.bits !== 0) key.definedIn = this.keys.period
     return this.string(Tag.Key | key.bits, name, at)
   }
 

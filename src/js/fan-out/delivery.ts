@@ -183,7 +183,7 @@ function outcomesOf({ parts }: Join): Record<string, StreamingIngestError | null
 }
 
 function render<T>(encode: Encode<T>, input: T): string[] {
-  const writer = new ChunkWriter(() => 'BASE64')
+  const writer = new ChunkWriter()
   encode(writer, input, Infinity)
   return addon()
     .render(...writer.chunk)

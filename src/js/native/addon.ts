@@ -10,14 +10,9 @@ export interface NativeConnection {
   takeEvents(): string[]
   reserve(channel: number, bytes: number): number
   hasCapacity(channel: number, wantedBytes: number): boolean
-  push(
-    channel: number,
-    rows: number,
-    textBytes: number,
-    overheadBytes: number,
-    listenerBytes: number,
-    ...chunk: Chunk
-  ): void
+  refund(channel: number, bytes: number): void
+  /** `sizes` has five numbers for each channel that is handed its rows. See `HandOver` in `src/connection/chunks.rs`. */
+  push(sizes: Float64Array, ...chunk: Chunk): void
   endTurn(channel: number): void
   flush(channel: number): void
   countRefusal(): void
@@ -30,7 +25,7 @@ interface Addon {
   metricsText(): string
   compactJson(json: Uint8Array): number | string
   render(...chunk: Chunk): string
-  measureTail(...chunkAndRows: [...Chunk, rows: number]): number
+  measure(...chunk: Chunk): number
 }
 
 let loaded: Addon | undefined

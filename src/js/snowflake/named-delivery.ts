@@ -15,10 +15,9 @@ export interface NamedAppend {
 }
 
 const withOffsets: Encode<NamedAppend> = (writer, { rows, isSingle, start, end }, maxBytes) => {
-  const before = writer.textBytes
   if (isSingle) writer.writeRow(rows[0])
   else manyRows(writer, rows, maxBytes)
-  if (!isSingle && writer.textBytes - before <= maxBytes && writer.exceedsRowLimit(before, rows.length)) {
+  if (!isSingle && writer.appendBytes <= maxBytes && writer.appendExceedsRowLimit) {
     throw refusal('InvalidArgument', 'These rows pass 15 MiB, and one append travels as one request. Append fewer.')
   }
   writer.endAppend(start, end)
