@@ -41,7 +41,10 @@ impl HandOver {
     fn give(mut self, rendered: Option<Rendered>) {
         let _ = self.commands.send(match rendered {
             Some(mut rendered) => {
-                rendered.text.shrink_to_fit();
+                // The budget does not pay for spare room. Shrinking in place would leave holes too small to use again.
+                if rendered.text.capacity() > rendered.text.len() * 5 / 4 {
+                    rendered.text = rendered.text.clone();
+                }
                 self.charge.resize(rendered.text.len() + self.overhead_bytes);
                 Command::Rows(rendered, self.charge)
             }

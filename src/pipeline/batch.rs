@@ -1,11 +1,13 @@
 //! A batch is the unit of sending: compressed rows, and the history of attempts to deliver them.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use ring::digest::{SHA256, digest};
 
+use super::batcher::FILL_BYTES;
 use super::compress::{Body, Compression};
-use super::rows::{Append, Offsets, Rows};
+use super::rows::{Append, Gathered, Offsets, Rows};
 use crate::core::budget::Charge;
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::AttemptId;
@@ -70,10 +72,15 @@ impl Packing {
     }
 }
 
+thread_local! {
+    /// Where a batch's text is joined. Fresh memory would cost a page fault for every few rows.
+    static JOINED: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
 /// CPU work that a machine hands to its driver.
 #[derive(Debug)]
 pub enum Job {
-    Compress(Rows),
+    Compress(Gathered),
     Split(Batch),
 }
 
@@ -82,7 +89,17 @@ impl Job {
     pub fn run(self, packing: Packing) -> Vec<Batch> {
         let mut batches = Vec::new();
         match self {
-            Self::Compress(rows) => pack(rows, packing, &mut batches),
+            Self::Compress(Gathered { rows, later_text, .. }) if later_text.is_empty() => {
+                pack(rows, packing, &mut batches);
+            }
+            Self::Compress(Gathered { rows, later_text, bytes }) => {
+                let mut text = JOINED.take();
+                text.clear();
+                text.reserve_exact(bytes);
+                [rows.text].into_iter().chain(later_text).for_each(|part| text.extend_from_slice(&part));
+                let text = pack(Rows { text, ..rows }, packing, &mut batches);
+                JOINED.set(if bytes <= FILL_BYTES { text } else { Vec::new() });
+            }
             Self::Split(whole) => {
                 let Batch { range, body, appends, mut charge, .. } = whole;
                 let first_row = range.start;
@@ -115,7 +132,8 @@ pub fn id_from(text: &str) -> uuid::Uuid {
     uuid::Builder::from_random_bytes(*hash.as_ref().first_chunk().expect("32 bytes")).into_uuid()
 }
 
-fn pack(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {
+/// Gives back the buffer of the text.
+fn pack(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) -> Vec<u8> {
     let body = Body::compress(&rows.text, packing.compression);
     if body.bytes.len() > packing.max_body_bytes
         && let Some(second) = rows.halve()
@@ -123,7 +141,7 @@ fn pack(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {
         pack(rows, packing, batches);
         return pack(second, packing, batches);
     }
-    let Rows { range, appends, charge, .. } = rows;
+    let Rows { range, text, appends, charge } = rows;
     batches.push(Batch {
         range,
         body,
@@ -133,6 +151,7 @@ fn pack(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {
         maybe_stored: false,
         awaits_commit: false,
     });
+    text
 }
 
 fn pack_halves(mut rows: Rows, packing: Packing, batches: &mut Vec<Batch>) {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::rows::Rows;
+use super::rows::{Gathered, Rows};
 
 /// Large enough to compress well, and small enough that encoding, compressing and sending overlap.
 pub const FILL_BYTES: usize = 2_000_000;
@@ -23,17 +23,8 @@ impl Fill {
 
 #[derive(Default)]
 pub struct Batcher {
-    open: Option<Open>,
-    ready: VecDeque<Rows>,
-}
-
-/// The partial batch. Its text is joined once, when it is cut, because growing it would copy it again and again.
-struct Open {
-    /// Their text is only the first part.
-    rows: Rows,
-    later_text: Vec<Vec<u8>>,
-    bytes: usize,
-    since: Instant,
+    open: Option<(Gathered, Instant)>,
+    ready: VecDeque<Gathered>,
 }
 
 impl Batcher {
@@ -45,13 +36,10 @@ impl Batcher {
             let rest = if bytes > fill.bytes { rows.halve() } else { rows.split_off(room) };
             match (rest, &mut self.open) {
                 (Some(rest), _) => pieces.extend([rest, rows]),
-                (None, Some(open)) if open.bytes + bytes <= fill.bytes => {
-                    open.bytes += bytes;
-                    open.later_text.push(open.rows.absorb(rows));
-                }
+                (None, Some((open, _))) if open.bytes + bytes <= fill.bytes => open.append(rows),
                 (None, _) => {
                     self.cut();
-                    self.open = Some(Open { rows, later_text: Vec::new(), bytes, since: now });
+                    self.open = Some((Gathered { rows, later_text: Vec::new(), bytes }, now));
                 }
             }
             if self.open_rows() == fill.rows {
@@ -62,25 +50,22 @@ impl Batcher {
 
     /// When the partial batch got its first row.
     pub fn open_since(&self) -> Option<Instant> {
-        self.open.as_ref().map(|open| open.since)
+        self.open.as_ref().map(|(_, since)| *since)
     }
 
     pub fn open_bytes(&self) -> usize {
-        self.open.as_ref().map_or(0, |open| open.bytes)
+        self.open.as_ref().map_or(0, |(open, _)| open.bytes)
     }
 
     fn open_rows(&self) -> u64 {
-        self.open.as_ref().map_or(0, |open| open.rows.count())
+        self.open.as_ref().map_or(0, |(open, _)| open.rows.count())
     }
 
     pub fn cut(&mut self) {
-        let Some(Open { mut rows, later_text, bytes, .. }) = self.open.take() else { return };
-        rows.text.reserve_exact(bytes - rows.text.len());
-        later_text.into_iter().for_each(|text| rows.text.extend_from_slice(&text));
-        self.ready.push_back(rows);
+        self.ready.extend(self.open.take().map(|(gathered, _)| gathered));
     }
 
-    pub fn next_ready(&mut self) -> Option<Rows> {
+    pub fn next_ready(&mut self) -> Option<Gathered> {
         self.ready.pop_front()
     }
 }

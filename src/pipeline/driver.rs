@@ -138,7 +138,7 @@ impl<N: Fn(Notice)> Driver<N> {
 
 async fn pack(job: Job, packing: Packing) -> Vec<Batch> {
     match &job {
-        Job::Compress(rows) if rows.text.len() <= SMALL_JOB_BYTES => job.run(packing),
+        Job::Compress(gathered) if gathered.bytes <= SMALL_JOB_BYTES => job.run(packing),
         _ => runtime::compute(move || job.run(packing)).await,
     }
 }

@@ -29,16 +29,27 @@ pub struct Offsets {
     pub end: Option<Arc<str>>,
 }
 
-impl Rows {
-    /// Takes over all of `next` but its text, which it gives back for the caller to add.
-    pub fn absorb(&mut self, next: Rows) -> Vec<u8> {
-        assert_eq!(self.range.end, next.range.start, "only neighbouring rows can be joined");
-        self.range.end = next.range.end;
-        self.appends.extend(next.appends);
-        self.charge.absorb(next.charge);
-        next.text
-    }
+/// The rows of one batch. Their text stays in parts until it is compressed, because growing it would copy it many times.
+#[derive(Debug)]
+pub struct Gathered {
+    /// They have only the first part of the text.
+    pub rows: Rows,
+    pub later_text: Vec<Vec<u8>>,
+    pub bytes: usize,
+}
 
+impl Gathered {
+    pub fn append(&mut self, next: Rows) {
+        assert_eq!(self.rows.range.end, next.range.start, "only neighbouring rows can be joined");
+        self.rows.range.end = next.range.end;
+        self.rows.appends.extend(next.appends);
+        self.rows.charge.absorb(next.charge);
+        self.bytes += next.text.len();
+        self.later_text.push(next.text);
+    }
+}
+
+impl Rows {
     pub fn count(&self) -> u64 {
         self.range.end - self.range.start
     }
