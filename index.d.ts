@@ -264,6 +264,33 @@ declare class FanOutChannel<Row extends object = object> extends UnorderedChanne
 	/** `await using` closes with the defaults. */
 	[Symbol.asyncDispose](): Promise<void>;
 }
+declare class ChannelOwner {
+	#private;
+	/** True from the moment `close` is called. */
+	get isClosed(): boolean;
+	/** Sends what every channel has gathered, without waiting. */
+	initiateFlush(): void;
+	/**
+	 * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel is its
+	 * commit. That includes rows that a dead process left in the spool. Rejects with `ClientWaitForFlushTimeout`, or
+	 * with a failure that neither a promise nor a handler has reported.
+	 */
+	waitForFlush(wait?: Wait): Promise<void>;
+	/**
+	 * Names what is wrong now, and makes no request: a refused sign-in, a paused table, a nearly full buffer or spool,
+	 * an outage of over 10 seconds, or rows that Snowflake has lately rejected.
+	 */
+	health(): Health;
+	/** The metrics of all channels together, as of now. It works after `close` too. */
+	getStats(): Stats;
+	/**
+	 * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees everything. Even when it rejects,
+	 * every channel is closed and every append has settled. Later calls wait for the first, and then resolve.
+	 */
+	close(options?: CloseOptions): Promise<void>;
+	/** `await using` closes with the defaults. */
+	[Symbol.asyncDispose](): Promise<void>;
+}
 /** A channel as Snowflake reports it. What Snowflake leaves out is `null`. */
 export interface ChannelStatus {
 	databaseName: string;
@@ -388,7 +415,7 @@ export interface OpenChannelResult<Row extends object = object> {
 	status: ChannelStatus;
 }
 /** A signed-in connection with one table or pipe. Create it once and keep it: an idle client makes no requests. */
-export declare class StreamingIngestClient {
+export declare class StreamingIngestClient extends ChannelOwner {
 	#private;
 	/** Names the client in logs. */
 	readonly clientName: string;
@@ -400,8 +427,6 @@ export declare class StreamingIngestClient {
 	readonly pipeName: string;
 	/** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
 	get binaryInputFormat(): BinaryInputFormat;
-	/** True from the moment `close` is called. */
-	get isClosed(): boolean;
 	/** The same instance each time. Give `Row` to have column names checked. */
 	getElasticChannel<Row extends object = object>(): Promise<StreamingIngestElasticChannel<Row>>;
 	/**
@@ -416,25 +441,6 @@ export declare class StreamingIngestClient {
 	getChannelStatuses(names: readonly string[]): Promise<Record<string, ChannelStatus>>;
 	/** Asks Snowflake, in one request. A channel that is unknown, or has committed nothing, gives `null`. */
 	getLatestCommittedOffsetTokens(names: readonly string[]): Promise<Record<string, string | null>>;
-	/** Sends what every channel has gathered, without waiting. */
-	initiateFlush(): void;
-	/**
-	 * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel
-	 * is its commit. Rejects with
-	 * `ClientWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
-	 */
-	waitForFlush(wait?: Wait): Promise<void>;
-	/**
-	 * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees the client. Even when it
-	 * rejects, the client is closed and every append has settled. Later calls wait for the first, and then resolve.
-	 */
-	close(options?: CloseOptions): Promise<void>;
-	/** This client's metrics, as of now. It works after `close` too. */
-	getStats(): Stats;
-	/** Names what is wrong now, as a connection's `health` does. It makes no request. */
-	health(): Health;
-	/** `await using` closes with the defaults. */
-	[Symbol.asyncDispose](): Promise<void>;
 }
 /** The keys of a profile file. They are those of Snowflake's own SDK. An unknown key gets a warning. */
 export interface ConnectionProperties {
@@ -524,10 +530,8 @@ export interface ConnectOptions extends TuningOptions {
  */
 export declare function connect(options?: ConnectOptions): Connection;
 /** One sign-in, one pool of sockets, one memory budget and one spool, shared by many tables. */
-export declare class Connection {
+export declare class Connection extends ChannelOwner {
 	#private;
-	/** True from the moment `close` is called. */
-	get isClosed(): boolean;
 	/**
 	 * Gives a table's Elastic channel, the same instance each time, and makes no request. `table` is `DB.SCHEMA.TABLE`,
 	 * or its last parts if `dbName` and `schemaName` are known. Put a part in double quotes to keep its case.
@@ -545,28 +549,6 @@ export declare class Connection {
 	}): Promise<OpenChannelResult<Row>>;
 	/** Signs in, or rejects with the cause. Appends do not need it, and it may be called again after a failure. */
 	ready(wait?: Wait): Promise<void>;
-	/**
-	 * Names what is wrong now, and makes no request: a refused sign-in, a paused table, a nearly full buffer or spool,
-	 * an outage of over 10 seconds, or rows that Snowflake has lately rejected.
-	 */
-	health(): Health;
-	/** Sends what every channel has gathered, without waiting. */
-	initiateFlush(): void;
-	/**
-	 * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel is its
-	 * commit. That includes rows that a dead process left in the spool. Rejects with `ClientWaitForFlushTimeout`, or
-	 * with a failure that neither a promise nor a handler has reported.
-	 */
-	waitForFlush(wait?: Wait): Promise<void>;
-	/** The metrics of all tables together, as of now. It works after `close` too. */
-	getStats(): Stats;
-	/**
-	 * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees the connection. Even when it
-	 * rejects, the connection is closed and every append has settled. Later calls wait for the first, and then resolve.
-	 */
-	close(options?: CloseOptions): Promise<void>;
-	/** `await using` closes with the defaults. */
-	[Symbol.asyncDispose](): Promise<void>;
 }
 /**
  * Signs in and gives a client for one table, through the table's default pipe, as Snowflake's own SDK does.

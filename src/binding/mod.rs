@@ -15,7 +15,7 @@ use napi_derive::napi;
 
 use crate::connection::{Connection, calls};
 use crate::pipeline::driver::Command;
-use crate::pipeline::json_intake;
+use crate::pipeline::raw_json;
 use crate::pipeline::render::{Encoded, Text};
 
 #[napi]
@@ -114,7 +114,7 @@ pub fn metrics_text() -> String {
 #[napi(catch_unwind)]
 pub fn compact_json(mut json: Uint8ArraySlice) -> Either<u32, String> {
     // SAFETY: this is the facade's private buffer, and no JavaScript runs during the call.
-    match json_intake::compact(unsafe { json.as_mut() }) {
+    match raw_json::compact(unsafe { json.as_mut() }) {
         Ok(length) => Either::A(length as u32),
         Err(problem) => Either::B(problem.to_string()),
     }

@@ -9,7 +9,6 @@ use serde::Serialize;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::Connection;
-use super::calls::{Query, request};
 use super::events::Event;
 use crate::core::budget::{Charge, Share};
 use crate::core::error::{Error, ErrorCode};
@@ -105,53 +104,34 @@ impl Connection {
     pub(super) fn check_fullness(&self) {
         [&self.memory, &self.disk].into_iter().for_each(|budget| self.telemetry.health.check_fullness(budget));
     }
-}
 
-request! {
     /// Gives the error for an append of `bytes` that did not fit.
-    ExplainRefusal { channel: u32, bytes: usize }
-}
-impl Query for ExplainRefusal {
-    type Answer = Error;
-    fn run(self, connection: &Arc<Connection>) -> Result<Error, Error> {
+    pub(super) fn explain_refusal(&self, channel: u32, bytes: usize) -> Result<Error, Error> {
         let explain = |Channel { share, .. }: &mut Channel| {
             let (smallest, fullest) = (share.smallest_budget(), share.room().1);
             // This is not `ReceiverSaturated`, which callers would retry for ever.
-            if self.bytes > smallest.limit {
+            if bytes > smallest.limit {
                 let limit = format!("{} ({})", smallest.names.1, smallest.limit);
                 let message = format!("This append alone is larger than {limit}. Append less at once, or raise it.");
                 return Error::new(ErrorCode::InvalidArgument, message);
             }
-            let ((place, option), whose) =
-                (fullest.names, if connection.has_many_tables { " for this table" } else { "" });
+            let ((place, option), whose) = (fullest.names, if self.has_many_tables { " for this table" } else { "" });
             let message = format!("The {place} is full{whose} ({option} is {}).", fullest.limit);
             Error::new(ErrorCode::ReceiverSaturated, message + " Await waitForCapacity() and append again.")
         };
-        connection.check_fullness();
-        Ok(connection.with_channel(self.channel, explain).unwrap_or_else(Error::closed).of_rows(false))
+        self.check_fullness();
+        Ok(self.with_channel(channel, explain).unwrap_or_else(Error::closed).of_rows(false))
     }
-}
 
-request! {
     /// Fails the channel's pending rows with this error, or leaves them on disk.
-    StopChannel { channel: u32, code: ErrorCode, message: String }
-}
-impl Query for StopChannel {
-    type Answer = ();
-    fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        connection.command(self.channel, Command::Stop(Error::new(self.code, self.message)));
+    pub(super) fn stop_channel(&self, channel: u32, code: ErrorCode, message: String) -> Result<(), Error> {
+        self.command(channel, Command::Stop(Error::new(code, message)));
         Ok(())
     }
-}
 
-request! {
     /// Frees the rows of a failed batch, and gives them as NDJSON if they are wanted.
-    TakeFailedRows { body_id: u32, is_wanted: bool }
-}
-impl Query for TakeFailedRows {
-    type Answer = Option<String>;
-    fn run(self, connection: &Arc<Connection>) -> Result<Self::Answer, Error> {
-        let body = connection.outbox.take_failed_body(self.body_id).filter(|_| self.is_wanted);
+    pub(super) fn take_failed_rows(&self, body_id: u32, is_wanted: bool) -> Result<Option<String>, Error> {
+        let body = self.outbox.take_failed_body(body_id).filter(|_| is_wanted);
         Ok(body.map(|body| String::from_utf8_lossy(&as_base64(body.text())).into_owned()))
     }
 }

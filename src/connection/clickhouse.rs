@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Connection;
-use super::calls::{Query, request};
 use super::channels::ChannelInfo;
 use crate::core::error::Error;
 use crate::net::http::Http;
@@ -15,17 +14,14 @@ use crate::spool::log::Tenancy;
 /// Each insert makes a part, so ClickHouse wants few and large ones.
 const LARGEST_FILL_BYTES: usize = 8_000_000;
 
-request!(StartClickHouse { config: Config });
-impl Query for StartClickHouse {
-    type Answer = ChannelInfo;
-    fn run(self, connection: &Arc<Connection>) -> Result<ChannelInfo, Error> {
-        let Connection { tuning, network, pool, memory, .. } = &**connection;
-        let sink = ClickHouse::new(Http::new(network, tuning.request_timeout_ms.0)?, self.config)?;
-        let spool =
-            connection.open_spool(Tenancy::Exclusive(sink.destination()))?.map(|spool| (spool, sink.destination()));
+impl Connection {
+    pub(super) fn start_clickhouse(self: &Arc<Self>, config: Config) -> Result<ChannelInfo, Error> {
+        let Connection { tuning, network, pool, memory, .. } = &**self;
+        let sink = ClickHouse::new(Http::new(network, tuning.request_timeout_ms.0)?, config)?;
+        let spool = self.open_spool(Tenancy::Exclusive(sink.destination()))?.map(|spool| (spool, sink.destination()));
         // A batch must be able to fill while others are in flight.
         let fill = Fill::bytes((memory.limit / 8).clamp(FILL_BYTES, LARGEST_FILL_BYTES));
         let settings = Settings { fill, sends_when_idle: false, ..tuning.settings(usize::MAX) };
-        connection.start_sink((pool.gate("clickhouse", &sink.label), memory.share()), settings, sink, spool)
+        self.start_sink((pool.gate("clickhouse", &sink.label), memory.share()), settings, sink, spool)
     }
 }

@@ -9,7 +9,6 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
 use super::Connection;
-use super::calls::{Call, Query, request};
 use super::channels::ChannelInfo;
 use super::events::Event;
 use crate::core::error::Error;
@@ -27,32 +26,33 @@ use crate::spool::queue::Queue;
 /// An attempt follows a load for minutes, and all of that counts as time spent.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(180);
 
-request! {
+impl Connection {
     /// With `csv_columns`, which come first in the header, the files are CSV.
-    StartFiles { target: Target, dir: PathBuf, csv_columns: Option<Vec<String>>, max_rows: u64, max_file_bytes: usize }
-}
-impl Call for StartFiles {
-    type Answer = ChannelInfo;
-    async fn run(self, connection: &Arc<Connection>) -> Result<ChannelInfo, Error> {
-        let Self { target, dir, csv_columns, max_rows, max_file_bytes } = self;
-        let mut settings = connection.tuning.settings(usize::MAX);
+    pub(super) async fn start_files(
+        self: &Arc<Self>,
+        target: Target,
+        dir: PathBuf,
+        csv_columns: Option<Vec<String>>,
+        max_rows: u64,
+        max_file_bytes: usize,
+    ) -> Result<ChannelInfo, Error> {
+        let mut settings = self.tuning.settings(usize::MAX);
         // A batch of NDJSON is its file. One for CSV is only passing through.
         settings.packing.compression = if csv_columns.is_some() { Compression::Zstd } else { Compression::Gzip };
         settings.fill = Fill { bytes: max_file_bytes, rows: max_rows };
         settings.sends_when_idle = false;
         settings.retry.attempt = LONGEST_ATTEMPT;
 
-        let (snowflake, memory) = (connection.snowflake()?, connection.memory.share());
+        let (snowflake, memory) = (self.snowflake()?, self.memory.share());
         let destination = target.destination(&snowflake.host);
         let machine =
             Spooled::new(destination.as_str().into(), settings, Storage::Files, memory.clone(), fastrand::Rng::new());
         let folder =
             Queue::new(runtime::on_disk_thread(move || Folder::open(Directory(dir), &destination, csv_columns)).await?);
-        connection.use_queue(folder.of_any_store());
+        self.use_queue(folder.of_any_store());
 
-        let gate = connection.pool.gate("files", &target.label());
-        let shared =
-            Arc::new((folder, gate.clone(), Files::new(snowflake.session.clone(), &target, uploader(connection))));
+        let gate = self.pool.gate("files", &target.label());
+        let shared = Arc::new((folder, gate.clone(), Files::new(snowflake.session.clone(), &target, uploader(self))));
         let send = move |Attempt { ticket, id, key, rows, .. }, _| {
             let shared = shared.clone();
             let deliver = async move {
@@ -62,7 +62,14 @@ impl Call for StartFiles {
             };
             deliver.map(move |result| Reply::Sent(ticket, result))
         };
-        connection.start_queued((gate, memory, settings.packing), machine, send)
+        self.start_queued((gate, memory, settings.packing), machine, send)
+    }
+
+    pub(super) fn finish_upload(&self, id: u32, value: Option<String>, thrown: Option<String>) -> Result<(), Error> {
+        if let Some(sender) = self.resources.lock().uploads.remove(&id) {
+            let _ = sender.send(thrown.map_or(Ok(value), Err));
+        }
+        Ok(())
     }
 }
 
@@ -76,15 +83,4 @@ fn uploader(connection: &Arc<Connection>) -> Uploader {
         connection.outbox.send(Event::Upload { id, call });
         result.map(|result| result.unwrap_or_else(|_| Err("the channel closed".into()))).boxed()
     })
-}
-
-request!(FinishUpload { id: u32, value: Option<String>, thrown: Option<String> });
-impl Query for FinishUpload {
-    type Answer = ();
-    fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        if let Some(sender) = connection.resources.lock().uploads.remove(&self.id) {
-            let _ = sender.send(self.thrown.map_or(Ok(self.value), Err));
-        }
-        Ok(())
-    }
 }

@@ -29,13 +29,15 @@ use self::options::{Options, Tuning};
 use self::snowflake::Snowflake;
 use self::spooling::Spooling;
 use crate::core::budget::Budget;
+use crate::core::error::Error;
 use crate::core::tasks::Tasks;
 use crate::net::gate::Pool;
 use crate::net::http::NetworkEnvironment;
 use crate::sinks::files::UploadResult;
 use crate::spool::inspect::Inspection;
 use crate::telemetry::Telemetry;
-use crate::telemetry::metrics::Metrics;
+use crate::telemetry::health::Problem;
+use crate::telemetry::metrics::{Metrics, Stats};
 
 pub struct Connection {
     pub outbox: Arc<Outbox>,
@@ -92,6 +94,15 @@ impl Connection {
             memory,
             disk,
         })
+    }
+
+    fn stats(&self) -> Result<Stats, Error> {
+        Ok(self.telemetry.metrics.stats())
+    }
+
+    fn health(&self) -> Result<Vec<Problem>, Error> {
+        self.check_fullness();
+        Ok(self.telemetry.health.problems())
     }
 
     /// Drops every task where it stands, and frees sockets, keys and locks. No event follows.

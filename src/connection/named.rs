@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use futures_util::{TryFutureExt, stream};
 
 use super::Connection;
-use super::calls::{Call, request};
 use super::channels::ChannelInfo;
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault, Reaction};
@@ -23,34 +22,33 @@ use crate::snowflake::status::ChannelStatus;
 /// This is as long as Snowflake's own SDK waits.
 const WAIT_FOR_EARLIER_WRITER: Duration = Duration::from_secs(120);
 
-request!(OpenNamed { table: u32, name: String, offset_token: Option<String> });
-impl Call for OpenNamed {
-    type Answer = (ChannelInfo, ChannelStatus);
-    async fn run(self, connection: &Arc<Connection>) -> Result<Self::Answer, Error> {
-        let table = connection.table(self.table)?;
-        let mut calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), self.name);
-        let (borrowed, offset) = (&calls, self.offset_token.as_deref());
+impl Connection {
+    pub(super) async fn open_named(
+        self: &Arc<Self>,
+        table: u32,
+        name: String,
+        offset_token: Option<String>,
+    ) -> Result<(ChannelInfo, ChannelStatus), Error> {
+        let table = self.table(table)?;
+        let mut calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), name);
+        let (borrowed, offset) = (&calls, offset_token.as_deref());
         let open = |id, is_patient| table.pipe.creating_pipe(move || borrowed.open(id, is_patient, offset));
-        let (opened, status) = while_channel_is_busy(connection, open).await?;
+        let (opened, status) = while_channel_is_busy(self, open).await?;
         calls.reported_name = status.channel_name.clone().unwrap_or(calls.reported_name);
 
-        let settings = Settings { fill: Fill::bytes(pacer::FILL_BYTES), ..connection.tuning.settings(MAX_BODY_BYTES) };
+        let settings = Settings { fill: Fill::bytes(pacer::FILL_BYTES), ..self.tuning.settings(MAX_BODY_BYTES) };
         let (machine, calls) = (Named::new(settings, opened, Instant::now(), fastrand::Rng::new()), Arc::new(calls));
         let place = (table.pipe.gate.clone(), table.memory.clone(), settings.packing);
         Ok((
-            connection.start_channel(place, machine, move |request, _| calls.clone().serve(request), stream::empty()),
+            self.start_channel(place, machine, move |request, _| calls.clone().serve(request), stream::empty()),
             status,
         ))
     }
-}
 
-request!(DropNamed { table: u32, name: String });
-impl Call for DropNamed {
-    type Answer = ();
-    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        let table = connection.table(self.table)?;
-        let calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), self.name);
-        while_channel_is_busy(connection, |id, is_patient| calls.drop_channel(id, is_patient)).await
+    pub(super) async fn drop_named(&self, table: u32, name: String) -> Result<(), Error> {
+        let table = self.table(table)?;
+        let calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), name);
+        while_channel_is_busy(self, |id, is_patient| calls.drop_channel(id, is_patient)).await
     }
 }
 

@@ -9,7 +9,6 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::Connection;
-use super::calls::{Call, Query, request};
 use super::channels::ChannelInfo;
 use super::spooling::Spool;
 use crate::core::budget::Share;
@@ -43,6 +42,7 @@ pub struct Snowflake {
     spool: OnceLock<Spool>,
     /// By destination.
     tables: Mutex<HashMap<String, Arc<Table>>>,
+    tables_by_channel: Mutex<HashMap<u32, Arc<Table>>>,
 }
 
 pub struct Table {
@@ -60,13 +60,7 @@ impl Connection {
     }
 
     pub(super) fn table(&self, channel: u32) -> Result<Arc<Table>, Error> {
-        self.snowflake()?
-            .tables
-            .lock()
-            .values()
-            .find(|table| table.channel.id == channel)
-            .cloned()
-            .ok_or_else(Error::closed)
+        self.snowflake()?.tables_by_channel.lock().get(&channel).cloned().ok_or_else(Error::closed)
     }
 
     pub(super) fn table_of_destination(self: &Arc<Self>, destination: &str) -> Result<Arc<Table>, Error> {
@@ -87,6 +81,7 @@ impl Connection {
         let spool = spool.map(|spool| (spool, destination.clone()));
         let channel = self.start_sink((gate, memory.clone()), settings, Elastic::new(pipe.clone()), spool)?;
         let table = Arc::new(Table { channel, poller: Poller::new(pipe.clone()), pipe, memory });
+        snowflake.tables_by_channel.lock().insert(channel.id, table.clone());
         Ok(tables.entry(destination).or_insert(table).clone())
     }
 
@@ -100,6 +95,95 @@ impl Connection {
 
     fn optional_call_timeout(&self) -> Duration {
         OPTIONAL_CALL_TIMEOUT.min(self.tuning.connect_timeout_ms.0)
+    }
+
+    /// Reads the profile and the key, and makes no request.
+    pub(super) fn load_profile(
+        &self,
+        source: ProfileSource,
+        default_application: Option<String>,
+    ) -> Result<LoadedProfile, Error> {
+        let profile = source.load()?;
+        profile.warn_of_unknown_keys();
+        let format = profile.choice("binary_input_format", &["BASE64", "HEX", "UTF-8"])?;
+        let binary_format = profile.get("binary_input_format").and(BinaryFormat::from_name(format));
+        let application = profile.verbatim("application").or(default_application.as_deref());
+        let user_agent = with_application(&self.network.user_agent, application)?;
+        let http =
+            Http::new(&NetworkEnvironment { user_agent, ..self.network.clone() }, self.tuning.request_timeout_ms.0)?;
+        let (origin, db_name, schema_name) =
+            (profile.origin.clone(), profile.db_name.clone(), profile.schema_name.clone());
+        let session = Session::new(http, source, profile, self.tasks.clone(), self.telemetry.clone())?;
+        let (url, identity) = (session.url(), session.credentials().identity());
+        let host = url.host_str().unwrap_or_default().to_owned();
+        let (spool, tables, tables_by_channel) = Default::default();
+        self.resources.lock().snowflake = Some(Arc::new(Snowflake { session, host, spool, tables, tables_by_channel }));
+        Ok(LoadedProfile { url: url.into(), identity, origin, binary_format, db_name, schema_name })
+    }
+
+    /// With `sole_target` the directory is that table's alone. Rows that were spooled for `former_host` are sent too.
+    pub(super) fn open_snowflake_spool(
+        self: &Arc<Self>,
+        sole_target: Option<Target>,
+        former_host: Option<String>,
+    ) -> Result<(), Error> {
+        let snowflake = self.snowflake()?;
+        let hosts = [Some(snowflake.host.clone()), former_host];
+        let table_of = move |destination: &str| {
+            let (target, host) = Target::of_destination(destination)?;
+            hosts.iter().flatten().any(|known| known == host).then(|| target.label())
+        };
+        let sole = sole_target.map(|target| Tenancy::Exclusive(target.destination(&snowflake.host)));
+        if let Some(spool) = self.open_spool(sole.unwrap_or(Tenancy::Shared(Box::new(table_of))))? {
+            snowflake.spool.get_or_init(|| spool);
+            if self.has_many_tables {
+                self.keep_adopting();
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the same channel however the table is spelt.
+    pub(super) fn open_elastic(self: &Arc<Self>, target: Target) -> Result<ChannelInfo, Error> {
+        Ok(self.open_table(target)?.channel)
+    }
+
+    /// If it is optional, a failure is only logged, because the rows are safe on disk.
+    pub(super) async fn sign_in(&self, is_optional: bool) -> Result<(), Error> {
+        let (snowflake, tuning) = (self.snowflake()?, &self.tuning);
+        let attempt = |id| snowflake.session.token(Audience::Ingest, id);
+        if !is_optional {
+            return with_deadline(tuning.retrying_for(tuning.connect_timeout_ms.0), &self.telemetry, attempt)
+                .await
+                .map(drop);
+        }
+        match timeout(self.optional_call_timeout(), attempt(AttemptId::first())).await {
+            Ok(Ok(_)) => {}
+            Ok(Err(fault)) => tracing::error!("Cannot sign in. Rows will wait in the spool. {}", fault.error),
+            Err(_) => tracing::warn!("Snowflake has not answered yet. Rows will wait in the spool."),
+        }
+        Ok(())
+    }
+
+    pub(super) fn binary_format(&self, table: u32) -> Result<Option<BinaryFormat>, Error> {
+        Ok(self.table(table).ok().and_then(|table| table.pipe.known_binary_format()))
+    }
+
+    /// It asks once. Without an answer, the first batch that holds bytes asks again.
+    pub(super) async fn fetch_binary_format(&self, table: u32) -> Result<(), Error> {
+        let _ = timeout(self.optional_call_timeout(), self.table(table)?.pipe.binary_format()).await;
+        Ok(())
+    }
+
+    pub(super) async fn elastic_status(&self, table: u32) -> Result<ChannelStatus, Error> {
+        let table = self.table(table)?;
+        self.ask_status(|id| table.pipe.elastic_status(id)).await
+    }
+
+    pub(super) async fn statuses(&self, table: u32, names: Vec<String>) -> Result<Vec<(String, ChannelStatus)>, Error> {
+        let (pipe, names) = (&self.table(table)?.pipe, &names);
+        let found = self.ask_status(|id| pipe.creating_pipe(move || pipe.statuses(names, id))).await?;
+        Ok(found.into_iter().collect())
     }
 }
 
@@ -116,34 +200,6 @@ pub struct LoadedProfile {
     schema_name: Option<String>,
 }
 
-request! {
-    /// Reads the profile and the key, and makes no request.
-    LoadProfile { source: ProfileSource, default_application: Option<String> }
-}
-impl Query for LoadProfile {
-    type Answer = LoadedProfile;
-    fn run(self, connection: &Arc<Connection>) -> Result<LoadedProfile, Error> {
-        let profile = self.source.load()?;
-        profile.warn_of_unknown_keys();
-        let format = profile.choice("binary_input_format", &["BASE64", "HEX", "UTF-8"])?;
-        let binary_format = profile.get("binary_input_format").and(BinaryFormat::from_name(format));
-        let application = profile.verbatim("application").or(self.default_application.as_deref());
-        let user_agent = with_application(&connection.network.user_agent, application)?;
-        let http = Http::new(
-            &NetworkEnvironment { user_agent, ..connection.network.clone() },
-            connection.tuning.request_timeout_ms.0,
-        )?;
-        let (origin, db_name, schema_name) =
-            (profile.origin.clone(), profile.db_name.clone(), profile.schema_name.clone());
-        let session = Session::new(http, self.source, profile, connection.tasks.clone(), connection.telemetry.clone())?;
-        let (url, identity) = (session.url(), session.credentials().identity());
-        let host = url.host_str().unwrap_or_default().to_owned();
-        connection.resources.lock().snowflake =
-            Some(Arc::new(Snowflake { session, host, spool: OnceLock::new(), tables: Mutex::default() }));
-        Ok(LoadedProfile { url: url.into(), identity, origin, binary_format, db_name, schema_name })
-    }
-}
-
 fn with_application(user_agent: &str, application: Option<&str>) -> Result<String, Error> {
     let Some(name) = application else { return Ok(user_agent.into()) };
     if name.len() > 64 || !name.bytes().all(|byte| byte.is_ascii_graphic() && !b"()\\".contains(&byte)) {
@@ -152,101 +208,4 @@ fn with_application(user_agent: &str, application: Option<&str>) -> Result<Strin
         ));
     }
     Ok(format!("{user_agent} (app={name})"))
-}
-
-request! {
-    /// With `sole_target` the directory is that table's alone. Rows that were spooled for `former_host` are sent too.
-    OpenSnowflakeSpool { sole_target: Option<Target>, former_host: Option<String> }
-}
-impl Query for OpenSnowflakeSpool {
-    type Answer = ();
-    fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        let snowflake = connection.snowflake()?;
-        let hosts = [Some(snowflake.host.clone()), self.former_host];
-        let table_of = move |destination: &str| {
-            let (target, host) = Target::of_destination(destination)?;
-            hosts.iter().flatten().any(|known| known == host).then(|| target.label())
-        };
-        let sole = self.sole_target.map(|target| Tenancy::Exclusive(target.destination(&snowflake.host)));
-        if let Some(spool) = connection.open_spool(sole.unwrap_or(Tenancy::Shared(Box::new(table_of))))? {
-            snowflake.spool.get_or_init(|| spool);
-            if connection.has_many_tables {
-                connection.keep_adopting();
-            }
-        }
-        Ok(())
-    }
-}
-
-request! {
-    /// Gives the same channel however the table is spelt.
-    OpenTable { target: Target }
-}
-impl Query for OpenTable {
-    type Answer = ChannelInfo;
-    fn run(self, connection: &Arc<Connection>) -> Result<ChannelInfo, Error> {
-        Ok(connection.open_table(self.target)?.channel)
-    }
-}
-
-request! {
-    /// If it is optional, a failure is only logged, because the rows are safe on disk.
-    SignIn { is_optional: bool }
-}
-impl Call for SignIn {
-    type Answer = ();
-    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        let (snowflake, tuning) = (connection.snowflake()?, &connection.tuning);
-        let attempt = |id| snowflake.session.token(Audience::Ingest, id);
-        if !self.is_optional {
-            return with_deadline(tuning.retrying_for(tuning.connect_timeout_ms.0), &connection.telemetry, attempt)
-                .await
-                .map(drop);
-        }
-        match timeout(connection.optional_call_timeout(), attempt(AttemptId::first())).await {
-            Ok(Ok(_)) => {}
-            Ok(Err(fault)) => tracing::error!("Cannot sign in. Rows will wait in the spool. {}", fault.error),
-            Err(_) => tracing::warn!("Snowflake has not answered yet. Rows will wait in the spool."),
-        }
-        Ok(())
-    }
-}
-
-request!(GetBinaryFormat { table: u32 });
-impl Query for GetBinaryFormat {
-    type Answer = Option<BinaryFormat>;
-    fn run(self, connection: &Arc<Connection>) -> Result<Self::Answer, Error> {
-        Ok(connection.table(self.table).ok().and_then(|table| table.pipe.known_binary_format()))
-    }
-}
-
-request! {
-    /// It asks once. Without an answer, the first batch that holds bytes asks again.
-    FetchBinaryFormat { table: u32 }
-}
-impl Call for FetchBinaryFormat {
-    type Answer = ();
-    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        let _ = timeout(connection.optional_call_timeout(), connection.table(self.table)?.pipe.binary_format()).await;
-        Ok(())
-    }
-}
-
-request!(GetElasticStatus { table: u32 });
-impl Call for GetElasticStatus {
-    type Answer = ChannelStatus;
-    async fn run(self, connection: &Arc<Connection>) -> Result<ChannelStatus, Error> {
-        let table = connection.table(self.table)?;
-        connection.ask_status(|id| table.pipe.elastic_status(id)).await
-    }
-}
-
-request!(GetStatuses { table: u32, names: Vec<String> });
-impl Call for GetStatuses {
-    type Answer = Vec<(String, ChannelStatus)>;
-    async fn run(self, connection: &Arc<Connection>) -> Result<Self::Answer, Error> {
-        let (pipe, names) = (&connection.table(self.table)?.pipe, &self.names);
-        let found = connection.ask_status(|id| pipe.creating_pipe(move || pipe.statuses(names, id))).await?;
-        Ok(found.into_iter().collect())
-    }
 }

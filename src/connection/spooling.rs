@@ -11,7 +11,6 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use uuid::Uuid;
 
 use super::Connection;
-use super::calls::{Call, request};
 use super::channels::ChannelInfo;
 use super::events::Event;
 use crate::core::budget::Share;
@@ -177,6 +176,24 @@ impl Connection {
         }
         Ok(())
     }
+
+    /// Ends once every row that an earlier owner left has been given to its channel.
+    pub(super) async fn start_adopting(self: &Arc<Self>) -> Result<(), Error> {
+        self.adopt().await?;
+        // Even a client's directory can be given more rows, by a connection that uses it and ends.
+        if self.tuning.spool.is_some() {
+            self.keep_adopting();
+        }
+        Ok(())
+    }
+
+    /// Ends once the directory is free for another owner.
+    pub(super) async fn close_spool(&self) -> Result<(), Error> {
+        if let Ok(spooling) = self.spooling() {
+            spooling.queue.with(|store| store.close()).await;
+        }
+        Ok(())
+    }
 }
 
 /// The breaker is asked before the rows are read, so an outage costs no disk and no compression.
@@ -218,34 +235,4 @@ async fn settle(queue: &Queue, telemetry: &Telemetry, settlement: Settlement) ->
         }
     }
     Reply::Settled(key, result)
-}
-
-request! {
-    /// Ends once every row that an earlier owner left has been given to its channel.
-    Adopt {}
-}
-impl Call for Adopt {
-    type Answer = ();
-    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        connection.adopt().await?;
-        // Even a client's directory can be given more rows, by a connection that uses it and ends.
-        if connection.tuning.spool.is_some() {
-            connection.keep_adopting();
-        }
-        Ok(())
-    }
-}
-
-request! {
-    /// Ends once the directory is free for another owner.
-    CloseSpool {}
-}
-impl Call for CloseSpool {
-    type Answer = ();
-    async fn run(self, connection: &Arc<Connection>) -> Result<(), Error> {
-        if let Ok(spooling) = connection.spooling() {
-            spooling.queue.with(|store| store.close()).await;
-        }
-        Ok(())
-    }
 }

@@ -44,14 +44,14 @@ pub struct Token {
 }
 
 /// What one reading of the profile says.
-pub struct Account {
+pub struct Login {
     pub profile: Profile,
     pub url: Url,
     pub credentials: Credentials,
 }
 
-impl Account {
-    pub fn new(profile: Profile, earlier: Option<&Account>) -> Result<Self, Error> {
+impl Login {
+    pub fn new(profile: Profile, earlier: Option<&Login>) -> Result<Self, Error> {
         let url = account_url(&profile.url()?)?;
         let credentials = Credentials::from_profile(&profile, earlier.map(|earlier| &earlier.credentials))?;
         Ok(Self { profile, url, credentials })
@@ -60,7 +60,7 @@ impl Account {
 
 pub struct Handshake<'a> {
     pub http: &'a Http,
-    pub account: &'a Account,
+    pub login: &'a Login,
     pub id: AttemptId,
 }
 
@@ -71,7 +71,7 @@ impl Handshake<'_> {
         audience: Audience,
         known_host: Option<IngestHost>,
     ) -> Result<(Token, Option<IngestHost>), Fault> {
-        let Account { url, credentials, .. } = self.account;
+        let Login { url, credentials, .. } = self.login;
         let token = |host: &Url, bearer, lifetime: Duration| {
             let [refresh_at, expires_at] = [0.75, 0.95].map(|share| SystemTime::now() + lifetime.mul_f32(share));
             Token { audience, host: host.clone(), bearer, advice: credentials.advice(), refresh_at, expires_at }
@@ -97,7 +97,7 @@ impl Handshake<'_> {
 
     /// What authenticates requests to the account URL.
     pub async fn bearer(&self) -> Result<Bearer, Fault> {
-        let Account { url, credentials, .. } = self.account;
+        let Login { url, credentials, .. } = self.login;
         let (client, form) =
             match credentials.proof().map_err(|error| Fault { cause: "auth", ..Fault::blocked(error) })? {
                 Proof::Bearer(bearer) => return Ok(bearer),
@@ -124,8 +124,8 @@ impl Handshake<'_> {
 
     pub async fn find_ingest_host(&self, bearer: &Bearer) -> Result<IngestHost, Fault> {
         let request =
-            bearer.request(self.http, Method::GET, &self.account.url, &with_id(HOSTNAME_PATH, self.id.derived(1)));
-        IngestHost::new(&self.account.url, &self.ask(request, &["hostname"]).await?).map_err(Fault::blocked)
+            bearer.request(self.http, Method::GET, &self.login.url, &with_id(HOSTNAME_PATH, self.id.derived(1)));
+        IngestHost::new(&self.login.url, &self.ask(request, &["hostname"]).await?).map_err(Fault::blocked)
     }
 
     /// The answer is one word: bare text, whatever its content type says, or JSON with one of `fields`.
@@ -145,7 +145,7 @@ impl Handshake<'_> {
                 return Ok(word.to_owned());
             }
         }
-        Err(classify(&answer, Call::Handshake, &self.account.credentials.advice()))
+        Err(classify(&answer, Call::Handshake, &self.login.credentials.advice()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What every Snowflake sink shares: the profile, sign-in, addresses, the calls on a pipe, and what their errors mean.
 
-pub mod account;
+pub mod account_api;
 pub mod address;
 pub mod credentials;
 pub mod discovery;

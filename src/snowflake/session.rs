@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 
 use super::address::IngestHost;
 use super::credentials::Credentials;
-use super::handshake::{Account, Handshake};
 pub use super::handshake::{Audience, DNS_HINT, Token};
+use super::handshake::{Handshake, Login};
 use super::profile::{Profile, ProfileSource};
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault, Origin, Reaction};
@@ -42,7 +42,7 @@ pub struct Session {
 }
 
 struct State {
-    account: Arc<Account>,
+    login: Arc<Login>,
     /// A request was blocked, so the profile is read again before the next one.
     is_profile_suspect: bool,
     ingest_host: Option<IngestHost>,
@@ -80,18 +80,18 @@ impl Session {
         tasks: Tasks,
         telemetry: Arc<Telemetry>,
     ) -> Result<Arc<Self>, Error> {
-        let account = Arc::new(Account::new(profile, None)?);
+        let login = Arc::new(Login::new(profile, None)?);
         let (is_profile_suspect, ingest_host, caches) = Default::default();
-        let state = Mutex::new(State { account, is_profile_suspect, ingest_host, caches });
+        let state = Mutex::new(State { login, is_profile_suspect, ingest_host, caches });
         Ok(Arc::new(Self { http, source, tasks, telemetry, state }))
     }
 
     pub fn url(&self) -> url::Url {
-        self.state.lock().account.url.clone()
+        self.state.lock().login.url.clone()
     }
 
     pub fn credentials(&self) -> Credentials {
-        self.state.lock().account.credentials.clone()
+        self.state.lock().login.credentials.clone()
     }
 
     /// It refreshes only on demand, so that an idle connection makes no requests.
@@ -186,14 +186,14 @@ impl Session {
 
     async fn run_handshake(&self, audience: Audience, id: AttemptId) -> Result<Arc<Token>, Fault> {
         self.read_profile().await;
-        let (account, known_host) = {
+        let (login, known_host) = {
             let state = self.state.lock();
-            (state.account.clone(), state.ingest_host.clone())
+            (state.login.clone(), state.ingest_host.clone())
         };
-        let (token, host) = Handshake { http: &self.http, account: &account, id }.run(audience, known_host).await?;
+        let (token, host) = Handshake { http: &self.http, login: &login, id }.run(audience, known_host).await?;
         let (token, state) = (Arc::new(token), &mut *self.state.lock());
         // A token of a profile that was replaced meanwhile serves only those who waited for it.
-        if Arc::ptr_eq(&state.account, &account) {
+        if Arc::ptr_eq(&state.login, &login) {
             state.ingest_host = host;
             state.caches[audience as usize].token = Some(token.clone());
         }
@@ -229,24 +229,24 @@ impl Session {
     /// A change to the profile or to its key file takes effect, and drops the tokens that the old one got. Rows were
     /// appended for one account, so a profile that names another URL is not taken.
     async fn read_profile(&self) {
-        let (source, old) = (self.source.clone(), self.state.lock().account.clone());
+        let (source, old) = (self.source.clone(), self.state.lock().login.clone());
         if old.profile.came_from_pipe {
             return;
         }
         let read = move || {
             let profile = source.load()?;
-            match (profile != old.profile).then(|| Account::new(profile, Some(&old))).transpose()? {
-                Some(account) if account.url != old.url => {
+            match (profile != old.profile).then(|| Login::new(profile, Some(&old))).transpose()? {
+                Some(login) if login.url != old.url => {
                     Err(Error::config("They are for another account URL. Connect again to use that one."))
                 }
-                account => Ok(account),
+                login => Ok(login),
             }
         };
         match runtime::on_disk_thread(read).await {
             Ok(None) => {}
-            Ok(Some(account)) => {
+            Ok(Some(login)) => {
                 let mut state = self.state.lock();
-                state.account = Arc::new(account);
+                state.login = Arc::new(login);
                 state.ingest_host = None;
                 for cache in &mut state.caches {
                     *cache = Cache { sign_in: cache.sign_in.take(), ..Cache::default() };
@@ -261,8 +261,8 @@ impl Session {
 
     /// The first step of a sign-in by itself, for `snowfeed doctor`.
     pub async fn find_ingest_host(&self, id: AttemptId) -> Result<IngestHost, Fault> {
-        let account = self.state.lock().account.clone();
-        let handshake = Handshake { http: &self.http, account: &account, id };
+        let login = self.state.lock().login.clone();
+        let handshake = Handshake { http: &self.http, login: &login, id };
         handshake.find_ingest_host(&handshake.bearer().await?).await
     }
 }

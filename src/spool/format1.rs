@@ -94,7 +94,7 @@ pub fn scan(path: &Path, expected: Option<&str>) -> io::Result<Scan> {
             disk_bytes: record.body.len(),
             appended_at: UNIX_EPOCH + Duration::from_millis(record.appended_ms),
         };
-        pending.push(Located { destination: name.clone(), batch, first: id as u64, last: id as u64 });
+        pending.push(Located { last: id as u64, ..Located::new(name.clone(), batch, id as u64) });
     }
     // A process that was killed while it made the file leaves one with no schema.
     let is_damaged = records != Some(intact) && number("PRAGMA schema_version")? != Some(0);

@@ -108,16 +108,16 @@ impl Inspection {
         Ok(())
     }
 
-    fn describe(&mut self, segment: &Segment, located: &Located) -> io::Result<()> {
-        let Located { destination, batch, .. } = located;
+    fn describe(&mut self, segment: &Segment, mut located: Located) -> io::Result<()> {
+        let Located { destination, batch, .. } = located.clone();
         let all = self.given_rows.get(&batch.request_id).copied().unwrap_or(0)..batch.rows;
         if all.is_empty() || (self.passes > 1 && batch.appended_at > self.started) {
             return Ok(());
         }
-        let is_exported = self.exported.iter().any(|it| **it == **destination);
+        let is_exported = self.exported.iter().any(|it| **it == *destination);
         let (mut rows, mut text) = (all.end - all.start, None);
         if is_exported || segment.is_damaged {
-            let contents = segment.read(&self.disk, located, &all)?;
+            let contents = segment.read(&self.disk, &mut located, &all)?;
             // A file that has gone was sent or moved by its owner, which is not damage.
             self.disk.read(&segment.name, 0, 0)?;
             let lost = contents.missing(&all).iter().map(|gap| gap.end - gap.start).sum();
@@ -141,7 +141,7 @@ impl Iterator for Inspection {
             let (file, result) = match self.open.take() {
                 Some((segment, mut batches)) => {
                     let Some(located) = batches.pop_front() else { continue };
-                    let described = (segment.name.clone(), self.describe(&segment, &located));
+                    let described = (segment.name.clone(), self.describe(&segment, located));
                     self.open = described.1.is_ok().then_some((segment, batches));
                     described
                 }

@@ -1,5 +1,6 @@
 //! One file of the spool, in either format: finding its batches, reading them and marking them as done.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -59,6 +60,15 @@ pub struct Located {
     /// These are the offsets of its first and last records, or in format 1 their ids.
     pub first: u64,
     pub last: u64,
+    /// The offsets of some records, by the row at which each ends. Only a batch that is read in parts has any.
+    pub shortcuts: BTreeMap<u64, u64>,
+}
+
+impl Located {
+    /// For a batch whose first record will be at the offset `first`.
+    pub fn new(destination: Arc<str>, batch: StoredBatch, first: u64) -> Self {
+        Self { destination, batch, first, last: 0, shortcuts: BTreeMap::new() }
+    }
 }
 
 pub struct Scan {
@@ -80,7 +90,7 @@ impl Segment {
 
     /// Each record points to the one before it, so a batch of any size costs two offsets of memory.
     /// It may leave out records that hold none of `wanted`.
-    pub fn read(&self, disk: &impl Disk, located: &Located, wanted: &Range<u64>) -> io::Result<Contents> {
+    pub fn read(&self, disk: &impl Disk, located: &mut Located, wanted: &Range<u64>) -> io::Result<Contents> {
         if let Some(database) = &self.format1 {
             return database.read(located, wanted.end);
         }
@@ -88,17 +98,21 @@ impl Segment {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             result => result,
         };
-        let is_own = |record: &Record| record.request_id == located.batch.request_id;
+        let StoredBatch { request_id, rows: batch_rows, .. } = located.batch;
+        let is_own = |record: &Record| record.request_id == request_id;
         let piece = |record: Record| {
             let (rows, text_bytes) = (record.first_row..record.first_row + record.rows, record.text_bytes);
             (rows.start < wanted.end).then(|| Piece { rows, text_bytes, body: record.body.into() })
         };
-        let (mut pieces, mut at) = (Vec::new(), located.last);
+        let mut pieces = Vec::new();
+        let mut at = located.shortcuts.range(wanted.end..).next().map_or(located.last, |(_, at)| *at);
         let (mut window_start, mut window) = (u64::MAX, Vec::new());
         while at != 0 {
             let is_in_window =
                 |bytes: &&[u8]| Record::claimed_length(bytes).is_some_and(|length| length <= bytes.len());
-            if at.checked_sub(window_start).and_then(|at| window.get(at as usize..)).filter(is_in_window).is_none() {
+            let rest = at.checked_sub(window_start).and_then(|at| window.get(at as usize..));
+            let needs_read = rest.filter(is_in_window).is_none();
+            if needs_read {
                 let length = Record::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64;
                 window_start = at.saturating_sub(READ_BEHIND_BYTES).max(located.first).min(at);
                 window = read(window_start, at - window_start + length)?;
@@ -111,6 +125,9 @@ impl Segment {
                     .filter(|(at, record, _)| (located.first..=located.last).contains(at) && is_own(record));
                 return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));
             };
+            if needs_read && wanted.end < batch_rows {
+                located.shortcuts.insert(record.first_row + record.rows, at);
+            }
             at = if record.first_row <= wanted.start { 0 } else { record.previous };
             pieces.extend(piece(record));
         }
@@ -166,9 +183,9 @@ fn scan(name: &str, bytes: &[u8]) -> Scan {
         }
         let start = *latest_start.entry(record.request_id).or_insert(at);
         let (located, was_done) = batches.entry((record.request_id, start)).or_insert_with(|| {
-            let (request_id, appended_at) = (record.request_id, UNIX_EPOCH + Duration::from_millis(record.appended_ms));
-            let batch = StoredBatch { key: 0, request_id, rows: 0, text_bytes: 0, disk_bytes: 0, appended_at };
-            (Located { destination: record.destination.into(), batch, first: at, last: at }, false)
+            let batch =
+                StoredBatch::empty(0, record.request_id, UNIX_EPOCH + Duration::from_millis(record.appended_ms));
+            (Located::new(record.destination.into(), batch, at), false)
         });
         if at < synced_length {
             intact_bytes += record.length() as u64;

@@ -57,6 +57,12 @@ pub struct StoredBatch {
     pub appended_at: SystemTime,
 }
 
+impl StoredBatch {
+    pub fn empty(key: BatchKey, request_id: Uuid, appended_at: SystemTime) -> Self {
+        Self { key, request_id, rows: 0, text_bytes: 0, disk_bytes: 0, appended_at }
+    }
+}
+
 #[derive(Default)]
 pub struct Adoption {
     /// Each batch comes with its destination.

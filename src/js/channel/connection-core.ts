@@ -43,7 +43,7 @@ export class ConnectionCore implements DeliveryOwner {
     this.#tracker = new Tracker(this.bridge.logFields)
     this.bridge.on.lost = ({ error, rows }) => {
       const [sole] = hasManyTables ? [] : this.deliveries
-      ;(sole?.tracker ?? this.#tracker).reportUnheard(failureFrom(error), rows)
+      ;(sole?.tracker ?? this.#tracker).reportUnhandled(failureFrom(error), rows)
     }
   }
 

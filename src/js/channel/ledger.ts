@@ -27,7 +27,7 @@ export interface Settlement {
   retryCount: number
   /** The tokens that the handler gets. */
   readonly tokens: unknown[]
-  heardRows: number
+  handledRows: number
 }
 
 const ENTRIES_PER_PAGE = 1024
@@ -116,7 +116,7 @@ export class Ledger {
         } else {
           if ((starts[index] as number) < start || (listener === undefined && token == null)) continue
           if (token != null) settlement.tokens.push(token)
-          if (listener !== undefined || settlement.hasErrorHandler) settlement.heardRows++
+          if (listener !== undefined || settlement.hasErrorHandler) settlement.handledRows++
           if (listener !== undefined) this.awaitedEntries--
           listener?.(result)
         }
@@ -137,7 +137,7 @@ export class Ledger {
     const isOver = span.pendingRows === 0
     if (isOver && span.tally.isAwaited) this.awaitedEntries--
     if (isOver && span === this.#lastSpan) this.#lastSpan = undefined
-    if (span.tally.settle(rows, settlement)) settlement.heardRows += rows
+    if (span.tally.settle(rows, settlement)) settlement.handledRows += rows
     return isOver
   }
 }

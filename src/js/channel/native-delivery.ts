@@ -177,7 +177,7 @@ export class NativeDelivery implements Delivery {
     // Rows that the stop itself failed were given up on purpose. A last write to the disk may have failed too.
     const later = tracker.unreported?.errorCode === pendingCode ? undefined : tracker.unreported
     tracker.forgetUnreported()
-    tracker.logUnheard()
+    tracker.logUnhandled()
     if (earlier ?? later ?? failed) throw earlier ?? later ?? failed
   }
 
@@ -217,7 +217,7 @@ export class NativeDelivery implements Delivery {
     const isDeferred = error?.outcome === 'spooled'
     this.#mayHaveBacklog ||= isDeferred
     if (isAdopted) {
-      if (error) this.tracker.reportUnheard(error, end - start)
+      if (error) this.tracker.reportUnhandled(error, end - start)
       return 0
     }
     const wasSent = !error || error.requestId !== undefined || error.outcome === 'unknown' || retryCount > 0
@@ -229,8 +229,8 @@ export class NativeDelivery implements Delivery {
       retryCount,
       rows: rows?.split('\n').slice(0, -1),
     }
-    const unheard = isDeferred ? this.tracker.defer(outcome) : this.tracker.settle(outcome)
-    if (error && unheard > 0) this.tracker.reportUnheard(error, unheard)
+    const unhandled = isDeferred ? this.tracker.defer(outcome) : this.tracker.settle(outcome)
+    if (error && unhandled > 0) this.tracker.reportUnhandled(error, unhandled)
     return end - start
   }
 
@@ -241,8 +241,8 @@ export class NativeDelivery implements Delivery {
     this.owner.intake.handOver()
     const error = this.leftOnDisk ?? failureFrom({ ...reason, outcome: 'unknown' })
     const outcome = { start: this.progress.settled, end: this.tracker.nextRow, error, requestId: null, retryCount: 0 }
-    const unheard = this.tracker.settle(outcome)
-    if (unheard > 0 && error.outcome !== 'spooled') this.tracker.reportUnheard(error, unheard)
+    const unhandled = this.tracker.settle(outcome)
+    if (unhandled > 0 && error.outcome !== 'spooled') this.tracker.reportUnhandled(error, unhandled)
   }
 
   /** Rows keep the process alive until they are safe, and for as long as the program waits for them. */

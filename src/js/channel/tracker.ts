@@ -117,19 +117,19 @@ export class Tracker {
         })
       else this.#call('success', this.onSuccess, { appendTokens, requestId: requestId ?? '', retryCount })
     }
-    return error ? end - start - settlement.heardRows : 0
+    return error ? end - start - settlement.handledRows : 0
   }
 
   /** Like `settle`, for rows that stay pending. Their listeners are told once, and have heard from then on. */
   defer(outcome: RowsOutcome): number {
     const rows = outcome.end - outcome.start
-    const heardRows = this.#deferred.get(outcome.start) ?? rows - this.settle(outcome)
-    this.#deferred.set(outcome.start, heardRows)
-    return rows - heardRows
+    const handledRows = this.#deferred.get(outcome.start) ?? rows - this.settle(outcome)
+    this.#deferred.set(outcome.start, handledRows)
+    return rows - handledRows
   }
 
   #settlementOf({ error, requestId, retryCount }: RowsOutcome): Settlement {
-    return { error, requestId, retryCount, hasErrorHandler: this.onError !== undefined, tokens: [], heardRows: 0 }
+    return { error, requestId, retryCount, hasErrorHandler: this.onError !== undefined, tokens: [], handledRows: 0 }
   }
 
   /** Makes every flush under way reject with `error`, or else the next one. */
@@ -144,15 +144,15 @@ export class Tracker {
   }
 
   /** `rows` is zero if their number is not known. */
-  reportUnheard(error: StreamingIngestError, rows: number): void {
+  reportUnhandled(error: StreamingIngestError, rows: number): void {
     this.keepForFlush(error)
-    if (this.#unlogged?.error.message !== error.message) this.logUnheard()
-    if (!this.#unlogged) setImmediate(() => this.logUnheard())
+    if (this.#unlogged?.error.message !== error.message) this.logUnhandled()
+    if (!this.#unlogged) setImmediate(() => this.logUnhandled())
     this.#unlogged ??= { error, rows: 0 }
     this.#unlogged.rows += rows
   }
 
-  logUnheard(): void {
+  logUnhandled(): void {
     if (!this.#unlogged) return
     const { error, rows } = this.#unlogged
     this.#unlogged = undefined
@@ -175,7 +175,7 @@ export class Tracker {
       await flush()
     } finally {
       this.#flushes.delete(seen)
-      this.logUnheard()
+      this.logUnhandled()
     }
     if (!seen.error) return
     thrownByFlush.add(seen.error)

@@ -108,9 +108,9 @@ export class FanOutDelivery implements Delivery {
   readonly #onJoinEnd = (join: Join) => {
     const { start, rows, requestId, retryCount, text } = join
     const error = join.parts.some((part) => part.error) ? fanOutError(outcomesOf(join)) : undefined
-    const unheard = this.tracker.settle({ start, end: start + rows, error, requestId, retryCount, rows: text })
-    if (error && unheard > 0 && error.outcome !== 'spooled') {
-      this.tracker.reportUnheard(error, unheard)
+    const unhandled = this.tracker.settle({ start, end: start + rows, error, requestId, retryCount, rows: text })
+    if (error && unhandled > 0 && error.outcome !== 'spooled') {
+      this.tracker.reportUnhandled(error, unhandled)
       this.#keepOnFailedLegs(error, error)
     }
     this.#pendingAppends--

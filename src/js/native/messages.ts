@@ -29,13 +29,13 @@ export type Target = { dbName: string, schemaName: string, pipeName: string, tab
 export type Tuning = { compression: Compression, maxInFlightRequests: number, maxBufferedBytes: number, spool: SpoolOptions | null, lingerMs: Millis, connectTimeoutMs: Millis, requestTimeoutMs: Millis, retryTimeoutMs: Millis, };
 export type UploadCall = { "method": "put", "path": string } | { "method": "remove", "path": string };
 export interface Calls {
+  StartFiles: { request: { target: Target, dir: string, csvColumns: Array<string> | null, maxRows: number, maxFileBytes: number, }, answer: ChannelInfo }
+  OpenNamed: { request: { table: number, name: string, offsetToken: string | null, }, answer: [ChannelInfo, StatusData] }
+  DropNamed: { request: { table: number, name: string, }, answer: null }
   SignIn: { request: { isOptional: boolean, }, answer: null }
   FetchBinaryFormat: { request: { table: number, }, answer: null }
   GetElasticStatus: { request: { table: number, }, answer: StatusData }
   GetStatuses: { request: { table: number, names: Array<string>, }, answer: Array<[string, StatusData]> }
-  OpenNamed: { request: { table: number, name: string, offsetToken: string | null, }, answer: [ChannelInfo, StatusData] }
-  DropNamed: { request: { table: number, name: string, }, answer: null }
-  StartFiles: { request: { target: Target, dir: string, csvColumns: Array<string> | null, maxRows: number, maxFileBytes: number, }, answer: ChannelInfo }
   Adopt: { request: Record<symbol, never>, answer: null }
   CloseSpool: { request: Record<symbol, never>, answer: null }
   SqlApi: { request: { path: string, body: JsonValue | null, }, answer: [number, JsonValue] }
@@ -46,15 +46,15 @@ export interface Queries {
   GetStats: { request: Record<symbol, never>, answer: Stats }
   GetHealth: { request: Record<symbol, never>, answer: Array<Problem> }
   ExplainRefusal: { request: { channel: number, bytes: number, }, answer: ErrorData }
+  StopChannel: { request: { channel: number, code: ErrorCode, message: string, }, answer: null }
+  TakeFailedRows: { request: { bodyId: number, isWanted: boolean, }, answer: string | null }
+  StartClickHouse: { request: { config: ClickHouseConfig, }, answer: ChannelInfo }
+  FinishUpload: { request: { id: number, value: string | null, thrown: string | null, }, answer: null }
   LoadProfile: { request: { source: ProfileSource, defaultApplication: string | null, }, answer: LoadedProfile }
   OpenSnowflakeSpool: { request: { soleTarget: Target | null, formerHost: string | null, }, answer: null }
   OpenTable: { request: { target: Target, }, answer: ChannelInfo }
   GetBinaryFormat: { request: { table: number, }, answer: BinaryFormat | null }
-  StartClickHouse: { request: { config: ClickHouseConfig, }, answer: ChannelInfo }
-  FinishUpload: { request: { id: number, value: string | null, thrown: string | null, }, answer: null }
   StartInspection: { request: { dir: string, exported: Array<string>, }, answer: null }
   NextFinding: { request: Record<symbol, never>, answer: SpoolFinding | null }
   DescribeDestination: { request: { destination: string, }, answer: [string, string] | null }
-  StopChannel: { request: { channel: number, code: ErrorCode, message: string, }, answer: null }
-  TakeFailedRows: { request: { bodyId: number, isWanted: boolean, }, answer: string | null }
 }

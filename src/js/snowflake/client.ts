@@ -1,16 +1,13 @@
-import { type CloseOptions, readClose } from '../channel/close'
 import type { ConnectionCore } from '../channel/connection-core'
 import type { BinaryInputFormat } from '../encode/special'
-import type { Health } from '../health'
-import type { Stats } from '../metrics'
-import { readWait, type Wait } from '../wait'
+import { ChannelOwner } from './channel-owner'
 import { StreamingIngestElasticChannel } from './elastic-channel'
-import { closingOf, NamedChannels, type OpenChannelOptions, type OpenChannelResult } from './named-channels'
+import { NamedChannels, type OpenChannelOptions, type OpenChannelResult } from './named-channels'
 import type { ChannelStatus } from './status'
 import type { Table } from './table'
 
 /** A signed-in connection with one table or pipe. Create it once and keep it: an idle client makes no requests. */
-export class StreamingIngestClient {
+export class StreamingIngestClient extends ChannelOwner {
   /** Names the client in logs. */
   readonly clientName: string
   /** As given. */
@@ -26,6 +23,7 @@ export class StreamingIngestClient {
 
   /** @internal */
   constructor(clientName: string, table: Table) {
+    super(table.core, 'client')
     this.clientName = clientName
     this.dbName = table.target.dbName
     this.schemaName = table.target.schemaName
@@ -38,11 +36,6 @@ export class StreamingIngestClient {
   /** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
   get binaryInputFormat(): BinaryInputFormat {
     return this.#elastic.binaryInputFormat
-  }
-
-  /** True from the moment `close` is called. */
-  get isClosed(): boolean {
-    return this.#core.isClosed
   }
 
   /** The same instance each time. Give `Row` to have column names checked. */
@@ -79,42 +72,5 @@ export class StreamingIngestClient {
     this.#core.checkOpen()
     const statuses = await this.#named.statuses(names)
     return Object.fromEntries(statuses.map(([name, status]) => [name, status?.latestCommittedOffsetToken ?? null]))
-  }
-
-  /** Sends what every channel has gathered, without waiting. */
-  initiateFlush(): void {
-    this.#core.flush()
-  }
-
-  /**
-   * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel
-   * is its commit. Rejects with
-   * `ClientWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
-   */
-  async waitForFlush(wait?: Wait): Promise<void> {
-    await this.#core.waitForFlush(readWait(wait))
-  }
-
-  /**
-   * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees the client. Even when it
-   * rejects, the client is closed and every append has settled. Later calls wait for the first, and then resolve.
-   */
-  close(options?: CloseOptions): Promise<void> {
-    return this.#core.close(() => readClose(options), closingOf('client'))
-  }
-
-  /** This client's metrics, as of now. It works after `close` too. */
-  getStats(): Stats {
-    return this.#core.getStats()
-  }
-
-  /** Names what is wrong now, as a connection's `health` does. It makes no request. */
-  health(): Health {
-    return this.#core.health()
-  }
-
-  /** `await using` closes with the defaults. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.close()
   }
 }

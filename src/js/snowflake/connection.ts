@@ -1,14 +1,13 @@
-import { type CloseOptions, readClose } from '../channel/close'
 import { ConnectionCore } from '../channel/connection-core'
 import type { BinaryInputFormat } from '../encode/special'
 import { failure } from '../errors'
-import type { Health } from '../health'
-import { type Stats, serveMetricsIfEnabled } from '../metrics'
+import { serveMetricsIfEnabled } from '../metrics'
 import type { Target } from '../native/messages'
 import { checkOptions, readName, readTuning, type TuningOptions } from '../tuning'
 import { readWait, type Wait, within } from '../wait'
+import { ChannelOwner } from './channel-owner'
 import { StreamingIngestElasticChannel } from './elastic-channel'
-import { closingOf, NamedChannels, type OpenChannelOptions, type OpenChannelResult } from './named-channels'
+import { NamedChannels, type OpenChannelOptions, type OpenChannelResult } from './named-channels'
 import { labelOf, readTarget } from './names'
 import type { ConnectionProperties } from './options'
 import { DISCOVER, loadProfile } from './profile'
@@ -51,7 +50,7 @@ export function connect(options?: ConnectOptions): Connection {
 }
 
 /** One sign-in, one pool of sockets, one memory budget and one spool, shared by many tables. */
-export class Connection {
+export class Connection extends ChannelOwner {
   readonly #core: ConnectionCore
   readonly #defaults: { dbName: string | null; schemaName: string | null }
   readonly #binaryFormat: BinaryInputFormat | null
@@ -68,12 +67,11 @@ export class Connection {
     if (profilePath != null && connectionName != null)
       throw failure('ConfigError', 'Give profilePath or connectionName, not both.')
     const name = readName('clientName', options.clientName ?? 'snowfeed')
-    this.#core = new ConnectionCore({
-      name,
-      tuning: readTuning(options, { maxInFlightRequests: 32 }),
-      hasManyTables: true,
-    })
-    const { bridge } = this.#core
+    const tuning = readTuning(options, { maxInFlightRequests: 32 })
+    const core = new ConnectionCore({ name, tuning, hasManyTables: true })
+    super(core, 'connection')
+    this.#core = core
+    const { bridge } = core
     try {
       const discovers = connectionName != null || (profilePath ?? properties) == null
       const profile = loadProfile(bridge, { profilePath, properties, connectionName, [DISCOVER]: discovers })
@@ -87,11 +85,6 @@ export class Connection {
     }
     bridge.drain()
     void serveMetricsIfEnabled()
-  }
-
-  /** True from the moment `close` is called. */
-  get isClosed(): boolean {
-    return this.#core.isClosed
   }
 
   /**
@@ -127,46 +120,6 @@ export class Connection {
     const timedOut = () =>
       failure('HttpRetriesExhaustedError', `After ${options.timeoutMs} ms, the sign-in has not ended.`)
     await within(this.#core.bridge.call('SignIn', { isOptional: false }), options, timedOut)
-  }
-
-  /**
-   * Names what is wrong now, and makes no request: a refused sign-in, a paused table, a nearly full buffer or spool,
-   * an outage of over 10 seconds, or rows that Snowflake has lately rejected.
-   */
-  health(): Health {
-    return this.#core.health()
-  }
-
-  /** Sends what every channel has gathered, without waiting. */
-  initiateFlush(): void {
-    this.#core.flush()
-  }
-
-  /**
-   * Starts a flush and waits until every row appended before the call has an outcome, which on a Named channel is its
-   * commit. That includes rows that a dead process left in the spool. Rejects with `ClientWaitForFlushTimeout`, or
-   * with a failure that neither a promise nor a handler has reported.
-   */
-  async waitForFlush(wait?: Wait): Promise<void> {
-    await this.#core.waitForFlush(readWait(wait))
-  }
-
-  /** The metrics of all tables together, as of now. It works after `close` too. */
-  getStats(): Stats {
-    return this.#core.getStats()
-  }
-
-  /**
-   * Refuses further appends, waits for pending rows as `waitForFlush` does, and frees the connection. Even when it
-   * rejects, the connection is closed and every append has settled. Later calls wait for the first, and then resolve.
-   */
-  close(options?: CloseOptions): Promise<void> {
-    return this.#core.close(() => readClose(options), closingOf('connection'))
-  }
-
-  /** `await using` closes with the defaults. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.close()
   }
 
   #entryFor(table: string, pipeName: string | undefined): Entry {

@@ -1,5 +1,4 @@
 import { allThenThrow } from '../channel/close'
-import type { Closing } from '../channel/connection-core'
 import { type ErrorCode, failure, kindOf } from '../errors'
 import { readName } from '../tuning'
 import { readOffset, StreamingIngestChannel } from './named-channel'
@@ -20,19 +19,6 @@ export interface OpenChannelResult<Row extends object = object> {
   channel: StreamingIngestChannel<Row>
   /** Resume your source after `status.latestCommittedOffsetToken`. */
   status: ChannelStatus
-}
-
-/** How a connection or a client closes its two kinds of channel. */
-export function closingOf(owner: string): Closing {
-  const message = `The channel closed with its ${owner}. Create a new one.`
-  return {
-    reasonFor: (delivery) => ({
-      code: delivery instanceof NamedDelivery ? 'ClosedChannelError' : 'ClosedElasticChannelError',
-      message,
-    }),
-    pendingCode: 'ClosedClientError',
-    timeoutCode: 'ClientWaitForFlushTimeout',
-  }
 }
 
 /** A table's Named channels. */

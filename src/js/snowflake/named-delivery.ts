@@ -78,7 +78,7 @@ export class NamedDelivery extends NativeDelivery {
     this.flush()
     const check = () => {
       if (isDone()) return true
-      if (this.stoppedBy) throw this.#heard(failureFrom(this.stoppedBy))
+      if (this.stoppedBy) throw this.#reported(failureFrom(this.stoppedBy))
       return false
     }
     return this.waiters.until(check, wait, () => this.timedOut(wait, timeoutCode))
@@ -95,11 +95,11 @@ export class NamedDelivery extends NativeDelivery {
   }
 
   override checkOpen(outcome?: 'not-stored'): void {
-    if (this.closedBy) throw this.#heard(failureFrom({ ...this.closedBy, outcome }))
+    if (this.closedBy) throw this.#reported(failureFrom({ ...this.closedBy, outcome }))
   }
 
   /** A caller who has been told of the channel's failure need not hear it again from `close`. */
-  #heard(error: StreamingIngestError): StreamingIngestError {
+  #reported(error: StreamingIngestError): StreamingIngestError {
     if (!error.errorCode.startsWith('Closed')) this.tracker.forgetUnreported()
     return error
   }

@@ -141,7 +141,7 @@ impl Store for Folder {
         let (name, appended_at, request_id) = self.left_over.pop()?;
         let disk_bytes = self.disk.path(&name).metadata().map_or(0, |file| file.len() as usize);
         let key = self.hold(name, disk_bytes, appended_at, true);
-        let batch = StoredBatch { key, request_id, rows: 0, text_bytes: 0, disk_bytes, appended_at };
+        let batch = StoredBatch { disk_bytes, ..StoredBatch::empty(key, request_id, appended_at) };
         Some(Ok(Adoption { batches: vec![(self.destination.clone(), batch)], loss: None }))
     }
 

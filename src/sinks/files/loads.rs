@@ -11,7 +11,7 @@ use super::folder::StagedFile;
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::AttemptId;
 use crate::core::fault::{Fault, Reaction};
-use crate::snowflake::account;
+use crate::snowflake::account_api;
 use crate::snowflake::address::{Target, encode};
 use crate::snowflake::session::Session;
 
@@ -157,7 +157,7 @@ impl Loads {
     }
 
     async fn call(&self, call: &str, body: Option<&Value>) -> Result<Value, Fault> {
-        let result = account::call(&self.session, &format!("{}/{call}", self.pipe_path), body, &[200]).await;
+        let result = account_api::call(&self.session, &format!("{}/{call}", self.pipe_path), body, &[200]).await;
         result.map(|(_, json)| json).map_err(|mut fault| {
             if matches!(fault.status, Some(403 | 404)) {
                 fault.error.message += " The user's default role needs OPERATE and MONITOR on the pipe.";

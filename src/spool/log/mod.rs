@@ -103,7 +103,7 @@ impl<D: Disk> Log<D> {
 
     /// Also gives the error for any of `rows` that are missing from the contents.
     pub fn read(&mut self, key: BatchKey, rows: &Range<u64>) -> Result<(Contents, Option<Error>), Error> {
-        let Entry { segment, located, .. } = self.batches.get(&key).ok_or_else(Error::closed)?;
+        let Entry { segment, located, .. } = self.batches.get_mut(&key).ok_or_else(Error::closed)?;
         let segment = &mut self.segments.get_mut(segment).expect("a batch keeps its segment").segment;
         let contents = segment.read(&self.disk, located, rows).map_err(|cause| explain(&self.disk, &cause))?;
         let has_gaps = !contents.missing(rows).is_empty();

@@ -24,9 +24,7 @@ impl<D: Disk> Log<D> {
                 extends.and_then(|key| self.batches.get(&key)).filter(is_open).map(|open| open.located.clone());
             let at = length + bytes.len() as u64;
             let mut located = extended.unwrap_or_else(|| {
-                let (key, request_id, appended_at) = (self.next_number(), *request_id, *appended_at);
-                let batch = StoredBatch { key, request_id, rows: 0, text_bytes: 0, disk_bytes: 0, appended_at };
-                Located { destination: destination.clone(), batch, first: at, last: 0 }
+                Located::new(destination.clone(), StoredBatch::empty(self.next_number(), *request_id, *appended_at), at)
             });
             let disk_bytes = extend(&mut located, at, (*rows, body.text_len, &body.bytes), &mut bytes);
             written.push(Written { key: located.batch.key, disk_bytes });
@@ -151,10 +149,9 @@ impl<D: Disk> Log<D> {
                 return None;
             };
             let body: Vec<u8> = contents.0.into_iter().flat_map(|piece| piece.body).collect();
-            let (Located { destination, batch, .. }, at) =
-                (self.batches[key].located.clone(), length + bytes.len() as u64);
-            let empty = StoredBatch { rows: 0, text_bytes: 0, disk_bytes: 0, ..batch };
-            let mut copy = Located { destination, batch: empty, first: at, last: 0 };
+            let Located { destination, batch, .. } = self.batches[key].located.clone();
+            let at = length + bytes.len() as u64;
+            let mut copy = Located::new(destination, StoredBatch::empty(*key, batch.request_id, batch.appended_at), at);
             extend(&mut copy, at, (batch.rows, batch.text_bytes, &body), &mut bytes);
             copies.push(copy);
         }

@@ -90,9 +90,7 @@ impl Spooled {
     fn extend(&mut self, now: Instant, record: Batch, Written { key, disk_bytes }: Written) {
         if self.open.is_none_or(|(open, _)| open != key) {
             self.seal(now);
-            let (request_id, appended_at) = (record.id.request_id, record.charge.since());
-            let batch = StoredBatch { key, request_id, rows: 0, text_bytes: 0, disk_bytes: 0, appended_at };
-            self.hold(batch, Some(record.range.start));
+            self.hold(StoredBatch::empty(key, record.id.request_id, record.charge.since()), Some(record.range.start));
             self.open = Some((key, now));
         }
         let stored = self.batches.get_mut(&key).expect("the open batch is held");

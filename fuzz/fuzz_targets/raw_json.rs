@@ -1,10 +1,10 @@
-//! The intake admits every JSON object that an independent parse does, and changes nothing but its layout.
+//! `compact` admits every JSON object that an independent parse does, and changes nothing but its layout.
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
 use serde::Deserialize;
 use serde_json::Value;
-use snowfeed::pipeline::json_intake::compact;
+use snowfeed::pipeline::raw_json::compact;
 
 fuzz_target!(|json: &[u8]| {
     let before = serde_json::from_slice::<Value>(json).ok();
