@@ -6,9 +6,27 @@ import { describe, test } from 'node:test'
 import { inspect } from 'node:util'
 import { gunzipSync } from 'node:zlib'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
-import { exception, mockClickHouse, NO_TIMER, STORED, startSpooling, tokenOf } from '../support/clickhouse.mjs'
+import {
+  ascending,
+  exception,
+  mockClickHouse,
+  NO_TIMER,
+  STORED,
+  startSpooling,
+  tokenOf,
+} from '../support/clickhouse.mjs'
 import { idsIn } from '../support/mock.mjs'
-import { listen, MIB, numbered, padded, range, rejection, temporaryDirectory, until } from '../support/setup.mjs'
+import {
+  incompressible,
+  listen,
+  MIB,
+  numbered,
+  padded,
+  range,
+  rejection,
+  temporaryDirectory,
+  until,
+} from '../support/setup.mjs'
 import { BOUNDED, deadLetters, ndjson } from '../support/spool.mjs'
 
 const SIDE_BY_SIDE = { concurrency: true, ...BOUNDED }
@@ -97,6 +115,18 @@ for (const hasSpool of [false, true]) {
     })
   })
 }
+
+test('a spooled batch of many records gives up only its bad rows', BOUNDED, async (t) => {
+  const bad = [0, 37, 38, 120, 199]
+  const refuse = (request) => bad.map((id) => refuseRow(id)(request)).find(Boolean)
+  const [server, dir] = [await mockClickHouse(t, refuse), temporaryDirectory(t)]
+  const channel = await server.open({ ...NO_TIMER, spool: { dir } })
+  for (const id of range(200)) await channel.appendRowToSpool({ id, pad: incompressible(3000) })
+  assert.equal((await rejection(channel.close())).errorCode, 'ClickHouseError')
+  assert.deepEqual(idsIn(server.inserts()[0]), range(200))
+  const refused = ascending(idsIn({ body: deadLetters(dir) }))
+  assert.deepEqual([refused, server.ids()], [bad, range(200).filter((id) => !bad.includes(id))])
+})
 
 describe('after a producer is killed', SIDE_BY_SIDE, () => {
   const never = () => new Promise(() => {})

@@ -58,25 +58,31 @@ export class Intake {
   #pushedBytes = 0
   readonly #inputsThisTurn = new Set<ChannelInput>()
   #rowsThisTurn = 0
-  #isEncoding = false
+  /** The channel whose append is being written. */
+  #encodingFor: ChannelInput | undefined
   /** Work asked for by a getter or `toJSON` in the middle of a row. It runs once that row is done. */
   readonly #afterRow: (() => void)[] = []
 
   constructor(private readonly bridge: Bridge) {}
 
   append<T>(to: ChannelInput, encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
-    if (this.#isEncoding) return this.#appendWithinRow(to, encode, input, listener, token, until)
+    if (this.#encodingFor) {
+      this.#appendWithinRow(to, encode, input, listener, token, until)
+      return
+    }
     const writer = this.#writer
-    this.#isEncoding = true
+    this.#encodingFor = to
     try {
       writer.startAppend(to.keys, to.binaryFormat, to.rows > 0 ? to.slot : this.#inputs.length)
-      this.#record(to, this.#encode(to, writer, encode, input, listener), writer, listener, token, until)
+      const rows = this.#encode(to, writer, encode, input, listener)
+      to.tracker.add(rows, listener, token, until)
+      this.#count(to, rows, writer, listener, token, until)
     } catch (error) {
       // A loop that never yields could otherwise fill the budget with rows that nothing sends.
       if (isSaturated(error)) this.flush(to)
       throw error
     } finally {
-      this.#isEncoding = false
+      this.#encodingFor = undefined
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
     }
     if (writer.textBytes < CHUNK_BYTES) return
@@ -88,9 +94,13 @@ export class Intake {
   #appendWithinRow<T>(to: ChannelInput, encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until) {
     const writer = new ChunkWriter(to.binaryFormat)
     const rows = this.#encode(to, writer, encode, input, listener)
+    // Rows of the same channel come after the outer append, which may yet be refused, so their numbers are not known.
+    const isSameChannel = to === this.#encodingFor
+    if (!isSameChannel) to.tracker.add(rows, listener, token, until)
     this.#afterRow.push(() => {
       this.handOver()
-      this.#record(to, rows, writer, listener, token, until)
+      if (isSameChannel) to.tracker.add(rows, listener, token, until)
+      this.#count(to, rows, writer, listener, token, until)
       this.handOver(writer)
     })
   }
@@ -101,7 +111,7 @@ export class Intake {
       this.bridge.native.flush(of.channel.id)
     }
     of.flushes++
-    if (this.#isEncoding) this.#afterRow.push(send)
+    if (this.#encodingFor) this.#afterRow.push(send)
     else send()
   }
 
@@ -137,14 +147,13 @@ export class Intake {
     if (bytes > to.allowance) throw failureFrom(this.bridge.query('ExplainRefusal', { channel: id, bytes }))
   }
 
-  #record(to: ChannelInput, rows: number, writer: ChunkWriter, listener: Listener, token: unknown, until: Until): void {
+  #count(to: ChannelInput, rows: number, writer: ChunkWriter, listener: Listener, token: unknown, until: Until): void {
     if (to.rows === 0) {
       to.slot = this.#inputs.push(to) - 1
       if (this.#inputsThisTurn.size === 0) setImmediate(this.#endTurn)
       this.#inputsThisTurn.add(to)
     }
     const overhead = overheadOf(listener)
-    to.tracker.add(rows, listener, token, until)
     to.rows += rows
     to.textBytes += writer.appendBytes
     to.overheadBytes += overhead
@@ -161,7 +170,7 @@ export class Intake {
   /** Makes Rust's counts include every row, and gives back the allowances that are not used. */
   handOver(writer = this.#writer): void {
     const inputs = this.#inputs
-    if (inputs.length === 0 || this.#isEncoding) return
+    if (inputs.length === 0 || this.#encodingFor) return
     this.#inputs = []
     this.#pushedBytes = 0
     this.bridge.followSubscribers()
