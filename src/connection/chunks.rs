@@ -22,7 +22,7 @@ pub enum Queued {
     Chunk {
         encoded: Encoded,
         hand_over: Vec<Option<HandOver>>,
-        _wide_text: Option<Charge>,
+        wide_charge: Option<Charge>,
     },
     Command(UnboundedSender<Command>, Command),
 }
@@ -40,13 +40,11 @@ impl HandOver {
     /// Without its rows the channel stops, which fails them.
     fn give(mut self, rendered: Option<Rendered>) {
         let _ = self.commands.send(match rendered {
-            Some(mut rendered) => {
+            Some(Rendered { text, rows, appends, .. }) => {
                 // The budget does not pay for spare room. Shrinking in place would leave holes too small to use again.
-                if rendered.text.capacity() > rendered.text.len() * 5 / 4 {
-                    rendered.text = rendered.text.clone();
-                }
-                self.charge.resize(rendered.text.len() + self.overhead_bytes);
-                Command::Rows(rendered, self.charge)
+                let text = if text.capacity() > text.len() * 5 / 4 { text.clone() } else { text };
+                self.charge.resize(text.len() + self.overhead_bytes);
+                Command::Rows { text, count: rows, appends, charge: self.charge }
             }
             None => Command::Stop(Error::bug(Malformed)),
         });
@@ -86,11 +84,11 @@ impl Connection {
             })
         });
         // Until it is rendered, wide text takes two bytes a character, and the estimate counts one.
-        let _wide_text = match &encoded.text {
+        let wide_charge = match &encoded.text {
             Text::Utf16(text) => Some(self.memory.share().charge(text.len(), SystemTime::now())),
             Text::Latin1(_) => None,
         };
-        let _ = self.queue.send(Queued::Chunk { encoded, hand_over: hand_over.collect(), _wide_text });
+        let _ = self.queue.send(Queued::Chunk { encoded, hand_over: hand_over.collect(), wide_charge });
     }
 
     pub fn command(&self, channel: u32, command: Command) {
@@ -98,22 +96,30 @@ impl Connection {
     }
 }
 
+/// Every channel's commands pass through this task, so it outlives a panic and stops only the channels that it cost rows.
 pub async fn render_chunks(mut queue: UnboundedReceiver<Queued>) {
     let (mut slots, mut is_intact) = (Vec::new(), true);
     while let Some(queued) = queue.recv().await {
         match queued {
             Queued::Command(commands, command) => drop(commands.send(command)),
-            Queued::Chunk { encoded, hand_over, .. } => {
-                let estimate = |to: &HandOver| (to.charge.bytes() - to.overhead_bytes) * 9 / 8;
-                let new_slots = hand_over.iter().skip(slots.len());
-                slots.extend(new_slots.map(|to| Rendered::with_capacity(to.as_ref().map_or(0, estimate))));
-                is_intact &= catch_unwind(AssertUnwindSafe(|| encoded.render(&mut slots))).is_ok_and(|it| it.is_ok());
+            Queued::Chunk { encoded, hand_over, wide_charge } => {
+                let render = AssertUnwindSafe(|| {
+                    let estimate = |to: &HandOver| (to.charge.bytes() - to.overhead_bytes) * 9 / 8;
+                    let new_slots = hand_over.iter().skip(slots.len());
+                    slots.extend(new_slots.map(|to| Rendered::with_capacity(to.as_ref().map_or(0, estimate))));
+                    encoded.render(&mut slots)
+                });
+                is_intact &= matches!(catch_unwind(render), Ok(Ok(())));
+                drop((encoded, wide_charge));
                 if !hand_over.is_empty() {
-                    for (to, rendered) in hand_over.into_iter().zip(slots.drain(..)) {
-                        let Some(to) = to else { continue };
-                        to.give(is_intact.then_some(rendered));
+                    if !std::mem::replace(&mut is_intact, true) {
+                        slots.clear();
                     }
-                    is_intact = true;
+                    let mut slots = slots.drain(..);
+                    for (to, rendered) in hand_over.into_iter().map(|to| (to, slots.next())) {
+                        let Some(to) = to else { continue };
+                        to.give(rendered);
+                    }
                 }
                 // A long queue of chunks would otherwise keep sockets and channels waiting.
                 if queue.len() > 1 {

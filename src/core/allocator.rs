@@ -33,6 +33,13 @@ unsafe impl GlobalAlloc for Allocator {
         or_null(unsafe { libc::mmap(null_mut(), layout.size(), access, flags, -1, 0) })
     }
 
+    /// A new mapping is all zeros.
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe {
+            if is_large(layout.size(), layout.align()) { self.alloc(layout) } else { System.alloc_zeroed(layout) }
+        }
+    }
+
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         if is_large(layout.size(), layout.align()) {
             unsafe { libc::munmap(block.cast(), layout.size()) };

@@ -7,22 +7,18 @@ use futures_util::stream::{FuturesOrdered, FuturesUnordered};
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::batch::{Batch, Job, Packing};
+use super::batch::Packing;
 use super::machine::{Action, Input, Machine, Progress, Report, Verdict};
-use super::render::Rendered;
-use super::rows::Rows;
+use super::rows::{Append, Rows};
 use crate::core::budget::Charge;
 use crate::core::error::Error;
 use crate::core::runtime;
 use crate::net::gate::{Gate, Socket};
 use crate::telemetry::metrics::TableMetrics;
 
-/// Compressing this much takes about as long as rendering a chunk, and is not worth waking another thread.
-const SMALL_JOB_BYTES: usize = 128 << 10;
-
 /// The queue of commands needs no limit of its own, because all rows in it are charged to the budget.
 pub enum Command {
-    Rows(Rendered, Charge),
+    Rows { text: Vec<u8>, count: u64, appends: Vec<Append>, charge: Charge },
     EndOfTurn,
     Flush,
     Stop(Error),
@@ -61,7 +57,7 @@ impl<N: Fn(Notice)> Driver<N> {
             {
                 let held = socket.take_if(|_| matches!(action, Action::Send(_)));
                 match action {
-                    Action::Pack(job) => jobs.push_back(pack(job, packing)),
+                    Action::Pack(job) => jobs.push_back(runtime::compute(move || job.run(packing))),
                     Action::Request(request) | Action::Send(request) => {
                         let asked_at = held.as_ref().map_or(now, |socket| socket.asked_at);
                         requests.push(call(request, asked_at).map(move |reply| (reply, held)));
@@ -98,10 +94,10 @@ impl<N: Fn(Notice)> Driver<N> {
                 }
                 Some(reply) = unasked.next() => Input::Reply(reply),
                 Some(command) = self.commands.recv() => match command {
-                    Command::Rows(Rendered { text, rows, appends, .. }, charge) => {
+                    Command::Rows { text, count, appends, charge } => {
                         self.metrics.appended.bytes.inc_by(text.len() as u64);
-                        next_row += rows;
-                        Input::Rows(Rows { range: next_row - rows..next_row, text, appends, charge })
+                        next_row += count;
+                        Input::Rows(Rows { range: next_row - count..next_row, text, appends, charge })
                     }
                     Command::EndOfTurn => Input::EndOfTurn,
                     Command::Flush => {
@@ -133,12 +129,5 @@ impl<N: Fn(Notice)> Driver<N> {
             volume.bytes.inc_by(report.text_bytes as u64);
         }
         (self.notify)(Notice::Report(report));
-    }
-}
-
-async fn pack(job: Job, packing: Packing) -> Vec<Batch> {
-    match &job {
-        Job::Compress(gathered) if gathered.bytes <= SMALL_JOB_BYTES => job.run(packing),
-        _ => runtime::compute(move || job.run(packing)).await,
     }
 }

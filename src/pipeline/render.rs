@@ -24,7 +24,8 @@ const SAME_OFFSET: u32 = 13;
 const CHANNEL: u32 = 14;
 
 const LONG_LENGTH: u32 = 1024;
-const LIKELY_TEXT_BYTES: usize = 24 << 10;
+/// A slot's first room is small, because the budget does not pay for it and there may be thousands.
+const FIRST_TEXT_BYTES: usize = 2 << 10;
 const SHORT_KEY_BYTES: usize = 32;
 pub const MAX_DEPTH: usize = 128;
 
@@ -106,7 +107,7 @@ impl<'a, U: Unit> Renderer<'a, U> {
         let mut next_slot = Some(0);
         while let Some(slot) = next_slot {
             if slot == slots.len() {
-                slots.push(Rendered::with_capacity(LIKELY_TEXT_BYTES));
+                slots.push(Rendered::with_capacity(FIRST_TEXT_BYTES));
             }
             let rendered = slots.get_mut(slot).ok_or(Malformed)?;
             let mut run = Renderer { words, text, keys: std::mem::take(&mut rendered.keys) };

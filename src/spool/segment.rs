@@ -60,14 +60,14 @@ pub struct Located {
     /// These are the offsets of its first and last records, or in format 1 their ids.
     pub first: u64,
     pub last: u64,
-    /// The offsets of some records, by the row at which each ends. Only a batch that is read in parts has any.
-    pub shortcuts: BTreeMap<u64, u64>,
+    /// Only a batch that is read in parts has these. They spare each part the walk from its last record.
+    pub offsets_by_end_row: BTreeMap<u64, u64>,
 }
 
 impl Located {
     /// For a batch whose first record will be at the offset `first`.
     pub fn new(destination: Arc<str>, batch: StoredBatch, first: u64) -> Self {
-        Self { destination, batch, first, last: 0, shortcuts: BTreeMap::new() }
+        Self { destination, batch, first, last: 0, offsets_by_end_row: BTreeMap::new() }
     }
 }
 
@@ -88,7 +88,7 @@ impl Segment {
         }
     }
 
-    /// Each record points to the one before it, so a batch of any size costs two offsets of memory.
+    /// Each record points to the one before it, so a batch that waits costs two offsets of memory.
     /// It may leave out records that hold none of `wanted`.
     pub fn read(&self, disk: &impl Disk, located: &mut Located, wanted: &Range<u64>) -> io::Result<Contents> {
         if let Some(database) = &self.format1 {
@@ -105,7 +105,7 @@ impl Segment {
             (rows.start < wanted.end).then(|| Piece { rows, text_bytes, body: record.body.into() })
         };
         let mut pieces = Vec::new();
-        let mut at = located.shortcuts.range(wanted.end..).next().map_or(located.last, |(_, at)| *at);
+        let mut at = located.offsets_by_end_row.range(wanted.end..).next().map_or(located.last, |(_, at)| *at);
         let (mut window_start, mut window) = (u64::MAX, Vec::new());
         while at != 0 {
             let is_in_window =
@@ -126,7 +126,7 @@ impl Segment {
                 return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));
             };
             if needs_read && wanted.end < batch_rows {
-                located.shortcuts.insert(record.first_row + record.rows, at);
+                located.offsets_by_end_row.insert(record.first_row + record.rows, at);
             }
             at = if record.first_row <= wanted.start { 0 } else { record.previous };
             pieces.extend(piece(record));

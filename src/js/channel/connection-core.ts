@@ -100,6 +100,7 @@ export class ConnectionCore implements DeliveryOwner {
   }
 
   health(): Health {
+    this.intake.handOver()
     return healthFrom(this.bridge.query('GetHealth', {}))
   }
 

@@ -1,4 +1,4 @@
-import { KeyCache } from '../encode/keys'
+import type { KeyCache } from '../encode/keys'
 import type { FormatSource } from '../encode/special'
 import { ChunkWriter } from '../encode/writer'
 import { failureFrom, isSaturated } from '../errors'
@@ -13,6 +13,8 @@ import type { Tracker, Until } from './tracker'
 const CHUNK_BYTES = 120 * 1024
 /** A hand-over costs each of its channels as much as a few rows, so within a turn it waits for this much on average. */
 const HAND_OVER_BYTES_PER_CHANNEL = 16 * 1024
+/** Until their hand-over, rows are charged at an estimate that may be a sixth of their size, and cannot be sent. */
+const HAND_OVERS_PER_BUDGET = 32
 /** This is more than the default budget can hold, so only a loop that never yields appends this many in one turn. */
 const ROWS_PER_DRAIN = 2 ** 18
 
@@ -36,11 +38,11 @@ export class ChannelInput {
   overheadBytes = 0
   /** The part of the overhead that stays in memory when the rows go to disk. */
   listenerBytes = 0
-  readonly keys = new KeyCache()
 
   constructor(
     readonly channel: ChannelInfo,
     readonly tracker: Tracker,
+    readonly keys: KeyCache,
     readonly binaryFormat: FormatSource,
     readonly onHandOver: () => void,
   ) {}
@@ -77,17 +79,15 @@ export class Intake {
       const rows = this.#encode(to, writer, encode, input, listener)
       to.tracker.add(rows, listener, token, until)
       this.#count(to, rows, writer, listener, token, until)
-    } catch (error) {
-      // A loop that never yields could otherwise fill the budget with rows that nothing sends.
-      if (isSaturated(error)) this.flush(to)
-      throw error
     } finally {
       this.#encodingFor = undefined
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
     }
     if (writer.textBytes < CHUNK_BYTES) return
     this.#pushedBytes += writer.textBytes
-    if (this.#pushedBytes >= this.#inputs.length * HAND_OVER_BYTES_PER_CHANNEL) this.handOver()
+    const enough = this.#inputs.length * HAND_OVER_BYTES_PER_CHANNEL
+    const most = to.channel.maxAppendBytes / HAND_OVERS_PER_BUDGET
+    if (to.textBytes >= CHUNK_BYTES || this.#pushedBytes >= Math.min(enough, most)) this.handOver()
     else this.#push(writer, [])
   }
 
@@ -125,6 +125,8 @@ export class Intake {
     } catch (error) {
       writer.rollBack()
       this.bridge.native.countRefusal()
+      // A loop that never yields could otherwise fill the budget with rows that nothing sends.
+      if (isSaturated(error)) this.flush(to)
       throw error
     }
   }
@@ -135,8 +137,9 @@ export class Intake {
     if (bytes <= maxAppendBytes) {
       let granted = native.reserve(id, bytes - to.allowance)
       if (granted === 0) {
+        // A hand-over would give the allowances back too, but the chunk holds an append that is not yet admitted.
         for (const other of this.#inputs) {
-          native.refund(other.channel.id, other.allowance)
+          if (other.allowance > 0) native.refund(other.channel.id, other.allowance)
           other.allowance = 0
         }
         granted = native.reserve(id, bytes - to.allowance)
@@ -165,6 +168,8 @@ export class Intake {
     for (const { channel } of this.#inputsThisTurn) this.bridge.native.endTurn(channel.id)
     this.#inputsThisTurn.clear()
     this.#rowsThisTurn = 0
+    // No event tells of the allowances that were given back.
+    this.bridge.afterEvents.check()
   }
 
   /** Makes Rust's counts include every row, and gives back the allowances that are not used. */

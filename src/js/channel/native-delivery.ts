@@ -1,3 +1,4 @@
+import { KeyCache } from '../encode/keys'
 import type { FormatSource } from '../encode/special'
 import { type ErrorCode, type ErrorData, failure, failureFrom, isSaturated, type StreamingIngestError } from '../errors'
 import type { LogRecord } from '../log'
@@ -13,6 +14,7 @@ import { Tracker, type Until } from './tracker'
 export interface DeliveryOwner {
   readonly bridge: Bridge
   readonly intake: Intake
+  readonly deliveries: ReadonlySet<NativeDelivery>
   /** Where rows wait on disk, if they do. Only in a spool are they safe before they are acknowledged. */
   readonly disk: { dir: string; isSpool: boolean } | undefined
   /** Looks for rows that other processes left. It gives nothing if there can be none. */
@@ -60,7 +62,8 @@ export class NativeDelivery implements Delivery {
     this.#disk = usesDisk ? owner.disk : undefined
     this.hasSpool = this.#disk?.isSpool ?? false
     this.tracker = new Tracker({ ...bridge.logFields, ...logFields })
-    this.#input = new ChannelInput(channel, this.tracker, binaryFormat, () => this.#holdProcess())
+    const keys = new KeyCache(() => owner.deliveries.size)
+    this.#input = new ChannelInput(channel, this.tracker, keys, binaryFormat, () => this.#holdProcess())
     bridge.listen(channel.id, (event) => this.onEvent(event))
   }
 
@@ -142,13 +145,14 @@ export class NativeDelivery implements Delivery {
   }
 
   waitForCapacity(wait: WaitOptions): Promise<void> {
-    const { bridge } = this.owner
+    const { bridge, intake } = this.owner
     const { wantedBytes } = this.#input
     const hasRoom = () => {
       this.checkOpen()
       return bridge.native.hasCapacity(this.#id, wantedBytes)
     }
     const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
+    intake.handOver()
     if (hasRoom() && !wait.signal?.aborted) return Promise.resolve()
     return bridge.holdUntil(bridge.afterEvents.until(hasRoom, wait, timedOut))
   }

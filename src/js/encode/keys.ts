@@ -1,6 +1,9 @@
 import { Word } from './format'
 
 const MAX_KEYS = 4095
+/** A cached key takes about 130 bytes, so a connection's channels divide this many, though each may have a few. */
+const KEYS_PER_CONNECTION = 65_536
+const FEWEST_KEYS = 128
 const MAX_KEY_LENGTH = 128
 /** How long a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
 const PERIODS_PER_FULL_CACHE = 1024
@@ -28,9 +31,16 @@ export class KeyCache {
   uncached = new Key('', 0)
   /** The parent of a row's own keys. */
   root = new Key('', 0, this.uncached)
-  /** The reader knows only the ids that were given their names in this period. */
+  /** A period ends at a hand-over or a refusal. The reader knows only the ids that were named in the present one. */
   period = 0
   readonly #byName = new Map<string, Key>()
+
+  constructor(private readonly channelCount = () => 1) {}
+
+  get #isFull(): boolean {
+    const { size } = this.#byName
+    return size >= FEWEST_KEYS && size >= Math.min(MAX_KEYS, KEYS_PER_CONNECTION / this.channelCount())
+  }
 
   get all(): Iterable<Key> {
     return this.#byName.values()
@@ -39,14 +49,14 @@ export class KeyCache {
   find(name: string): Key {
     let key = this.#byName.get(name)
     if (key !== undefined) return key
-    if (this.#byName.size >= MAX_KEYS || name.length > MAX_KEY_LENGTH) return this.uncached
+    if (this.#isFull || name.length > MAX_KEY_LENGTH) return this.uncached
     key = new Key(name, (this.#byName.size + 1) << Word.KeyShift, this.uncached)
     this.#byName.set(name, key)
     return key
   }
 
   forgetDefinitions(): void {
-    if (++this.period % PERIODS_PER_FULL_CACHE !== 0 || this.#byName.size < MAX_KEYS) return
+    if (++this.period % PERIODS_PER_FULL_CACHE !== 0 || !this.#isFull) return
     this.#byName.clear()
     this.uncached = new Key('', 0)
     this.root = new Key('', 0, this.uncached)

@@ -11,7 +11,7 @@ export interface NativeConnection {
   reserve(channel: number, bytes: number): number
   hasCapacity(channel: number, wantedBytes: number): boolean
   refund(channel: number, bytes: number): void
-  /** `sizes` has five numbers for each channel that is handed its rows. See `HandOver` in `src/connection/chunks.rs`. */
+  /** For each channel of a hand-over, `sizes` has its id, its rows, and their text, overhead and listener bytes. */
   push(sizes: Float64Array, ...chunk: Chunk): void
   endTurn(channel: number): void
   flush(channel: number): void

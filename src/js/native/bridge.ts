@@ -19,7 +19,7 @@ const ROWS_PER_TURN = 4096
 export class Bridge {
   readonly native: NativeConnection
   readonly logFields: LogRecord['fields']
-  /** These are checked after each batch of events. Rust never frees memory or disk without sending one. */
+  /** These are checked after each batch of events. Rust sends one whenever rows leave its memory or its disk. */
   readonly afterEvents = new Waiters()
   /** What to do with the events that are about no running channel. */
   readonly on: { [Type in 'adopted' | 'lost' | 'upload']?: (event: EventOf<Type>) => void } = {}
