@@ -77,7 +77,7 @@ describe('spool status', BOUNDED, () => {
     const dir = await leave(t, TWO_TABLES)
     const before = contentsOf(dir)
     const { destinations, ...rest } = await statusOf(dir)
-    assert.deepEqual(rest, { dir, lostRows: 0, deadLetters: [], problems: [] })
+    assert.deepEqual(rest, { dir, lostRows: 0, deadLetters: [], setAside: [], problems: [] })
     assert.deepEqual(rowsByTable({ destinations }), { 'DB.PUBLIC.CLICKS': 3, 'SHOP.RAW.ORDERS': 2 })
     for (const { destination, host, bytes, oldest } of destinations) {
       assert.match(destination, /snowflake/i)
@@ -141,6 +141,13 @@ describe('spool status', BOUNDED, () => {
     const { stdout, stderr } = await runCli(['spool', 'export', dir])
     assert.equal(linesOf(stdout).length, 9)
     assert.match(stderr, /damage|lost/i)
+  })
+
+  test('names a damaged file that was set aside, though no row waits', async (t) => {
+    const dir = temporaryDirectory(t)
+    writeFileSync(join(dir, 'damaged-1.db'), 'What was left')
+    const { code, stdout } = await runCli(['spool', 'status', dir])
+    assert.deepEqual([code, /damaged-1\.db was damaged/.test(stdout)], [1, true])
   })
 
   test('names a file of a newer format as a problem', async (t) => {

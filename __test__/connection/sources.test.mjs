@@ -170,6 +170,8 @@ describe('a TOML connection', BOUNDED, () => {
     assert.throws(() => connect({ connectionName: 'prod' }), configError(/connections\.toml/))
     write('connections.toml', connections(['default']))
     assert.throws(() => connect({ connectionName: 'prod' }), configError(/prod/))
+    write('connections.toml', '[connections.prod]\naccount = "a"\n')
+    assert.throws(() => connect({ connectionName: 'prod' }), configError(/is written \[name\]/))
   })
 
   test('in a file that is not TOML is refused, and the file is not quoted', async (t) => {

@@ -179,6 +179,17 @@ test('a large append that was refused does not hold back the small ones that fol
   assert.deepEqual(ids('HEALTHY'), range(5000))
 })
 
+test('a large append that was given up does not hold back a wait for a small one', BOUNDED, async (t) => {
+  const { connection, ids } = await startWithTrouble(t, 'hanging', { maxBufferedBytes: LIMIT })
+  fill(connection.table('STUCK'))
+  const healthy = connection.table('HEALTHY')
+  const rows = fill(healthy)
+  assert.throws(() => healthy.appendRow(padded(-1, LIMIT * 0.7)), { errorCode: 'ReceiverSaturated' })
+  await healthy.appendAll([padded(rows)])
+  await healthy.waitForFlush()
+  assert.equal(ids('HEALTHY').length, rows + 1)
+})
+
 test('a 401 for one table alone causes few sign-ins', BOUNDED, async (t) => {
   const { connection, mock, service } = await startMockedConnection(t)
   service.answer = (table) => (table === 'STUCK' ? { status: 401 } : undefined)

@@ -5,7 +5,19 @@ import { fanOut } from 'snowfeed'
 import { runProgram } from '../support/child.mjs'
 import { mockClickHouse } from '../support/clickhouse.mjs'
 import { MISSING_TABLE, startConnection, tableOf } from '../support/connections.mjs'
-import { captureLogs, emulate, MIB, numbered, outage, padded, range, rejection, start } from '../support/setup.mjs'
+import {
+  captureLogs,
+  emulate,
+  fill,
+  MIB,
+  numbered,
+  outage,
+  padded,
+  range,
+  rejection,
+  start,
+  until,
+} from '../support/setup.mjs'
 import { BOUNDED, FLUSH_MS, startSpool } from '../support/spool.mjs'
 
 const SHAPES = {
@@ -103,6 +115,36 @@ for (const [name, shape] of Object.entries(SHAPES)) {
     test("rejects the connection's close", async (t) => {
       const { connection } = await failOneLeg(t)
       await assert.rejects(connection.close(), { errorCode: 'FanOutError' })
+    })
+
+    test("rejects the failed leg's flush while another leg has yet to answer", async (t) => {
+      const { connection, emulator } = await startConnection(t)
+      emulator.fault({ ...MISSING_TABLE, times: Infinity })
+      const slow = await startConnection(t)
+      outage(slow.emulator)
+      shape(connection.table('MISSING'), slow.connection.table('EVENTS')).appendRow({ id: 0 })
+      await assert.rejects(connection.table('MISSING').waitForFlush(), { errorCode: 'FanOutError' })
+      await connection.close()
+    })
+
+    test("rejects the connection's flush if the leg refused the row", async (t) => {
+      const { connection, emulator } = await startConnection(t, { maxBufferedBytes: MIB })
+      const other = await startConnection(t)
+      const endOutage = outage(emulator)
+      captureLogs(t)
+      fill(connection.table('FULL'))
+      shape(connection.table('FULL'), other.connection.table('EVENTS')).appendRow(padded(0, 2000))
+      endOutage()
+      await assert.rejects(connection.waitForFlush(), { errorCode: 'FanOutError' })
+    })
+
+    test("does not hide a failure of the leg's own rows", async (t) => {
+      const { connection, channel } = await failOneLeg(t)
+      await until(() => connection.getStats().rowsFailed === 1)
+      connection.table('MISSING').appendRow({ id: 1 })
+      await assert.rejects(channel.waitForFlush(), { errorCode: 'SfApiNotFoundError' })
+      await assert.rejects(channel.waitForFlush(), { errorCode: 'FanOutError' })
+      await connection.close()
     })
 
     test('rejects only one flush', async (t) => {

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
+import { openConnection } from '../support/connections.mjs'
 import { startMock } from '../support/mock.mjs'
 import { MIB, outage, padded, range, until, watch } from '../support/setup.mjs'
 import { BOUNDED, bulky, bulkyGroups, bytesIn, FLUSH_MS, spoolAll, startSpool } from '../support/spool.mjs'
@@ -126,12 +127,17 @@ test('a backlog of twenty budgets is written and drained within the memory budge
   assert.equal(rows, 4000)
 })
 
-test('rows are spooled while the process has no file descriptor left', {
-  skip: process.platform === 'win32',
-}, async (t) => {
-  const { options, ids } = await startSpool(t, { maxBytes: 8 * MIB })
-  const through = ['sh', '-c', 'ulimit -n 200 && exec "$@"', 'sh']
-  const { code, stderr } = await runProgram(t, 'no-descriptors.mjs', options, { through }).exited
-  assert.equal(code, 0, stderr)
-  assert.deepEqual(ids(), range(40))
-})
+for (const kind of ['client', 'connection']) {
+  test(`a ${kind} spools rows while the process has no file descriptor left`, {
+    skip: process.platform === 'win32',
+  }, async (t) => {
+    const { dir, options, ids } = await startSpool(t, { maxBytes: 8 * MIB })
+    const through = ['sh', '-c', 'ulimit -n 200 && exec "$@"', 'sh']
+    // A live sibling's lock is tried at every look.
+    if (kind === 'connection')
+      await openConnection(t, { properties: options.properties, spool: { dir } }).waitForFlush()
+    const { code, stderr } = await runProgram(t, 'no-descriptors.mjs', options, { through, args: [kind] }).exited
+    assert.equal(code, 0, stderr)
+    assert.deepEqual(ids(), range(40))
+  })
+}

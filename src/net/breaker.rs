@@ -1,6 +1,6 @@
 //! A circuit breaker: the one backoff that all tables share while the service is down.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use crate::core::fault::{Fault, Origin, Reaction};
@@ -16,8 +16,12 @@ const WAITING_FOR: Duration = Duration::from_secs(15);
 #[derive(Default)]
 pub struct Breaker {
     failures_in_a_row: HashMap<u32, usize>,
-    /// The tables that began to fail since the last answer. One that fails while others succeed has its own trouble.
+    /// The tables that have failed since the last answer. Enough of them hold back every table that is failing.
+    failed: HashSet<u32>,
+    /// How many of those were not failing before. Only they say that the other tables would fail too.
     newly_failing: usize,
+    /// The tables that were answered while the breaker was open. Until they fail, others' faults do not hold them back.
+    proven: HashSet<u32>,
     /// When each table last asked while the breaker was open.
     waiting: HashMap<u32, Instant>,
     last_fault: Option<Fault>,
@@ -27,7 +31,9 @@ pub struct Breaker {
 impl Breaker {
     /// While it is open, an attempt fails at once with the service's last fault, unless it is time for a probe.
     pub fn admit(&mut self, now: Instant, table: u32) -> Result<(), Fault> {
-        let is_open = self.newly_failing >= TABLES_TO_OPEN;
+        let witnesses =
+            if self.failures_in_a_row.contains_key(&table) { self.failed.len() } else { self.newly_failing };
+        let is_open = witnesses >= TABLES_TO_OPEN && !self.proven.contains(&table);
         let Some(last) = self.last_fault.as_ref().filter(|_| is_open) else { return Ok(()) };
         self.waiting.insert(table, now);
         let failures = |table: &u32| self.failures_in_a_row.get(table).copied().unwrap_or(0);
@@ -52,11 +58,15 @@ impl Breaker {
                 let failures = self.failures_in_a_row.entry(table).or_default();
                 self.newly_failing += usize::from(*failures == 0);
                 *failures += 1;
+                self.failed.insert(table);
+                self.proven.remove(&table);
                 self.last_fault = Some(fault.clone());
             }
             Some(fault) if fault.origin != Origin::Request => {}
             _ => {
                 self.failures_in_a_row.remove(&table);
+                self.proven.extend((self.failed.len() >= TABLES_TO_OPEN).then_some(table));
+                self.failed.clear();
                 self.newly_failing = 0;
                 self.waiting.clear();
                 self.next_probe_at[0] = None;

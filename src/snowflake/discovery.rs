@@ -182,7 +182,9 @@ impl Discovery {
         }
         let known: Vec<_> =
             connections.iter().filter(|(_, value)| value.is_table()).map(|(name, _)| shown(name)).collect();
-        let fix = if known.is_empty() {
+        let fix = if known == ["connections"] {
+            "In this file, a section is written [name], and not [connections.name].".into()
+        } else if known.is_empty() {
             "It has no connections at all. Add one as a section.".into()
         } else {
             format!("Set connectionName or SNOWFLAKE_DEFAULT_CONNECTION_NAME to one of: {}.", known.join(", "))

@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-/// How long a call waits for a descriptor if another thread has taken the spare one.
+/// Another thread can take the spare descriptor while it is free for a call. Calls then wait for one until this long after.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 static SPARE: Mutex<Weak<Spare>> = Mutex::new(Weak::new());
 
-/// One descriptor is set aside for the process while anything holds this.
-pub struct Spare(Mutex<Option<File>>);
+/// One descriptor is set aside for the process while anything holds this. Without one, it has when that was lost.
+pub struct Spare(Mutex<Result<File, Instant>>);
 
 impl Spare {
     pub fn hold() -> Arc<Self> {
         let mut shared = SPARE.lock();
         shared.upgrade().unwrap_or_else(|| {
-            let spare = Arc::new(Self(Mutex::new(open_spare())));
+            let spare = Arc::new(Self(Mutex::new(open_spare().ok_or_else(Instant::now))));
             *shared = Arc::downgrade(&spare);
             spare
         })
@@ -35,19 +35,22 @@ pub fn lacks_descriptors(cause: &io::Error) -> bool {
     cfg!(unix) && matches!(cause.raw_os_error(), Some(23 | 24))
 }
 
-/// Runs `work`, which opens one file, and if need be runs it again in place of the spare descriptor.
+/// Runs `work`, which opens and closes one file, and if need be runs it again in place of the spare descriptor.
 pub fn with_descriptor<T>(work: impl Fn() -> io::Result<T>) -> io::Result<T> {
     let mut result = work();
+    let is_short = |result: &io::Result<T>| result.as_ref().is_err_and(lacks_descriptors);
     let Some(spare) = SPARE.lock().upgrade() else { return result };
-    let (mut slot, started) = (spare.0.lock(), Instant::now());
-    while result.as_ref().is_err_and(lacks_descriptors) && started.elapsed() < PATIENCE {
-        if slot.take().is_none() {
+    let slot = if is_short(&result) { Some(spare.0.lock()) } else { spare.0.try_lock() };
+    let Some(mut slot) = slot else { return result };
+    let since = slot.as_ref().err().copied().unwrap_or_else(Instant::now);
+    while is_short(&result) && since.elapsed() < PATIENCE {
+        if std::mem::replace(&mut *slot, Err(since)).is_err() {
             std::thread::sleep(Duration::from_millis(5));
         }
         result = work();
     }
-    if slot.is_none() {
-        *slot = open_spare();
+    if slot.is_err() {
+        *slot = open_spare().ok_or(since);
     }
     result
 }

@@ -77,8 +77,9 @@ impl Disk for Directory {
         with_descriptor(|| fs::read_dir(&self.0)?.map(name).collect())
     }
 
+    /// A lock keeps its descriptor, so it never gets the spare one.
     fn try_lock(&self, name: &str) -> io::Result<Option<Unlocking>> {
-        let file = with_descriptor(|| self.open(name, true))?;
+        let file = self.open(name, true)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Unlocking::new(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -87,7 +88,7 @@ impl Disk for Directory {
     }
 
     fn lock(&self, name: &str) -> io::Result<Unlocking> {
-        let file = with_descriptor(|| self.open(name, true))?;
+        let file = self.open(name, true)?;
         file.lock().map(|()| Unlocking::new(file))
     }
 

@@ -17,6 +17,7 @@ use super::store::StoredBatch;
 
 /// The format's number ends a segment's name, where no damage can change it.
 pub const FORMAT_VERSION: u32 = 2;
+pub const DAMAGED_PREFIX: &str = "damaged-";
 
 /// The records of a batch often lie close together, so one read takes in those before the one that it is for.
 const READ_BEHIND_BYTES: u64 = 64 << 10;
@@ -35,7 +36,7 @@ pub fn parse_name(name: &str) -> Option<(&str, u32)> {
         FORMAT_VERSION => {
             stem.split_once('-').map(|(owner, _)| (owner, FORMAT_VERSION)).filter(|(owner, _)| is_owner(owner))
         }
-        newer => (newer > FORMAT_VERSION && !stem.starts_with("damaged-")).then_some(("", newer)),
+        newer => (newer > FORMAT_VERSION && !stem.starts_with(DAMAGED_PREFIX)).then_some(("", newer)),
     }
 }
 
@@ -146,8 +147,8 @@ impl Segment {
 
     pub fn damaged_name(&self) -> String {
         match self.format1 {
-            Some(Database { opened_ms, .. }) => format!("damaged-{opened_ms}.db"),
-            None => format!("damaged-{}", self.name),
+            Some(Database { opened_ms, .. }) => format!("{DAMAGED_PREFIX}{opened_ms}.db"),
+            None => format!("{DAMAGED_PREFIX}{}", self.name),
         }
     }
 

@@ -16,6 +16,8 @@ pub const LONG_OUTAGE: Duration = Duration::from_secs(10);
 const LONG_RUN_OF_REFUSALS: Duration = Duration::from_secs(2);
 /// A fault that has not come again for this long is forgotten, so that a table with no traffic does not stay unhealthy.
 const FAULT_MEMORY: Duration = Duration::from_secs(90);
+/// A failed sign-in is tried again within this time even with no traffic, so it stays until one succeeds.
+const SIGN_IN_MEMORY: Duration = Duration::from_secs(3600);
 const REJECTION_MEMORY: Duration = Duration::from_secs(300);
 /// This is below the three quarters that one stuck table can fill.
 const NEARLY_FULL_PERCENT: usize = 70;
@@ -63,7 +65,12 @@ impl Health {
             _ if fault.is_outage() => LONG_OUTAGE,
             _ => Duration::ZERO,
         };
-        let expires = now + if topic == Topic::Rejections { REJECTION_MEMORY } else { FAULT_MEMORY };
+        let expires = now
+            + match topic {
+                Topic::SignIn => SIGN_IN_MEMORY,
+                Topic::Rejections => REJECTION_MEMORY,
+                _ => FAULT_MEMORY,
+            };
         let (is_shown, is_outage) = (grace.is_zero() || since + grace <= now, fault.is_outage());
         entries.insert(key, Entry { error: fault.error.clone(), since, is_shown, is_outage, expires });
     }

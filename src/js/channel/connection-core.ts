@@ -120,10 +120,10 @@ export class ConnectionCore implements DeliveryOwner {
       await attempt(new Tracker({}), within(adoption, wait, timedOut))
     }
     await Promise.all(Array.from(this.deliveries, (delivery) => attempt(delivery.tracker, work(delivery, rest?.()))))
-    // A fan-out gives a leg its failure only once every leg has answered, which may be after that leg's own flush.
-    const late = wait ? Array.from(this.deliveries, ({ tracker }) => tracker).filter((it) => it.unreported) : []
-    const nothing = async () => {}
-    for (const tracker of [...late, this.#tracker]) await attempt(tracker, tracker.flushing(nothing))
+    await attempt(
+      this.#tracker,
+      this.#tracker.flushing(async () => {}),
+    )
 
     const isLoss = (error: unknown) =>
       error instanceof StreamingIngestError && error.httpStatusCode !== 408 && error.outcome !== 'spooled'

@@ -25,6 +25,10 @@ class Feed implements Tally {
     private readonly onFailure?: (error: Error) => void,
   ) {}
 
+  get isHandled(): boolean {
+    return !this.isAbandoned
+  }
+
   /** Gives a promise only when the caller has to wait. */
   push(row: unknown): Promise<void> | undefined {
     const waiting = this.target.appendWhenRoom(row, this, this.signal)

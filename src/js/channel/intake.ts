@@ -27,7 +27,7 @@ function overheadOf(listener: Listener): number {
 export class ChannelInput {
   /** How many flushes Rust has been given, or will have been once the row that is being written is done. */
   flushes = 0
-  /** The largest append that was refused since one last got room. A wait for capacity that starts now waits for it. */
+  /** The last append that was refused, unless one has got room since. A wait for capacity that starts now waits for it. */
   wantedBytes = 0
   /** The bytes that Rust has set aside for this channel and that no append has used yet. */
   allowance = 0
@@ -144,7 +144,7 @@ export class Intake {
         }
         granted = native.reserve(id, bytes - to.allowance)
       }
-      to.wantedBytes = granted === 0 ? Math.max(bytes, to.wantedBytes) : 0
+      to.wantedBytes = granted === 0 ? bytes : 0
       to.allowance += granted
     }
     if (bytes > to.allowance) throw failureFrom(this.bridge.query('ExplainRefusal', { channel: id, bytes }))

@@ -180,7 +180,7 @@ export class NativeDelivery implements Delivery {
     await this.stop(pendingCode, 'It was closed before these rows were durable. See `outcome`.')
     // Rows that the stop itself failed were given up on purpose. A last write to the disk may have failed too.
     const later = tracker.unreported?.errorCode === pendingCode ? undefined : tracker.unreported
-    tracker.forgetUnreported()
+    tracker.unreported = undefined
     tracker.logUnhandled()
     if (earlier ?? later ?? failed) throw earlier ?? later ?? failed
   }

@@ -37,8 +37,8 @@ export interface RowsOutcome {
 /** What an append's listener waits for: the rows' outcome, or only their write to the spool. */
 export type Until = 'settled' | 'written'
 
-/** A fan-out and its legs keep the same failure, and one flush of any of them is enough to report it. */
-const thrownByFlush = new WeakSet<StreamingIngestError>()
+/** What a fan-out has left with a leg, in case only the leg is flushed. The fan-out keeps the whole failure itself. */
+export const keptForFanOut = new WeakSet<StreamingIngestError>()
 
 type Handler<T> = ((detail: T) => unknown) | undefined
 
@@ -51,9 +51,9 @@ export class Tracker {
   nextRow = 0
   onSuccess: Handler<SuccessDetail>
   onError: Handler<ErrorDetail>
+  /** A failure that nobody has heard of, until a flush rejects with it. */
+  unreported: StreamingIngestError | undefined
 
-  /** The first failure that nobody has heard of. */
-  #kept: StreamingIngestError | undefined
   readonly #untilSettled = new Ledger()
   readonly #untilWritten = new Ledger()
   #writtenBefore = 0
@@ -73,11 +73,6 @@ export class Tracker {
   /** Whether the program waits for the outcome of some row. */
   get isAwaited(): boolean {
     return this.#untilSettled.awaitedEntries > 0 || (this.hasHandler && !this.#untilSettled.isEmpty)
-  }
-
-  /** A failure that nobody has heard of, until a flush rejects with it. */
-  get unreported(): StreamingIngestError | undefined {
-    return this.#kept && !thrownByFlush.has(this.#kept) ? this.#kept : undefined
   }
 
   add(rows: number, listener: Listener, token: unknown, until: Until): void {
@@ -132,15 +127,11 @@ export class Tracker {
     return { error, requestId, retryCount, hasErrorHandler: this.onError !== undefined, tokens: [], handledRows: 0 }
   }
 
-  /** Makes every flush under way reject with `error`, or else the next one. */
+  /** Makes every flush under way reject with `error`, or else the next one. The channel's own first failure wins. */
   keepForFlush(error: StreamingIngestError): void {
-    thrownByFlush.delete(error)
-    this.#kept = this.unreported ?? error
-    for (const flush of this.#flushes) flush.error ??= error
-  }
-
-  forgetUnreported(): void {
-    this.#kept = undefined
+    const choose = (kept: StreamingIngestError | undefined) => (kept && !keptForFanOut.has(kept) ? kept : error)
+    this.unreported = choose(this.unreported)
+    for (const flush of this.#flushes) flush.error = choose(flush.error)
   }
 
   /** `rows` is zero if their number is not known. */
@@ -178,7 +169,7 @@ export class Tracker {
       this.logUnhandled()
     }
     if (!seen.error) return
-    thrownByFlush.add(seen.error)
+    if (this.unreported === seen.error) this.unreported = undefined
     throw seen.error
   }
 

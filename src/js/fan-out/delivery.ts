@@ -1,16 +1,16 @@
 import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
 import { type Delivery, type Encode, manyRows, oneJson, oneRow } from '../channel/delivery'
 import type { Listener, Tally } from '../channel/ledger'
-import { Tracker, type Until } from '../channel/tracker'
+import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
 import { ChunkWriter } from '../encode/writer'
 import { failure, refusal, StreamingIngestError, withOutcome } from '../errors'
 import { addon } from '../native/addon'
 import { remaining, Waiters, type WaitOptions } from '../wait'
-import { Join, type LegPart } from './join'
+import { Join, type JoinOwner, type LegPart } from './join'
 import { asLegError, fanOutError, type NamedLeg, readRoute, refusalByAll } from './legs'
 
 /** Gives each append to several legs. Its tracker is the same as every other channel's. */
-export class FanOutDelivery implements Delivery {
+export class FanOutDelivery implements Delivery, JoinOwner {
   readonly tracker = new Tracker({ client: 'fanOut' })
   /** A leg without a spool makes its rows safe by acknowledging them. */
   readonly hasSpool = true
@@ -70,7 +70,7 @@ export class FanOutDelivery implements Delivery {
       isTally ? listener.bytes : listener ? 192 : 0,
     )
     const isAwaited = isTally ? listener.isAwaited : listener !== undefined || (token != null && tracker.hasHandler)
-    const join = new Join(rowsIn(input), isAwaited, keptBytes, text, this.#onJoinEnd)
+    const join = new Join(rowsIn(input), isAwaited, keptBytes, text, listener, token != null, this)
     for (const [leg, share] of shares) {
       const part = join.addPart(leg.name, rowsIn(share))
       try {
@@ -84,6 +84,7 @@ export class FanOutDelivery implements Delivery {
     join.start = tracker.nextRow
     tracker.add(join.rows, listener, token, 'settled')
     this.#pendingAppends++
+    for (const part of refusals) this.#keepOnLeg(join, part, true)
     // A handler never runs within the append that it is about.
     if (shares.length === 0) Promise.resolve().then(() => join.endPart())
     else join.endPart()
@@ -105,27 +106,43 @@ export class FanOutDelivery implements Delivery {
     return [...shares] as [NamedLeg, T][]
   }
 
-  readonly #onJoinEnd = (join: Join) => {
+  isHandled({ listener, hasToken }: Join): boolean {
+    if (typeof listener === 'object') return listener.isHandled ?? false
+    return listener !== undefined || (hasToken && this.tracker.onError !== undefined)
+  }
+
+  onPartFailed(join: Join, part: LegPart): void {
+    this.#keepOnLeg(join, part, false)
+  }
+
+  /** A program may flush or close only the leg, and must hear of the failure then, even if other legs are slower. */
+  #keepOnLeg(join: Join, { leg, error }: LegPart, isRefusal: boolean): void {
+    if (!error || error.outcome === 'spooled' || this.isHandled(join)) return
+    for (const { tracker } of this.#channelsBehind(leg, error, isRefusal)) {
+      if (tracker.unreported) continue
+      const kept = fanOutError({ [leg]: error }, join.parts.length > 1)
+      keptForFanOut.add(kept)
+      tracker.keepForFlush(kept)
+    }
+  }
+
+  /** A nested fan-out that took the append has told its own legs. */
+  #channelsBehind(leg: string, error: StreamingIngestError, isRefusal: boolean): Delivery[] {
+    const delivery = this.legs.get(leg)?.delivery
+    // Rows that failed because their leg was closed were given up on purpose.
+    if (!delivery || error.errorCode.startsWith('Closed')) return []
+    if (!(delivery instanceof FanOutDelivery)) return [delivery]
+    const inner = !isRefusal ? [] : error.legs ? Object.keys(error.legs) : [...delivery.legs.keys()]
+    return inner.flatMap((name) => delivery.#channelsBehind(name, error.legs?.[name] ?? error, true))
+  }
+
+  onEnd(join: Join): void {
     const { start, rows, requestId, retryCount, text } = join
     const error = join.parts.some((part) => part.error) ? fanOutError(outcomesOf(join)) : undefined
     const unhandled = this.tracker.settle({ start, end: start + rows, error, requestId, retryCount, rows: text })
-    if (error && unhandled > 0 && error.outcome !== 'spooled') {
-      this.tracker.reportUnhandled(error, unhandled)
-      this.#keepOnFailedLegs(error, error)
-    }
+    if (error && unhandled > 0 && error.outcome !== 'spooled') this.tracker.reportUnhandled(error, unhandled)
     this.#pendingAppends--
     for (const flush of this.#flushes) if (start < flush.end && --flush.pending === 0) this.#waiters.check()
-  }
-
-  /** A program may flush or close only the legs' connection, and must hear of the failure then. */
-  #keepOnFailedLegs(error: StreamingIngestError, own: StreamingIngestError): void {
-    for (const [name, legError] of Object.entries(own.legs ?? {})) {
-      const delivery = this.legs.get(name)?.delivery
-      // Rows that failed because their leg was closed were given up on purpose.
-      if (!legError || !delivery || legError.errorCode.startsWith('Closed')) continue
-      delivery.tracker.keepForFlush(error)
-      if (delivery instanceof FanOutDelivery) delivery.#keepOnFailedLegs(error, legError)
-    }
   }
 
   flush(): void {
@@ -133,7 +150,7 @@ export class FanOutDelivery implements Delivery {
   }
 
   waitForFlush(wait: WaitOptions): Promise<void> {
-    return this.#finish(wait, ({ channel }) => channel.waitForFlush(wait))
+    return this.#finish(wait, async ({ channel }) => channel.waitForFlush(wait))
   }
 
   /** It resolves once some leg has room, which is when an append no longer throws. */
@@ -157,16 +174,23 @@ export class FanOutDelivery implements Delivery {
   }
 
   /** Without `wait`, appends that a leg still holds are left pending. */
-  #finish(wait: WaitOptions | undefined, finishLeg: (leg: NamedLeg) => Promise<unknown>): Promise<void> {
+  async #finish(wait: WaitOptions | undefined, finishLeg: (leg: NamedLeg) => Promise<unknown>): Promise<void> {
     const [flush, rest] = [{ end: this.tracker.nextRow, pending: this.#pendingAppends }, wait && remaining(wait)]
     const timedOut = () => failure('ChannelWaitForFlushTimeout', `After ${wait?.timeoutMs} ms, a leg has not answered.`)
     this.#flushes.add(flush)
-    return this.tracker
+    // What a leg kept for a fan-out gives way to this one's own error, which names every leg.
+    const keptByLegs: unknown[] = []
+    const setAside = (error: StreamingIngestError) => {
+      if (!keptForFanOut.has(error)) throw error
+      keptByLegs.push(error)
+    }
+    await this.tracker
       .flushing(async () => {
-        await allThenThrow(this.#all.map(finishLeg))
+        await allThenThrow(this.#all.map((leg) => finishLeg(leg).catch(setAside)))
         if (rest) await this.#waiters.until(() => flush.pending === 0, rest(), timedOut)
       })
       .finally(() => this.#flushes.delete(flush))
+    if (keptByLegs.length > 0) throw keptByLegs[0]
   }
 }
 

@@ -1,9 +1,15 @@
 import { Group } from '../channel/group'
-import type { Settlement, Tally } from '../channel/ledger'
+import type { Listener, Settlement, Tally } from '../channel/ledger'
 import type { StreamingIngestError } from '../errors'
 
 /** What a join and the entries of its legs take in memory. Each leg is charged all of it. */
-const JOIN_BYTES = 448
+const JOIN_BYTES = 464
+
+export interface JoinOwner {
+  isHandled(join: Join): boolean
+  onPartFailed(join: Join, part: LegPart): void
+  onEnd(join: Join): void
+}
 
 /** One append to a fan-out. It ends once each of its legs has given an outcome. */
 export class Join {
@@ -12,7 +18,8 @@ export class Join {
   retryCount = 0
   /** It starts at one, so that it cannot end while legs are still being given the rows. */
   #pendingParts = 1
-  start = 0
+  /** The fan-out's number for the first row, once it has taken the append. */
+  start = -1
 
   constructor(
     readonly rows: number,
@@ -21,7 +28,9 @@ export class Join {
     private readonly keptBytes: number,
     /** The rows as they were during the call, if an error handler will want them. */
     readonly text: readonly string[] | undefined,
-    private readonly onEnd: (join: Join) => void,
+    readonly listener: Listener,
+    readonly hasToken: boolean,
+    readonly owner: JoinOwner,
   ) {}
 
   get bytes(): number {
@@ -36,7 +45,7 @@ export class Join {
   }
 
   endPart(): void {
-    if (--this.#pendingParts === 0) this.onEnd(this)
+    if (--this.#pendingParts === 0) this.owner.onEnd(this)
   }
 }
 
@@ -60,6 +69,10 @@ export class LegPart implements Tally {
     return this.join.bytes
   }
 
+  get isHandled(): boolean {
+    return this.join.owner.isHandled(this.join)
+  }
+
   /** Rows that stay on the leg's disk are still the leg's to report, unless someone waits for them here. */
   settle(rows: number, settlement: Settlement): boolean {
     const { join } = this
@@ -73,6 +86,7 @@ export class LegPart implements Tally {
 
   end(error: StreamingIngestError | undefined): void {
     this.error = error
+    if (error && this.join.start >= 0) this.join.owner.onPartFailed(this.join, this)
     this.join.endPart()
   }
 }

@@ -100,10 +100,10 @@ export function readRoute(
   throw refusal('InvalidArgument', `route must return an array of leg names, from: ${[...legs.keys()].join(', ')}.`)
 }
 
-export function fanOutError(legs: Outcomes): StreamingIngestError {
+export function fanOutError(legs: Outcomes, hasOtherLegs = false): StreamingIngestError {
   const failed = Object.entries(legs).flatMap(([name, error]) => (error ? [{ name, error }] : []))
   const message = failed.map(({ name, error }) => `The leg ${name} failed: ${error.message}`).join(' ')
-  const isNowhere = Object.values(legs).every((error) => error?.outcome === 'not-stored')
+  const isNowhere = !hasOtherLegs && Object.values(legs).every((error) => error?.outcome === 'not-stored')
   const isSpooled = failed.every(({ error }) => error.outcome === 'spooled')
   const advice = isSpooled ? '' : ' Retry only the legs that have an error in `legs`.'
   const error = failure('FanOutError', message + advice, {

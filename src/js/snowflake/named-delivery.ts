@@ -100,7 +100,7 @@ export class NamedDelivery extends NativeDelivery {
 
   /** A caller who has been told of the channel's failure need not hear it again from `close`. */
   #reported(error: StreamingIngestError): StreamingIngestError {
-    if (!error.errorCode.startsWith('Closed')) this.tracker.forgetUnreported()
+    if (!error.errorCode.startsWith('Closed')) this.tracker.unreported = undefined
     return error
   }
 

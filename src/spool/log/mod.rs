@@ -81,7 +81,7 @@ impl<D: Disk> Log<D> {
         if let Tenancy::Exclusive(_) = tenancy {
             locks.insert(String::new(), disk.lock_as_owner().map_err(|cause| explain(&disk, &cause))?);
         }
-        Ok(Self {
+        let mut log = Self {
             disk,
             owner,
             tenancy,
@@ -98,7 +98,10 @@ impl<D: Disk> Log<D> {
             undeleted: Vec::new(),
             searches: 0,
             is_closed: false,
-        })
+        };
+        // The first write may come when there is no descriptor for this. It also reports any failure.
+        let _ = log.lock_own_files();
+        Ok(log)
     }
 
     /// Also gives the error for any of `rows` that are missing from the contents.

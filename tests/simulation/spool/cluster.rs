@@ -119,7 +119,9 @@ impl<'a> Cluster<'a> {
         let (pid, owner) = (self.last_pid, format!("{:032x}", self.sim.rng.u128(..)));
         self.sim.trace(format_args!("process {pid} starts as {owner}"));
         self.host.lock().live.insert(pid, owner.clone());
-        let Some(process) = Process::open(self.sim, self.setup, SimDisk { host: self.host.clone(), pid }, owner) else {
+        let opened = Process::open(self.sim, self.setup, SimDisk { host: self.host.clone(), pid }, owner);
+        // It may have crashed at a write whose failure does not stop a start.
+        let Some(process) = opened.filter(|_| self.host.lock().live.contains_key(&pid)) else {
             self.host.lock().kill(pid);
             self.sim.occurred.extend((!self.processes.is_empty()).then_some("second owner turned away"));
             let at = self.sim.after_ms(500..=3000);

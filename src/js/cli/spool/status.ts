@@ -3,8 +3,8 @@ import { nameOf, summarise } from './summary'
 
 export function status(dir: string, flags: { json?: boolean }): void {
   const summary = summarise(dir)
-  const { destinations, lostRows, deadLetters, problems } = summary
-  if (problems.length > 0) process.exitCode = EXIT.failed
+  const { destinations, lostRows, deadLetters, setAside, problems } = summary
+  if (problems.length + setAside.length > 0) process.exitCode = EXIT.failed
   if (flags.json) {
     printJson(summary)
     return
@@ -17,6 +17,7 @@ export function status(dir: string, flags: { json?: boolean }): void {
     )
   }
   for (const { file, bytes } of deadLetters) print(`${file}: ${count(bytes, 'byte')} of refused rows`)
+  for (const file of setAside) print(`${file} was damaged, and rows may be lost. Its intact rows were sent.`)
   for (const problem of problems) print(problem)
   if (lostRows > 0) print(`Damage has cost ${count(lostRows, 'row')}.`)
 }

@@ -16,12 +16,14 @@ export interface Summary {
   destinations: Backlog[]
   lostRows: number
   deadLetters: { file: string; bytes: number }[]
+  /** Damaged files that were kept after their intact rows were sent. */
+  setAside: string[]
   problems: string[]
 }
 
 export function summarise(dir: string): Summary {
   const backlogs = new Map<string, Backlog>()
-  const summary: Summary = { dir, destinations: [], lostRows: 0, deadLetters: [], problems: [] }
+  const summary: Summary = { dir, destinations: [], lostRows: 0, deadLetters: [], setAside: [], problems: [] }
   for (const found of inspectSpool(dir)) {
     if (found.type === 'batch') {
       const { destination, table, host } = found
@@ -32,6 +34,8 @@ export function summarise(dir: string): Summary {
       backlogs.set(destination, backlog)
     } else if (found.type === 'deadLetters') {
       summary.deadLetters.push({ file: found.file, bytes: found.bytes })
+    } else if (found.type === 'setAside') {
+      summary.setAside.push(found.file)
     } else {
       const problem =
         found.type === 'damage' ? `${found.file} is damaged.` : `${found.file} cannot be read: ${found.message}.`
