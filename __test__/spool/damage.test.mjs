@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict'
-import { truncateSync } from 'node:fs'
+import { cpSync, rmSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { seededRandom } from '../../examples/sensors/readings.mjs'
 import { damageFile, replayDamaged, SEEDS } from '../support/damage.mjs'
-import { outage, range, rejection } from '../support/setup.mjs'
+import { captureLogs, outage, range, rejection } from '../support/setup.mjs'
 import { startSharedSpool } from '../support/shared-spool.mjs'
 import { BOUNDED, bulkyGroups, damagedFiles, FLUSH_MS, segmentsIn, startSpool } from '../support/spool.mjs'
 
@@ -120,3 +120,25 @@ test('a segment that is cut within its header is reported and kept', BOUNDED, as
   await assert.rejects(drain(), { errorCode: 'SpoolError', message: /damaged/ })
   assert.equal(damagedFiles(dir).length, 1)
 })
+
+for (const [owner, start] of Object.entries({ client: startSpool, connection: startSharedSpool })) {
+  test(`a ${owner} warns of a loss that a crashed process may not have reported`, BOUNDED, async (t) => {
+    const { dir: earlier } = await replayAfter(t, (bytes, starts) => flip(bytes, starts.at(-10)))
+    const [name] = damagedFiles(earlier)
+    const { dir, open } = await start(t)
+    cpSync(earlier, dir, { recursive: true })
+    const logs = captureLogs(t)
+    async function warningsOfAStart() {
+      const opened = await open()
+      await (opened.client ?? opened).close()
+      return logs.splice(0).filter(({ level }) => level === 'warn')
+    }
+
+    const [warning, ...others] = await warningsOfAStart()
+    assert.match(warning.message, /damaged earlier, and rows may be lost/)
+    assert.ok(warning.message.includes(join(dir, name)), warning.message)
+    assert.deepEqual(others, [])
+    rmSync(join(dir, name))
+    assert.deepEqual(await warningsOfAStart(), [])
+  })
+}

@@ -52,7 +52,11 @@ impl Connection {
         let disk = Directory(options.dir.clone());
         disk.create_dir().map_err(|cause| explain(&disk, &cause))?;
         let owner = Uuid::new_v4().simple().to_string();
-        let spool = Queue::new(Log::open(disk, owner, tenancy, options.max_bytes as u64)?);
+        let log = Log::open(disk, owner, tenancy, options.max_bytes as u64)?;
+        if let Some(warning) = log.earlier_damage() {
+            self.tasks.run(|| tracing::warn!("{warning}"));
+        }
+        let spool = Queue::new(log);
         self.use_queue(spool.of_any_store());
         Ok(Some(spool))
     }

@@ -7,7 +7,7 @@ use std::io;
 use super::{Entry, Log, Tenancy, damage, explain};
 use crate::core::error::Error;
 use crate::spool::disk::{Disk, OWNER_LOCK};
-use crate::spool::segment::{Scan, Segment, is_owner, parse_name};
+use crate::spool::segment::{DAMAGED_PREFIX, Scan, Segment, is_owner, parse_name};
 use crate::spool::store::Adoption;
 
 fn lock_name(owner: &str) -> String {
@@ -63,6 +63,22 @@ impl<D: Disk> Log<D> {
             owners.into_iter().for_each(|owner| self.release_owner(owner));
         }
         refusal
+    }
+
+    /// A process may crash after it sets a file aside and before it reports the loss, so each later one says this.
+    pub fn earlier_damage(&self) -> Option<String> {
+        let names = self.list().ok()?;
+        let mut damaged = names.iter().filter(|name| name.starts_with(DAMAGED_PREFIX));
+        let first = self.disk.path(damaged.next()?);
+        let others = match damaged.count() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        Some(format!(
+            "The spool was damaged earlier, and rows may be lost. Its intact rows were sent, and it kept {}{others}. \
+             Check the disk, and move the damaged files away to end this warning.",
+            first.display()
+        ))
     }
 
     fn list(&self) -> io::Result<BTreeSet<String>> {

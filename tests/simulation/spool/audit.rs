@@ -28,8 +28,9 @@ fn check_losses(sim: &mut Sim, ledger: &Ledger) {
         return;
     }
     ensure!(sim.saw("damage"), "rows {lost:?} were safe, and are neither in their table nor dead letters");
-    // The file is still kept under a name that says that it is damaged.
+    // The file is then the only sign of the loss, and the next process to start warns of it.
     if sim.saw("crash with a loss untold") {
+        ensure!(sim.saw("damaged file kept"), "rows {lost:?} were destroyed, with no report and no damaged file");
         return;
     }
     ensure!(!ledger.losses.is_empty(), "rows {lost:?} were destroyed, and no loss was reported");

@@ -36,6 +36,10 @@ pub struct Channel {
     pub chunk_ends: Vec<u64>,
     pub adopted_keys: HashSet<BatchKey>,
     pub adopted_rows: u64,
+    /// The batches in which a read found rows destroyed.
+    pub damaged_keys: HashSet<BatchKey>,
+    /// Those that the store has been told to remove, until the machine hears of that and reports their last part.
+    pub unreported_keys: HashSet<BatchKey>,
     /// The rows that were sent, by request id and count. Damage can leave two copies of a batch with different counts.
     pub sent: HashMap<(Uuid, u64), Vec<RowId>>,
     given_to_store: u64,
@@ -58,6 +62,8 @@ impl Channel {
             chunk_ends: Vec::new(),
             adopted_keys: HashSet::new(),
             adopted_rows: 0,
+            damaged_keys: HashSet::new(),
+            unreported_keys: HashSet::new(),
             sent: HashMap::new(),
             given_to_store: 0,
             progress: Progress::default(),

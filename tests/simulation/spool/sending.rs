@@ -37,6 +37,7 @@ impl Cluster<'_> {
         let (Attempt { id, key, rows, .. }, packing) = (&channel.attempts[&ticket], self.setup.settings.packing);
         let gaps = contents.missing(rows);
         if let Some(error) = damage.filter(|_| !gaps.is_empty()) {
+            channel.damaged_keys.insert(*key);
             return self.give_owed(place, Input::Reply(Reply::Damaged(ticket, gaps, error)));
         }
         let body = contents.into_body(rows, packing.compression);

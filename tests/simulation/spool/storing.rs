@@ -105,6 +105,9 @@ impl Cluster<'_> {
     }
 
     fn settle(&mut self, place: Place, settlement: &Settlement) {
+        if let Some(channel) = channel_at(&mut self.processes, place).filter(|_| settlement.is_last) {
+            channel.unreported_keys.extend(channel.damaged_keys.get(&settlement.key));
+        }
         let Some(result) = self.with_store(place.0, Work::Other, |store| store.settle(settlement)) else { return };
         match &result {
             Err(_) => self.sim.note("failed dead letter"),
