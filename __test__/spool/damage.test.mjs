@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { cpSync, rmSync, truncateSync } from 'node:fs'
+import { cpSync, mkdirSync, renameSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { seededRandom } from '../../examples/sensors/readings.mjs'
@@ -138,7 +138,8 @@ for (const [owner, start] of Object.entries({ client: startSpool, connection: st
     assert.match(warning.message, /damaged earlier, and rows may be lost/)
     assert.ok(warning.message.includes(join(dir, name)), warning.message)
     assert.deepEqual(others, [])
-    rmSync(join(dir, name))
+    mkdirSync(join(dir, 'damaged-files'))
+    renameSync(join(dir, name), join(dir, 'damaged-files', name))
     assert.deepEqual(await warningsOfAStart(), [])
   })
 }

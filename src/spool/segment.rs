@@ -17,7 +17,7 @@ use super::store::StoredBatch;
 
 /// The format's number ends a segment's name, where no damage can change it.
 pub const FORMAT_VERSION: u32 = 2;
-pub const DAMAGED_PREFIX: &str = "damaged-";
+const DAMAGED_PREFIX: &str = "damaged-";
 
 /// The records of a batch often lie close together, so one read takes in those before the one that it is for.
 const READ_BEHIND_BYTES: u64 = 64 << 10;
@@ -38,6 +38,14 @@ pub fn parse_name(name: &str) -> Option<(&str, u32)> {
         }
         newer => (newer > FORMAT_VERSION && !stem.starts_with(DAMAGED_PREFIX)).then_some(("", newer)),
     }
+}
+
+/// Whether `Segment::damaged_name` could have made this name.
+pub fn is_set_aside(name: &str) -> bool {
+    let is_time = |text: &str| text.parse::<u64>().is_ok();
+    name.strip_prefix(DAMAGED_PREFIX).is_some_and(|rest| {
+        matches!(parse_name(rest), Some((_, FORMAT_VERSION))) || rest.strip_suffix(".db").is_some_and(is_time)
+    })
 }
 
 /// Any other file in the directory is the user's, and must be neither locked nor deleted.

@@ -7,7 +7,7 @@ use std::io;
 use super::{Entry, Log, Tenancy, damage, explain};
 use crate::core::error::Error;
 use crate::spool::disk::{Disk, OWNER_LOCK};
-use crate::spool::segment::{DAMAGED_PREFIX, Scan, Segment, is_owner, parse_name};
+use crate::spool::segment::{Scan, Segment, is_owner, is_set_aside, parse_name};
 use crate::spool::store::Adoption;
 
 fn lock_name(owner: &str) -> String {
@@ -68,15 +68,15 @@ impl<D: Disk> Log<D> {
     /// A process may crash after it sets a file aside and before it reports the loss, so each later one says this.
     pub fn earlier_damage(&self) -> Option<String> {
         let names = self.list().ok()?;
-        let mut damaged = names.iter().filter(|name| name.starts_with(DAMAGED_PREFIX));
+        let mut damaged = names.iter().filter(|name| is_set_aside(name));
         let first = self.disk.path(damaged.next()?);
         let others = match damaged.count() {
             0 => String::new(),
             count => format!(" and {count} more"),
         };
         Some(format!(
-            "The spool was damaged earlier, and rows may be lost. Its intact rows were sent, and it kept {}{others}. \
-             Check the disk, and move the damaged files away to end this warning.",
+            "The spool was damaged earlier, and rows may be lost. The rows that could be read were sent, and it \
+             kept {}{others}. Check the disk, and move the damaged files away to end this warning.",
             first.display()
         ))
     }

@@ -29,13 +29,16 @@ fn check_losses(sim: &mut Sim, ledger: &Ledger) {
     }
     ensure!(sim.saw("damage"), "rows {lost:?} were safe, and are neither in their table nor dead letters");
     // The file is then the only sign of the loss, and the next process to start warns of it.
-    if sim.saw("crash with a loss untold") {
-        ensure!(sim.saw("damaged file kept"), "rows {lost:?} were destroyed, with no report and no damaged file");
-        return;
+    for (_, error) in &ledger.untold_losses {
+        let is_kept = ledger.damaged_files.iter().any(|name| error.message.contains(name));
+        ensure!(is_kept, "a loss has no report and no damaged file: {error}");
+        sim.occurred.insert("crash with a loss untold");
     }
-    ensure!(!ledger.losses.is_empty(), "rows {lost:?} were destroyed, and no loss was reported");
+    let losses: Vec<u64> =
+        ledger.losses.iter().chain(ledger.untold_losses.iter().map(|(rows, _)| rows)).copied().collect();
+    ensure!(!losses.is_empty(), "rows {lost:?} were destroyed, and no loss was reported");
     // Only the header says how many rows a segment had.
-    let counted: u64 = ledger.losses.iter().sum();
+    let counted: u64 = losses.iter().sum();
     let is_counted = counted >= lost.len() as u64;
     ensure!(is_counted || sim.saw("damaged header"), "rows {lost:?} were destroyed, and {counted} were counted");
     sim.occurred.extend(is_counted.then_some("loss counted"));

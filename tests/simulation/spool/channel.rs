@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use snowfeed::core::budget::Share;
-use snowfeed::core::error::{ErrorCode, Outcome};
+use snowfeed::core::error::{Error, ErrorCode, Outcome};
 use snowfeed::pipeline::machine::{Machine, Progress, Report, Verdict};
 use snowfeed::pipeline::sender::Ticket;
 use snowfeed::spool::machine::{Attempt, Spooled};
@@ -16,6 +16,14 @@ use super::ledger::{Ledger, RowId, Writing};
 use crate::harness::is_not_stored;
 use crate::sim::Sim;
 use crate::socket::Socket;
+
+pub struct Damaged {
+    /// The destroyed rows that have not been reported.
+    pub rows: u64,
+    pub error: Error,
+    /// The store has been told to remove the batch, so no later owner need find the loss.
+    pub is_removed: bool,
+}
 
 pub struct Channel {
     pub table: usize,
@@ -37,11 +45,11 @@ pub struct Channel {
     pub adopted_keys: HashSet<BatchKey>,
     pub adopted_rows: u64,
     /// The batches in which a read found rows destroyed.
-    pub damaged_keys: HashSet<BatchKey>,
-    /// Those that the store has been told to remove, until the machine hears of that and reports their last part.
-    pub unreported_keys: HashSet<BatchKey>,
+    pub damaged: BTreeMap<BatchKey, Damaged>,
     /// The rows that were sent, by request id and count. Damage can leave two copies of a batch with different counts.
     pub sent: HashMap<(Uuid, u64), Vec<RowId>>,
+    /// The batch whose settlement the machine heard of last. Any report that follows is about it.
+    pub last_settled: BatchKey,
     given_to_store: u64,
     progress: Progress,
 }
@@ -62,9 +70,9 @@ impl Channel {
             chunk_ends: Vec::new(),
             adopted_keys: HashSet::new(),
             adopted_rows: 0,
-            damaged_keys: HashSet::new(),
-            unreported_keys: HashSet::new(),
+            damaged: BTreeMap::new(),
             sent: HashMap::new(),
+            last_settled: 0,
             given_to_store: 0,
             progress: Progress::default(),
         }
@@ -138,6 +146,7 @@ impl Channel {
             Verdict::Failed { error, body: None } => {
                 ensure!(sim.saw("damage") && error.code == ErrorCode::SpoolError, "rows were dropped: {error}");
                 sim.note(if *is_adopted { "adopted rows destroyed" } else { "own rows destroyed" });
+                self.damaged.get_mut(&self.last_settled).expect("a read found the damage").rows -= count;
                 if *is_adopted {
                     ledger.losses.push(count);
                 } else {

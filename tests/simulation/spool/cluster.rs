@@ -147,8 +147,9 @@ impl<'a> Cluster<'a> {
         for pid in dead {
             self.sim.trace(format_args!("process {pid} is gone"));
             let channels = self.processes.remove(&pid).expect("it was listed").channels;
-            let has_untold_loss = channels.values().any(|channel| !channel.unreported_keys.is_empty());
-            self.sim.occurred.extend(has_untold_loss.then_some("crash with a loss untold"));
+            let damaged = channels.into_values().flat_map(|channel| channel.damaged.into_values());
+            let untold = damaged.filter(|damaged| damaged.is_removed && damaged.rows > 0);
+            self.ledger.untold_losses.extend(untold.map(|damaged| (damaged.rows, damaged.error)));
             self.processes.values_mut().for_each(|process| process.quiet_rounds = 0);
             // Sometimes the others take over its rows and nothing replaces it.
             if self.setup.is_exclusive || self.processes.is_empty() || !self.sim.one_in(4) {

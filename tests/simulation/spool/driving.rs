@@ -74,7 +74,7 @@ impl Cluster<'_> {
     pub fn give(&mut self, place: Place, input: Input<Reply>) {
         if let Some(channel) = channel_at(&mut self.processes, place) {
             if let Input::Reply(Reply::Settled(key, _)) = &input {
-                channel.unreported_keys.remove(key);
+                channel.last_settled = *key;
             }
             channel.machine.handle(self.sim.now, input);
             self.drive(place);

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use snowfeed::core::error::Error;
 use uuid::Uuid;
 
 use crate::sim::Sim;
@@ -52,6 +53,9 @@ pub struct Ledger {
     pub requests: IndexMap<Uuid, Vec<Vec<RowId>>>,
     /// The losses that were reported with only a count.
     pub losses: Vec<u64>,
+    /// The losses whose process crashed before it could report them. Each error names the file that is to be kept.
+    pub untold_losses: Vec<(u64, Error)>,
+    pub damaged_files: Vec<String>,
 }
 
 fn padding(row: RowId, bytes: usize) -> &'static [u8] {

@@ -84,6 +84,7 @@ pub const MUST_OCCUR: &[&str] = &[
     "split",
     "too large to send",
     // These are outcomes.
+    "crash with a loss untold",
     "duplicate",
     "flow past a stuck table",
     "flow past a stuck table on a disk that was full",

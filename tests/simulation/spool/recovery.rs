@@ -34,6 +34,7 @@ impl Cluster<'_> {
                 self.ledger.read_dead_letters(self.sim, table, &directory.file(&name).expect("it was listed").durable);
             }
             self.sim.occurred.extend(name.starts_with("damaged-").then_some("damaged file kept"));
+            self.ledger.damaged_files.extend(name.starts_with("damaged-").then(|| name.clone()));
             directory.remove_for_good(&name);
         }
     }

@@ -8,6 +8,7 @@ use snowfeed::snowflake::errors::Endpoint;
 use snowfeed::spool::contents::Contents;
 use snowfeed::spool::machine::{Attempt, Reply};
 
+use super::channel::Damaged;
 use super::cluster::{Cluster, Event, Place};
 use super::driving::channel_at;
 use super::service::Insert;
@@ -37,7 +38,9 @@ impl Cluster<'_> {
         let (Attempt { id, key, rows, .. }, packing) = (&channel.attempts[&ticket], self.setup.settings.packing);
         let gaps = contents.missing(rows);
         if let Some(error) = damage.filter(|_| !gaps.is_empty()) {
-            channel.damaged_keys.insert(*key);
+            let new = || Damaged { rows: 0, error: error.clone(), is_removed: false };
+            let destroyed: u64 = gaps.iter().map(|gap| gap.end - gap.start).sum();
+            channel.damaged.entry(*key).or_insert_with(new).rows += destroyed;
             return self.give_owed(place, Input::Reply(Reply::Damaged(ticket, gaps, error)));
         }
         let body = contents.into_body(rows, packing.compression);

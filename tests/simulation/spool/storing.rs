@@ -106,7 +106,7 @@ impl Cluster<'_> {
 
     fn settle(&mut self, place: Place, settlement: &Settlement) {
         if let Some(channel) = channel_at(&mut self.processes, place).filter(|_| settlement.is_last) {
-            channel.unreported_keys.extend(channel.damaged_keys.get(&settlement.key));
+            channel.damaged.entry(settlement.key).and_modify(|damaged| damaged.is_removed = true);
         }
         let Some(result) = self.with_store(place.0, Work::Other, |store| store.settle(settlement)) else { return };
         match &result {
@@ -128,13 +128,13 @@ impl Cluster<'_> {
     }
 
     fn adopt(&mut self, pid: Pid) {
-        let mut has_loss = false;
+        let mut loss = None;
         let adopted = self.with_store(pid, Work::Adopting, |store| {
-            store.adopt().inspect(|result| has_loss = result.as_ref().is_ok_and(|found| found.loss.is_some()))
+            store.adopt().inspect(|result| loss = result.as_ref().ok().and_then(|found| found.loss.clone()))
         });
         let process = self.processes.get_mut(&pid).expect("it is buried later");
         match adopted {
-            None => self.sim.occurred.extend(has_loss.then_some("crash with a loss untold")),
+            None => self.ledger.untold_losses.extend(loss),
             Some(None) if self.setup.is_exclusive && !process.round_has_failed => process.is_done_adopting = true,
             Some(None) => {
                 process.quiet_rounds += 1;

@@ -17,7 +17,8 @@ export function status(dir: string, flags: { json?: boolean }): void {
     )
   }
   for (const { file, bytes } of deadLetters) print(`${file}: ${count(bytes, 'byte')} of refused rows`)
-  for (const file of setAside) print(`${file} was damaged, and rows may be lost. Its intact rows were sent.`)
+  for (const file of setAside)
+    print(`${file} was damaged, and rows may be lost. The rows that could be read were sent.`)
   for (const problem of problems) print(problem)
   if (lostRows > 0) print(`Damage has cost ${count(lostRows, 'row')}.`)
 }
