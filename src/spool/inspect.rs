@@ -98,7 +98,7 @@ impl Inspection {
         if file.starts_with(dead_letters::PREFIX) && file.ends_with(dead_letters::SUFFIX) {
             let bytes = self.disk.path(file).metadata()?.len();
             self.found.extend((bytes > 0).then(|| Finding::DeadLetters { file: file.into(), bytes }));
-        } else if is_set_aside(&file) {
+        } else if is_set_aside(file) {
             self.found.push_back(Finding::SetAside { file: file.into() });
         } else if file == MANIFEST {
             return Err(io::Error::other(
