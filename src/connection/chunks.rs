@@ -98,33 +98,52 @@ impl Connection {
 
 /// Every channel's commands pass through this task, so it outlives a panic and stops only the channels that it cost rows.
 pub async fn render_chunks(mut queue: UnboundedReceiver<Queued>) {
-    let (mut slots, mut is_intact) = (Vec::new(), true);
+    let mut slots = Slots::default();
     while let Some(queued) = queue.recv().await {
         match queued {
             Queued::Command(commands, command) => drop(commands.send(command)),
             Queued::Chunk { encoded, hand_over, wide_charge } => {
-                let render = AssertUnwindSafe(|| {
-                    let estimate = |to: &HandOver| (to.charge.bytes() - to.overhead_bytes) * 9 / 8;
-                    let new_slots = hand_over.iter().skip(slots.len());
-                    slots.extend(new_slots.map(|to| Rendered::with_capacity(to.as_ref().map_or(0, estimate))));
-                    encoded.render(&mut slots)
-                });
-                is_intact &= matches!(catch_unwind(render), Ok(Ok(())));
-                drop((encoded, wide_charge));
+                slots.render(encoded, &hand_over);
+                drop(wide_charge);
                 if !hand_over.is_empty() {
-                    if !std::mem::replace(&mut is_intact, true) {
-                        slots.clear();
-                    }
-                    let mut slots = slots.drain(..);
-                    for (to, rendered) in hand_over.into_iter().map(|to| (to, slots.next())) {
-                        let Some(to) = to else { continue };
-                        to.give(rendered);
-                    }
+                    slots.give(hand_over);
                 }
                 // A long queue of chunks would otherwise keep sockets and channels waiting.
                 if queue.len() > 1 {
                     tokio::task::yield_now().await;
                 }
+            }
+        }
+    }
+}
+
+/// What has been rendered since the last hand-over, for each of its channels.
+#[derive(Default)]
+struct Slots {
+    rendered: Vec<Rendered>,
+    has_failed: bool,
+}
+
+impl Slots {
+    fn render(&mut self, encoded: Encoded, hand_over: &[Option<HandOver>]) {
+        let render = AssertUnwindSafe(|| {
+            let estimate = |to: &HandOver| (to.charge.bytes() - to.overhead_bytes) * 9 / 8;
+            let new_slots = hand_over.iter().skip(self.rendered.len());
+            self.rendered.extend(new_slots.map(|to| Rendered::with_capacity(to.as_ref().map_or(0, estimate))));
+            encoded.render(&mut self.rendered)
+        });
+        self.has_failed |= !matches!(catch_unwind(render), Ok(Ok(())));
+    }
+
+    fn give(&mut self, hand_over: Vec<Option<HandOver>>) {
+        if std::mem::take(&mut self.has_failed) {
+            self.rendered.clear();
+        }
+        let mut slots = self.rendered.drain(..);
+        for to in hand_over {
+            let rendered = slots.next();
+            if let Some(to) = to {
+                to.give(rendered);
             }
         }
     }

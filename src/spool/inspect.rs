@@ -33,7 +33,7 @@ pub enum Finding {
         file: String,
         rows: u64,
     },
-    /// A damaged file whose intact rows have been sent.
+    /// A damaged file that was kept after the rows that could be read were sent.
     SetAside {
         file: String,
     },

@@ -10,14 +10,11 @@ const channel = isConnection ? owner.table(tableName) : await owner.getElasticCh
 await owner.waitForFlush()
 
 const taken = []
-function takeAll() {
-  try {
-    for (;;) taken.push(openSync('/dev/null'))
-  } catch (error) {
-    if (error.code !== 'EMFILE') throw error
-  }
+try {
+  for (;;) taken.push(openSync('/dev/null'))
+} catch (error) {
+  if (error.code !== 'EMFILE') throw error
 }
-takeAll()
 // These fill several segments.
 for (let id = 0; id < 40; id++) {
   await channel.appendRowToSpool(bulky(id, 30_000))

@@ -33,8 +33,10 @@ impl Cluster<'_> {
                 let table = stem.strip_prefix("dead-letter.").map_or(0, table_named);
                 self.ledger.read_dead_letters(self.sim, table, &directory.file(&name).expect("it was listed").durable);
             }
-            self.sim.occurred.extend(name.starts_with("damaged-").then_some("damaged file kept"));
-            self.ledger.damaged_files.extend(name.starts_with("damaged-").then(|| name.clone()));
+            if name.starts_with("damaged-") {
+                self.sim.occurred.insert("damaged file kept");
+                self.ledger.damaged_files.push(name.clone());
+            }
             directory.remove_for_good(&name);
         }
     }

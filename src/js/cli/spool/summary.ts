@@ -16,7 +16,7 @@ export interface Summary {
   destinations: Backlog[]
   lostRows: number
   deadLetters: { file: string; bytes: number }[]
-  /** Damaged files that were kept after their intact rows were sent. */
+  /** Damaged files that were kept after the rows that could be read were sent. */
   setAside: string[]
   problems: string[]
 }
