@@ -100,10 +100,10 @@ interface TuningOptions {
 	 */
 	lingerMs?: number;
 	/**
-	 * The most that a connection or a client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
-	 * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
-	 * a Named commit, and each append adds up to 256 bytes.
-	 * Raise it to ride out longer outages, and lower it in a small container.
+	 * The most that a connection or a client holds, in bytes. Appends beyond it throw `ReceiverSaturated`. Default
+	 * 64 MiB, or less if the JavaScript heap or the container has under 256 MiB.
+	 * A row counts at its uncompressed size until the service accepts it, and at its compressed size while it awaits
+	 * a Named commit. Each append adds up to 256 bytes, and its token or offsets. Raise it to ride out longer outages.
 	 */
 	maxBufferedBytes?: number;
 	/**
@@ -113,7 +113,10 @@ interface TuningOptions {
 	maxInFlightRequests?: number;
 	/** Bounds the creation of a client, or a connection's `ready`, retries included, in milliseconds. Default 30,000. */
 	connectTimeoutMs?: number;
-	/** Bounds one attempt at a request, in milliseconds. Default 60,000. Raise it on a very slow link. */
+	/**
+	 * How long a request may go without progress or an answer, in milliseconds. Default 60,000. An upload that is moving
+	 * does not time out, so a slow link needs no more.
+	 */
 	requestTimeoutMs?: number;
 	/**
 	 * How long a batch is retried on transient faults, in milliseconds. Default 15 minutes, which outlasts a
@@ -176,8 +179,9 @@ declare class UnorderedChannel<Row extends object = object> {
 	 */
 	waitForFlush(wait?: Wait): Promise<void>;
 	/**
-	 * Resolves once a good part of the buffer is free, and enough for the last refused append, or on a fan-out once some leg's is.
-	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+	 * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
+	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for 250 ms.
+	 * A timeout rejects with `ReceiverSaturated`.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;
 }

@@ -150,10 +150,10 @@ export interface TuningOptions {
 	 */
 	lingerMs?: number;
 	/**
-	 * The most that a connection or a client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
-	 * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
-	 * a Named commit, and each append adds up to 256 bytes.
-	 * Raise it to ride out longer outages, and lower it in a small container.
+	 * The most that a connection or a client holds, in bytes. Appends beyond it throw `ReceiverSaturated`. Default
+	 * 64 MiB, or less if the JavaScript heap or the container has under 256 MiB.
+	 * A row counts at its uncompressed size until the service accepts it, and at its compressed size while it awaits
+	 * a Named commit. Each append adds up to 256 bytes, and its token or offsets. Raise it to ride out longer outages.
 	 */
 	maxBufferedBytes?: number;
 	/**
@@ -163,7 +163,10 @@ export interface TuningOptions {
 	maxInFlightRequests?: number;
 	/** Bounds the creation of a client, or a connection's `ready`, retries included, in milliseconds. Default 30,000. */
 	connectTimeoutMs?: number;
-	/** Bounds one attempt at a request, in milliseconds. Default 60,000. Raise it on a very slow link. */
+	/**
+	 * How long a request may go without progress or an answer, in milliseconds. Default 60,000. An upload that is moving
+	 * does not time out, so a slow link needs no more.
+	 */
 	requestTimeoutMs?: number;
 	/**
 	 * How long a batch is retried on transient faults, in milliseconds. Default 15 minutes, which outlasts a
@@ -228,8 +231,9 @@ declare class UnorderedChannel<Row extends object = object> {
 	 */
 	waitForFlush(wait?: Wait): Promise<void>;
 	/**
-	 * Resolves once a good part of the buffer is free, and enough for the last refused append, or on a fan-out once some leg's is.
-	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+	 * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
+	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for 250 ms.
+	 * A timeout rejects with `ReceiverSaturated`.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;
 }
@@ -337,6 +341,18 @@ export declare class StreamingIngestElasticChannel<Row extends object = object> 
 	/** Asks Snowflake. The counts cover every producer on the pipe, and trail acknowledgements by seconds. */
 	getChannelStatus(): Promise<ChannelStatus>;
 }
+/** What a Named channel's commit handler is given. */
+export interface CommitDetail {
+	/** Every row up to the one with this offset is in the table. */
+	offsetToken: string;
+}
+/** What a Named channel's error handler is given. */
+export interface ChannelErrorDetail {
+	/** Why the channel ended. */
+	error: StreamingIngestError;
+	/** The last offset known to be committed, or `null`. Later ones may be too, so resume from the next open's status. */
+	lastCommittedOffsetToken: string | null;
+}
 /** How to close a Named channel. Waiting for pending rows includes waiting for their commit. */
 export interface ChannelCloseOptions extends CloseOptions {
 	/** Default `false`. With `true`, Snowflake forgets the channel and its offset, unless closing or the channel failed.
@@ -372,10 +388,25 @@ export declare class StreamingIngestChannel<Row extends object = object> {
 	/** Like `appendRow`, for rows that travel in one request and commit together: at most 15 MiB, and 4 MB compressed. */
 	appendRows(rows: readonly Row[], startOffsetToken?: string | null, endOffsetToken?: string | null): Promise<void>;
 	/**
+	 * Like `appendRow`, for one object that is already JSON, and with no promise. It is checked and put on one line, and
+	 * its digits are kept.
+	 */
+	appendJson(json: string | Uint8Array, offsetToken?: string | null): void;
+	/**
 	 * Appends one row, and resolves when its offset is committed, which takes seconds: keep many of these outstanding.
 	 * The token must differ from the last committed one and from every uncommitted one.
 	 */
 	appendRowWithWait(row: Row, offsetToken: string): Promise<void>;
+	/**
+	 * Called each time that the committed offset moves, which is the moment to tell your source. Offsets commit a batch
+	 * at a time, so most are passed over. A handler that throws is logged.
+	 */
+	setCommitHandler(handler: ((detail: CommitDetail) => void) | null): void;
+	/**
+	 * Called once, if the channel fails or is closed before rows without a promise have committed. The failure then counts
+	 * as reported. By then the channel is closed, so the handler may open it again. A recovery is not a failure.
+	 */
+	setErrorHandler(handler: ((detail: ChannelErrorDetail) => void) | null): void;
 	/** Sends what has gathered as soon as the channel's pace allows. */
 	initiateFlush(): void;
 	/** Waits until Snowflake has accepted every row appended before the call. Accepted is not yet committed. */
@@ -386,13 +417,16 @@ export declare class StreamingIngestChannel<Row extends object = object> {
 	 */
 	waitForCommit(isCommitted: (offsetToken: string | null) => boolean, wait?: Wait): Promise<void>;
 	/**
-	 * Resolves once a good part of the buffer is free, and enough for the last refused append.
-	 * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+	 * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
+	 * refused one. Callers are served in turn, and each one's room is kept for 250 ms. A timeout rejects with `ReceiverSaturated`.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;
 	/** Asks Snowflake. `null` if nothing has been committed. */
 	getLatestCommittedOffsetToken(): Promise<string | null>;
-	/** Asks Snowflake. A failed channel rejects, though the client's `getChannelStatuses` still answers for its name. */
+	/**
+	 * Asks Snowflake. A channel that is recovering by itself shows as healthy. A failed one rejects, though the client's
+	 * `getChannelStatuses` still answers for its name.
+	 */
 	getChannelStatus(): Promise<ChannelStatus>;
 	/**
 	 * Refuses further appends and waits for the last offset to commit. Rows with no new offset count as done once they
@@ -407,6 +441,18 @@ export interface OpenChannelOptions {
 	name: string;
 	/** Overwrites the committed offset. Leave it out to resume. */
 	offsetToken?: string | null;
+	/**
+	 * Default `false`, which waits up to two minutes for an earlier writer's rows to commit. With `true`, the channel is
+	 * taken at once and Snowflake discards those rows. Use it when your source has moved the partition to this process.
+	 */
+	takeOver?: boolean;
+	/**
+	 * Gives up after this many milliseconds, with `HttpRetriesExhaustedError`. By default only `retryTimeoutMs` limits
+	 * the open. A request that had already left may still take the channel from its earlier writer.
+	 */
+	timeoutMs?: number;
+	/** An abort gives up in the same way, and rejects with the signal's reason. */
+	signal?: AbortSignal;
 }
 /** What `openChannel` gives. */
 export interface OpenChannelResult<Row extends object = object> {
@@ -432,7 +478,8 @@ export declare class StreamingIngestClient extends ChannelOwner {
 	/**
 	 * Opens a Named channel, creating it if need be, and takes it from any other writer.
 	 * A name that is open on this client rejects with `ChannelAlreadyExists`, unless that channel has failed.
-	 * It waits up to two minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+	 * It waits up to two minutes for an earlier writer's rows to commit, unless `takeOver` is set.
+	 * Resume from the offset in `status`.
 	 */
 	openChannel<Row extends object = object>(options: OpenChannelOptions): Promise<OpenChannelResult<Row>>;
 	/** Makes Snowflake forget a Named channel and its offset. If it is open on this client, its pending rows fail. */
@@ -542,7 +589,7 @@ export declare class Connection extends ChannelOwner {
 	}): StreamingIngestElasticChannel<Row>;
 	/**
 	 * Opens a Named channel of a table, creating it if need be, and takes it from any other writer. It waits up to two
-	 * minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+	 * minutes for an earlier writer's rows to commit, unless `takeOver` is set. Resume from the offset in `status`.
 	 */
 	openChannel<Row extends object = object>(table: string, options: OpenChannelOptions & {
 		pipeName?: string;

@@ -1,4 +1,4 @@
-import { createTableClient } from 'snowfeed'
+import { createTableClient, connect as openConnection } from 'snowfeed'
 
 /** A client with every default, apart from `tuning`. */
 export function openClient({ properties, caFile }, tuning) {
@@ -14,4 +14,21 @@ export async function connect(server) {
     flush: () => channel.initiateFlush(),
     close: () => client.close(),
   }
+}
+
+/** Rows go to `tableCount` tables in turn, or to the Named channel `channelName`. */
+export async function connectForServer({ properties }, { tableCount = 1, spool, channelName, withWait } = {}) {
+  const connection = openConnection({ dbName: 'DB', schemaName: 'PUBLIC', properties, spool })
+  const waitForFlush = () => connection.waitForFlush()
+  let rows = 0
+  if (channelName) {
+    const { channel } = await connection.openChannel('EVENTS', { name: channelName })
+    return { append: (row) => channel.appendRow(row, String(++rows)), waitForFlush: () => channel.waitForFlush() }
+  }
+  const channels = Array.from({ length: tableCount }, (_, index) => connection.table(`EVENTS_${index}`))
+  const onAcknowledged = () => {}
+  const append = withWait
+    ? (row) => channels[rows++ % tableCount].appendRowWithWait(row).then(onAcknowledged)
+    : (row) => channels[rows++ % tableCount].appendRow(row)
+  return { append, waitForFlush }
 }

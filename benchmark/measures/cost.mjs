@@ -1,6 +1,24 @@
-import { count, percent, rate, us } from '../report/format.mjs'
+import { count, percent, rate, times, us } from '../report/format.mjs'
 import { MAX_SDK_WINDOW } from '../trials/sdk.mjs'
 import { describeSdk, isWithinSdk, sdkEntries } from './sdk.mjs'
+
+export function overFloor({ compare }) {
+  const { floor, all, promised } = compare({
+    floor: { trial: 'floor' },
+    all: { trial: 'append-all' },
+    promised: { trial: 'throughput' },
+  })
+  const result = (label, { cpuUsPerRow }, most) => ({
+    label,
+    target: `≤ ${most.toFixed(1)}× zstd level 1 alone`,
+    value: `${us(cpuUsPerRow)}, ${times(cpuUsPerRow / floor.cpuUsPerRow)} of ${us(floor.cpuUsPerRow)}`,
+    met: cpuUsPerRow <= most * floor.cpuUsPerRow,
+  })
+  return [
+    result('Process CPU a row in `appendAll`', all, 2),
+    result('Process CPU a row with a promise each, 50,000 outstanding', promised, 2.8),
+  ]
+}
 
 export function cpu({ compare }) {
   const window = { outstanding: MAX_SDK_WINDOW, poolBytes: 2e6 }

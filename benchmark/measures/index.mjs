@@ -1,5 +1,5 @@
 import { clickhouse } from './clickhouse.mjs'
-import { cpu, scale, wire } from './cost.mjs'
+import { cpu, overFloor, scale, wire } from './cost.mjs'
 import { delivery } from './delivery.mjs'
 import { appendTime, loopDelay } from './event-loop.mjs'
 import { coldStart, idleAcknowledgement, smallWindow } from './latency.mjs'
@@ -7,10 +7,17 @@ import { named } from './named.mjs'
 import { collector, drain, spool } from './spool.mjs'
 import { tables } from './tables.mjs'
 import { throughputMeasures } from './throughput.mjs'
+import { uplink } from './uplink.mjs'
+import { perTurn, settle, webServer } from './web-server.mjs'
 
 /** A measure takes a runner and returns rows of the results table: `{ label, target?, value, met?, bars? }`. */
 export const MEASURES = {
+  'per-turn': perTurn,
+  'web-server': webServer,
+  settle,
+  floor: overFloor,
   ...throughputMeasures,
+  uplink,
   'append-time': appendTime,
   'loop-delay': loopDelay,
   window: smallWindow,

@@ -10,6 +10,8 @@ const neverSignalled = new Int32Array(new SharedArrayBuffer(4))
 const counts = { kinds: [], wireBytes: 0, named: [], peakSockets: 0 }
 let openSockets = 0
 let isRefusingRows = false
+/** While the sink is stalled, these are the appends that wait for it. */
+let stalled
 
 // Timers count whole milliseconds. So wake early, and sleep through the rest instead of spinning.
 function afterRoundTrip(action) {
@@ -22,8 +24,9 @@ function afterRoundTrip(action) {
 
 function serve(request, response) {
   const kind = kindOf(request)
-  request.resume().on('end', () => {
+  request.resume().on('end', function respond() {
     if (isRefusingRows && kind === 'elastic') return response.writeHead(503).end()
+    if (stalled && (kind === 'elastic' || kind === 'named')) return stalled.push(respond)
     afterRoundTrip(() => response.writeHead(status, { 'content-type': 'application/json' }).end(body))
     const { status = 200, body, bytes } = answer(kind, request)
     if (kind !== 'probe') counts.kinds.push(kind)
@@ -41,6 +44,11 @@ server.on('connection', (socket) => {
 server.listen(0, '127.0.0.1', () => process.send(`${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`))
 process.on('message', (message) => {
   isRefusingRows = message.isRefusingRows ?? isRefusingRows
+  if (message.isStalled !== undefined) {
+    const waiting = stalled ?? []
+    stalled = message.isStalled ? [] : undefined
+    for (const respond of waiting) respond()
+  }
   process.send(counts)
 })
 process.on('disconnect', () => process.exit())

@@ -44,6 +44,7 @@ export async function startSink({ tls: secure = false } = {}) {
     properties: { url, account: 'BENCHMARK', user: 'BENCHMARK', authorization_type: 'PAT', personal_access_token: 'x' },
     counts: () => ask('counts'),
     refuseRows: (isRefusingRows) => ask({ isRefusingRows }),
+    stall: (isStalled) => ask({ isStalled }),
     measureRoundTrip: () => measureRoundTrip(url, caFile && readFileSync(caFile)),
   }
 }

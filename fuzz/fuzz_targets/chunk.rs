@@ -3,15 +3,15 @@
 
 use libfuzzer_sys::fuzz_target;
 use serde::de::IgnoredAny;
-use snowfeed::pipeline::render::{Encoded, Rendered, Text};
+use snowfeed::pipeline::render::{Encoded, Rendered, Slot, Text};
 
 const LITERAL: u8 = 6;
 const JSON: u8 = 7;
 
 fn render(words: &[u8], text: Text) -> Option<Vec<u8>> {
-    let (mut slots, mut out) = (Vec::new(), Vec::new());
+    let (mut slots, mut out) = (<[Slot; 4]>::default(), Vec::new());
     Encoded { words: words.to_vec(), text }.render(&mut slots).ok()?;
-    for Rendered { text, rows, appends, .. } in slots {
+    for Rendered { text, rows, appends } in slots.iter_mut().map(Slot::take) {
         assert_eq!(text.iter().filter(|byte| **byte == b'\n').count() as u64, rows);
         assert!(appends.iter().map(|append| append.row_count).sum::<u64>() <= rows);
         out.extend(text);

@@ -8,17 +8,21 @@ mod teardown;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use napi::bindgen_prelude::{Either, Function, Uint8ArraySlice};
+use napi::bindgen_prelude::{Either, Function, ObjectFinalize, Uint8ArraySlice};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, JsString, Result};
 use napi_derive::napi;
 
+use crate::connection::chunks::Appended;
 use crate::connection::{Connection, calls};
 use crate::pipeline::driver::Command;
 use crate::pipeline::raw_json;
-use crate::pipeline::render::{Encoded, Text};
+use crate::pipeline::render::{Encoded, Slot, Text};
 
-#[napi]
+/// About what an idle connection holds. V8 sees only a small object, and would be in no hurry to collect a dropped one.
+const NATIVE_BYTES: i64 = 256 << 10;
+
+#[napi(custom_finalize)]
 pub struct NativeConnection(Arc<Connection>);
 
 #[napi]
@@ -32,6 +36,7 @@ impl NativeConnection {
             wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
         });
         teardown::release_with_environment(&env, &connection)?;
+        env.adjust_external_memory(NATIVE_BYTES)?;
         Ok(Self(connection))
     }
 
@@ -51,8 +56,8 @@ impl NativeConnection {
     }
 
     #[napi(catch_unwind)]
-    pub fn reserve(&self, channel: u32, bytes: f64) -> f64 {
-        self.0.reserve(channel, bytes as usize) as f64
+    pub fn reserve(&self, channel: u32, bytes: f64, promised: Option<f64>) -> f64 {
+        self.0.reserve(channel, bytes as usize, promised.map(|bytes| bytes as usize)) as f64
     }
 
     #[napi(catch_unwind)]
@@ -67,15 +72,15 @@ impl NativeConnection {
 
     /// It copies the chunk, so the facade may reuse its buffer at once.
     #[napi(catch_unwind)]
-    pub fn push(&self, sizes: &[f64], words: &[u8], text: JsString, is_wide: bool) -> Result<()> {
-        let sizes = sizes.as_chunks().0.iter().map(|sizes| sizes.map(|size| size as usize));
-        self.0.push(copy_chunk(words, text, is_wide)?, sizes);
+    pub fn push(&self, counts: &[f64], words: &[u8], text: JsString, is_wide: bool) -> Result<()> {
+        let malformed = || napi::Error::from_reason("a hand-over was malformed");
+        let (&[slot_count, ends_turn, channels], counts) = counts.split_first_chunk().ok_or_else(malformed)?;
+        let listed = counts.as_chunks().0.iter().take(channels as usize).map(|counts| {
+            let [channel, slot, rows, text_bytes, overhead_bytes, listener_bytes] = counts.map(|count| count as usize);
+            Appended { channel: channel as u32, slot, rows: rows as u64, text_bytes, overhead_bytes, listener_bytes }
+        });
+        self.0.push(copy_chunk(words, text, is_wide)?, slot_count as usize, listed, ends_turn != 0.0);
         Ok(())
-    }
-
-    #[napi(catch_unwind)]
-    pub fn end_turn(&self, channel: u32) {
-        self.0.command(channel, Command::EndOfTurn);
     }
 
     #[napi(catch_unwind)]
@@ -96,6 +101,14 @@ impl NativeConnection {
     #[napi(catch_unwind)]
     pub fn release(&self) {
         self.0.release();
+    }
+}
+
+impl ObjectFinalize for NativeConnection {
+    fn finalize(self, env: Env) -> Result<()> {
+        // This fails only while the environment is being torn down, when the count no longer matters.
+        let _ = env.adjust_external_memory(-NATIVE_BYTES);
+        Ok(())
     }
 }
 
@@ -133,9 +146,9 @@ pub fn measure(words: &[u8], text: JsString, is_wide: bool) -> Result<f64> {
 }
 
 fn render_alone(chunk: Encoded) -> Result<Vec<u8>> {
-    let mut slots = Vec::new();
+    let mut slots = [Slot::default()];
     chunk.render(&mut slots).map_err(|error| napi::Error::from_reason(error.to_string()))?;
-    Ok(slots.pop().map_or_else(Vec::new, |rendered| rendered.text))
+    Ok(slots[0].take().text)
 }
 
 fn copy_chunk(words: &[u8], text: JsString, is_wide: bool) -> Result<Encoded> {

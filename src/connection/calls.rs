@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
+use futures_util::future::abortable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,9 +32,19 @@ impl Connection {
 
     /// A call is answered with an event, even if it panics.
     pub fn call(self: &Arc<Self>, call: u32, name: String, json: String) {
-        let (connection, outbox) = (self.clone(), self.outbox.clone());
-        let answer = move |result: Result<_, _>| outbox.send(Event::Answer { call, answer: result.flatten().into() });
-        self.tasks.spawn(async move { run_call(&connection, &name, &json).await }, answer);
+        let (connection, caller) = (self.clone(), self.clone());
+        let (work, handle) = abortable(async move { run_call(&connection, &name, &json).await });
+        self.resources.lock().calls.insert(call, handle);
+        self.tasks.spawn(work.unwrap_or_else(|_| Err(Error::closed())), move |result| {
+            caller.resources.lock().calls.remove(&call);
+            caller.outbox.send(Event::Answer { call, answer: result.flatten().into() });
+        });
+    }
+
+    /// The call is dropped where it stands, and is still answered.
+    fn cancel_call(&self, call: u32) -> Result<(), Error> {
+        self.resources.lock().calls.get(&call).inspect(|handle| handle.abort());
+        Ok(())
     }
 }
 
@@ -93,6 +105,7 @@ requests! {
         GetStats: stats() -> Stats;
         GetHealth: health() -> Vec<Problem>;
         ExplainRefusal: explain_refusal(channel: u32, bytes: usize) -> Error;
+        CancelCall: cancel_call(call: u32) -> ();
         StopChannel: stop_channel(channel: u32, code: ErrorCode, message: String) -> ();
         TakeFailedRows: take_failed_rows(body_id: u32, is_wanted: bool) -> Option<String>;
         StartClickHouse: start_clickhouse(config: Config) -> ChannelInfo;
@@ -109,12 +122,13 @@ requests! {
         StartFiles: start_files(
             target: Target, dir: PathBuf, csv_columns: Option<Vec<String>>, max_rows: u64, max_file_bytes: usize
         ) -> ChannelInfo;
-        OpenNamed: open_named(table: u32, name: String, offset_token: Option<String>) -> (ChannelInfo, ChannelStatus);
+        OpenNamed: open_named(table: u32, name: String, offset_token: Option<String>, takes_over: bool)
+            -> (ChannelInfo, ChannelStatus);
         DropNamed: drop_named(table: u32, name: String) -> ();
         SignIn: sign_in(is_optional: bool) -> ();
         FetchBinaryFormat: fetch_binary_format(table: u32) -> ();
         GetElasticStatus: elastic_status(table: u32) -> ChannelStatus;
-        GetStatuses: statuses(table: u32, names: Vec<String>) -> Vec<(String, ChannelStatus)>;
+        GetStatuses: statuses(table: u32, names: Vec<String>, open: Vec<String>) -> Vec<(String, ChannelStatus)>;
         Adopt: start_adopting() -> ();
         CloseSpool: close_spool() -> ();
         SqlApi: call_sql_api(path: String, body: Option<Value>) -> (u16, Value);

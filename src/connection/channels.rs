@@ -15,7 +15,7 @@ use crate::core::error::{Error, ErrorCode};
 use crate::net::gate::Gate;
 use crate::pipeline::batch::Packing;
 use crate::pipeline::binary::as_base64;
-use crate::pipeline::driver::{Command, Driver, Notice};
+use crate::pipeline::driver::{Command, Driver};
 use crate::pipeline::machine::{Machine, Settings};
 use crate::pipeline::unordered::{Attempt, Unordered};
 use crate::sinks::Sink;
@@ -30,8 +30,9 @@ pub struct Channels {
 pub(super) struct Channel {
     pub commands: UnboundedSender<Command>,
     pub share: Share,
-    /// What JavaScript may use for appends until the next hand-over. It becomes their charge.
-    pub allowance: Option<Charge>,
+    /// What JavaScript may use for appends until the next hand-over. It becomes their charge, and it has the time
+    /// of the first.
+    pub allowance: Option<(Charge, Instant)>,
     pub last_charge_bytes: usize,
     pub metrics: TableMetrics,
 }
@@ -61,10 +62,7 @@ impl Connection {
         let running =
             Channel { commands: sender, share, allowance: None, last_charge_bytes: 0, metrics: metrics.clone() };
         channels.running.insert(channel, running);
-        let notify = move |notice| match notice {
-            Notice::Report(report) => outbox.send_report(channel, report),
-            Notice::Progress(progress) => outbox.send(Event::Progress { channel, progress }),
-        };
+        let notify = move |reports, progress| outbox.send_outcomes(channel, reports, progress);
         let driver = Driver { packing, gate, metrics, commands, notify };
         self.tasks.spawn(driver.drive(machine, call, unasked), move |result| {
             connection.resources.lock().channels.running.remove(&channel);
@@ -143,6 +141,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::connection::chunks::Appended;
     use crate::core::fault::{AttemptId, Fault};
     use crate::pipeline::compress::Body;
     use crate::pipeline::render::{Encoded, Text};
@@ -168,7 +167,8 @@ mod tests {
         let (gate, settings) = (connection.pool.gate("snowflake", "T"), connection.tuning.settings(1000));
         let channel = connection.start_unordered(gate, connection.memory.share(), settings, Panicking).id;
         let empty_object = Encoded { words: vec![9, 0, 0, 0, 10, 0, 0, 0], text: Text::Latin1(Vec::new()) };
-        connection.push(empty_object, [[channel as usize, 1, 3, 0, 0]].into_iter());
+        let appended = Appended { channel, slot: 0, rows: 1, text_bytes: 3, overhead_bytes: 0, listener_bytes: 0 };
+        connection.push(empty_object, 1, [appended].into_iter(), false);
         connection.command(channel, Command::Flush);
 
         let stopped = loop {

@@ -98,6 +98,31 @@ struct State {
     last_body_id: u32,
 }
 
+impl State {
+    fn push(&mut self, event: Event) {
+        let Some(wake) = &self.wake else { return };
+        if self.events.is_empty() {
+            wake();
+        }
+        self.events.push(event);
+    }
+
+    fn for_javascript(&mut self, Report { range, is_adopted, id, verdict, .. }: Report) -> RowsReport {
+        let (error, body) = match verdict {
+            Verdict::Durable { .. } => (None, None),
+            Verdict::Failed { error, body } => (Some(error), body),
+            Verdict::Deferred { error } => (Some(error), None),
+        };
+        let body_id = body.map(|body| {
+            self.last_body_id = self.last_body_id.wrapping_add(1);
+            self.failed_bodies.insert(self.last_body_id, body);
+            self.last_body_id
+        });
+        let (request_id, retry_count) = (id.request_id, id.retry_count);
+        RowsReport { start: range.start, end: range.end, is_adopted, request_id, retry_count, error, body_id }
+    }
+}
+
 impl Outbox {
     pub fn new(wake: impl Fn() + Send + 'static) -> Self {
         Self(Mutex::new(State {
@@ -109,29 +134,17 @@ impl Outbox {
     }
 
     pub fn send(&self, event: Event) {
-        let State { events, wake: Some(wake), .. } = &mut *self.0.lock() else { return };
-        if events.is_empty() {
-            wake();
-        }
-        events.push(event);
+        self.0.lock().push(event);
     }
 
-    pub fn send_report(&self, channel: u32, Report { range, is_adopted, id, verdict, .. }: Report) {
-        let (error, body) = match verdict {
-            Verdict::Durable { .. } => (None, None),
-            Verdict::Failed { error, body } => (Some(error), body),
-            Verdict::Deferred { error } => (Some(error), None),
-        };
-        let body_id = body.map(|body| {
-            let state = &mut *self.0.lock();
-            state.last_body_id = state.last_body_id.wrapping_add(1);
-            state.failed_bodies.insert(state.last_body_id, body);
-            state.last_body_id
-        });
-        let (request_id, retry_count) = (id.request_id, id.retry_count);
-        let report =
-            RowsReport { start: range.start, end: range.end, is_adopted, request_id, retry_count, error, body_id };
-        self.send(Event::Report { channel, report });
+    /// JavaScript takes these together, so no listener runs between a report and the watermarks that follow from it.
+    pub fn send_outcomes(&self, channel: u32, reports: Vec<Report>, progress: Option<Progress>) {
+        let state = &mut *self.0.lock();
+        for report in reports {
+            let report = state.for_javascript(report);
+            state.push(Event::Report { channel, report });
+        }
+        progress.into_iter().for_each(|progress| state.push(Event::Progress { channel, progress }));
     }
 
     /// Gives one JSON text for each event.

@@ -4,7 +4,7 @@
 
 pub mod calls;
 mod channels;
-mod chunks;
+pub mod chunks;
 mod clickhouse;
 pub mod events;
 mod files;
@@ -59,6 +59,7 @@ pub struct Connection {
 #[derive(Default)]
 struct Resources {
     channels: Channels,
+    calls: HashMap<u32, futures_util::future::AbortHandle>,
     snowflake: Option<Arc<Snowflake>>,
     spooling: Option<Arc<Spooling>>,
     uploads: HashMap<u32, tokio::sync::oneshot::Sender<UploadResult>>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::{TryFutureExt, stream};
 
@@ -15,12 +15,9 @@ use crate::pipeline::batcher::Fill;
 use crate::pipeline::machine::Settings;
 use crate::sinks::named::calls::NamedCalls;
 use crate::sinks::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
-use crate::sinks::named::pacer;
+use crate::sinks::named::{pacer, silence};
 use crate::snowflake::pipe::MAX_BODY_BYTES;
 use crate::snowflake::status::ChannelStatus;
-
-/// This is as long as Snowflake's own SDK waits.
-const WAIT_FOR_EARLIER_WRITER: Duration = Duration::from_secs(120);
 
 impl Connection {
     pub(super) async fn open_named(
@@ -28,11 +25,12 @@ impl Connection {
         table: u32,
         name: String,
         offset_token: Option<String>,
+        takes_over: bool,
     ) -> Result<(ChannelInfo, ChannelStatus), Error> {
         let table = self.table(table)?;
         let mut calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), name);
         let (borrowed, offset) = (&calls, offset_token.as_deref());
-        let open = |id, is_patient| table.pipe.creating_pipe(move || borrowed.open(id, is_patient, offset));
+        let open = |id, is_patient| table.pipe.creating_pipe(move || borrowed.open(id, is_patient && !takes_over, offset));
         let (opened, status) = while_channel_is_busy(self, open).await?;
         calls.reported_name = status.channel_name.clone().unwrap_or(calls.reported_name);
 
@@ -58,7 +56,7 @@ async fn while_channel_is_busy<T, F: Future<Output = Result<T, Fault>>>(
     call: impl Fn(AttemptId, bool) -> F,
 ) -> Result<T, Error> {
     let (started, unhealthy) = (Instant::now(), &AtomicU32::new(0));
-    let patience = WAIT_FOR_EARLIER_WRITER.min(tuning.retry_timeout_ms.0 / 2);
+    let patience = silence::FIRST_WAIT.min(tuning.retry_timeout_ms.0 / 2);
     let attempt = |id| {
         call(id, started.elapsed() <= patience).map_err(|fault| match fault.reaction {
             Reaction::Reopen if unhealthy.fetch_add(1, Ordering::Relaxed) >= MAX_REOPENS_WITHOUT_PROGRESS => {

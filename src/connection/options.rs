@@ -66,6 +66,7 @@ impl Tuning {
             packing: Packing { compression: self.compression, max_body_bytes },
             fill: Fill::bytes(FILL_BYTES),
             sends_when_idle: true,
+            splits_when_slow: false,
             linger: self.linger_ms.0,
             max_in_flight: self.max_in_flight_requests,
             retry: self.retrying_for(self.retry_timeout_ms.0),

@@ -18,10 +18,12 @@ use crate::net::gate::Pool;
 use crate::net::http::{Http, NetworkEnvironment};
 use crate::net::retrying::{with_deadline, with_retries};
 use crate::pipeline::binary::BinaryFormat;
+use crate::pipeline::machine::Settings;
 use crate::sinks::elastic::Elastic;
 use crate::sinks::named::poller::Poller;
 use crate::snowflake::address::Target;
 use crate::snowflake::credentials::Identity;
+use crate::snowflake::errors::hide_recovery;
 use crate::snowflake::pipe::{MAX_BODY_BYTES, Pipe};
 use crate::snowflake::profile::ProfileSource;
 use crate::snowflake::session::{Audience, Session};
@@ -77,8 +79,8 @@ impl Connection {
         let own_pool = || Pool::new(CLIENT_CALL_SOCKETS, false, self.telemetry.clone()).gate("snowflake", &gate.table);
         let call_gate = if self.has_many_tables { gate.clone() } else { own_pool() };
         let pipe = Arc::new(Pipe::new(snowflake.session.clone(), target, call_gate));
-        let (settings, spool) = (self.tuning.settings(MAX_BODY_BYTES), snowflake.spool.get().cloned());
-        let spool = spool.map(|spool| (spool, destination.clone()));
+        let settings = Settings { splits_when_slow: true, ..self.tuning.settings(MAX_BODY_BYTES) };
+        let spool = snowflake.spool.get().cloned().map(|spool| (spool, destination.clone()));
         let channel = self.start_sink((gate, memory.clone()), settings, Elastic::new(pipe.clone()), spool)?;
         let table = Arc::new(Table { channel, poller: Poller::new(pipe.clone()), pipe, memory });
         snowflake.tables_by_channel.lock().insert(channel.id, table.clone());
@@ -180,9 +182,13 @@ impl Connection {
         self.ask_status(|id| table.pipe.elastic_status(id)).await
     }
 
-    pub(super) async fn statuses(&self, table: u32, names: Vec<String>) -> Result<Vec<(String, ChannelStatus)>, Error> {
+    /// The channels in `open` are written by this connection, which reopens them when that is all that they need.
+    pub(super) async fn statuses(&self, table: u32, names: Vec<String>, open: Vec<String>) -> Result<Vec<(String, ChannelStatus)>, Error> {
         let (pipe, names) = (&self.table(table)?.pipe, &names);
-        let found = self.ask_status(|id| pipe.creating_pipe(move || pipe.statuses(names, id))).await?;
+        let mut found = self.ask_status(|id| pipe.creating_pipe(move || pipe.statuses(names, id))).await?;
+        for name in &open {
+            found.get_mut(name).into_iter().for_each(hide_recovery);
+        }
         Ok(found.into_iter().collect())
     }
 }

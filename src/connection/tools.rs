@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use reqwest::Method;
-use reqwest::header::DATE;
+use http::Method;
+use http::header::DATE;
 use serde_json::Value;
 
 use super::Connection;
+use crate::net::request::Request;
 use crate::core::error::Error;
 use crate::core::fault::AttemptId;
 use crate::net::retrying::with_retries;
@@ -32,7 +33,7 @@ impl Connection {
     /// Makes one request with no credentials, through the connection's resolver, proxy and roots. Gives the server's time.
     pub(super) async fn reach(&self) -> Result<Option<String>, Error> {
         let session = &self.snowflake()?.session;
-        let request = session.http.request(Method::GET, session.url().join(HOSTNAME_PATH).expect("a valid path"));
+        let request = Request::new(Method::GET, session.url().join(HOSTNAME_PATH).expect("a valid path"));
         let answer = session.http.exchange(request, DNS_HINT).await.map_err(|fault| fault.error)?;
         Ok(answer.headers.get(DATE).and_then(|date| date.to_str().ok()).map(str::to_owned))
     }

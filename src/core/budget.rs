@@ -77,10 +77,10 @@ impl Share {
         self.0.iter().map(|usage| &usage.budget).min_by_key(|budget| budget.limit).expect("a share has a budget")
     }
 
-    /// A table that holds much must free more than one row's room, so that its producer wakes to do real work.
+    /// A table that holds much must free more than what is wanted, so that its producer wakes to do real work.
     pub fn has_capacity(&self, wanted: usize) -> bool {
         let worthwhile = |usage: &Usage| (usage.budget.limit / 8).min(usage.own.load(Relaxed) / 4);
-        self.0.iter().all(|usage| usage.room() >= wanted.max(worthwhile(usage)).max(1))
+        self.0.iter().all(|usage| usage.room() >= wanted.max(1) + worthwhile(usage))
     }
 
     /// It does not check the limit, because the bytes are already held.

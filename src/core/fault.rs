@@ -70,6 +70,8 @@ pub struct Fault {
     pub status: Option<u16>,
     pub maybe_stored: bool,
     pub retry_after: Option<Duration>,
+    /// How long it was given, if it timed out. On a slow link that is more than the usual limit.
+    pub waited: Option<Duration>,
 }
 
 pub const CAUSES: [&str; 7] = ["network", "server", "throttled", "auth", "failover", "reopen", "blocked"];
@@ -84,7 +86,8 @@ impl Fault {
             Reaction::Reopen => "reopen",
             Reaction::Split | Reaction::Refused | Reaction::Blocked => "blocked",
         };
-        Self { reaction, origin: Origin::Request, cause, error, status: None, maybe_stored: false, retry_after: None }
+        let (status, maybe_stored, retry_after, waited) = Default::default();
+        Self { reaction, origin: Origin::Request, cause, error, status, maybe_stored, retry_after, waited }
     }
 
     pub fn blocked(error: Error) -> Self {

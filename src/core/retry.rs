@@ -45,8 +45,8 @@ impl Retry {
         self.spent
     }
 
-    pub fn having_spent(spent: Duration) -> Self {
-        Self { spent, ..Self::default() }
+    pub fn spend_at_least(&mut self, spent: Duration) {
+        self.spent = self.spent.max(spent);
     }
 
     /// The pause before the next attempt, or the error that ends the operation.
@@ -58,7 +58,7 @@ impl Retry {
         rng: &mut fastrand::Rng,
     ) -> Result<Pause, Error> {
         let pause = |duration, failures, stall| Ok(Pause { duration, failures, fault: fault.clone(), stall });
-        self.spent += took.min(policy.attempt);
+        self.spent += took.min(fault.waited.unwrap_or(policy.attempt));
         let left = policy.total.saturating_sub(self.spent);
         let asked = fault.retry_after.unwrap_or_default();
         let refused_since = self.refused_since.take();

@@ -1,3 +1,4 @@
+import { detached } from './context'
 import { log } from './log'
 import { addon } from './native/addon'
 
@@ -52,7 +53,7 @@ export async function serveMetricsIfEnabled(): Promise<void> {
   })
   server.unref().on('connection', (socket) => socket.unref())
   await new Promise<void>((resolve, reject) =>
-    server.on('error', reject).listen({ ...address, exclusive: true }, resolve),
+    detached(() => server.on('error', reject).listen({ ...address, exclusive: true }, resolve)),
   ).catch((error: Error) =>
     log('warn', `Not serving /metrics: ${error.message}. Check SS_METRICS_IP and SS_METRICS_PORT.`),
   )

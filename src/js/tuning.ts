@@ -1,6 +1,7 @@
 import { resolve } from 'node:path'
 import { failure, kindOf } from './errors'
 import { log } from './log'
+import { affordableBufferBytes } from './memory-limit'
 
 /** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
 export interface SpoolOptions {
@@ -23,10 +24,10 @@ export interface TuningOptions {
    */
   lingerMs?: number
   /**
-   * The most that a connection or a client holds, in bytes. Default 64 MiB. Appends beyond it throw `ReceiverSaturated`.
-   * A row counts at its uncompressed size until the service accepts it, at its compressed size while it awaits
-   * a Named commit, and each append adds up to 256 bytes.
-   * Raise it to ride out longer outages, and lower it in a small container.
+   * The most that a connection or a client holds, in bytes. Appends beyond it throw `ReceiverSaturated`. Default
+   * 64 MiB, or less if the JavaScript heap or the container has under 256 MiB.
+   * A row counts at its uncompressed size until the service accepts it, and at its compressed size while it awaits
+   * a Named commit. Each append adds up to 256 bytes, and its token or offsets. Raise it to ride out longer outages.
    */
   maxBufferedBytes?: number
   /**
@@ -36,7 +37,10 @@ export interface TuningOptions {
   maxInFlightRequests?: number
   /** Bounds the creation of a client, or a connection's `ready`, retries included, in milliseconds. Default 30,000. */
   connectTimeoutMs?: number
-  /** Bounds one attempt at a request, in milliseconds. Default 60,000. Raise it on a very slow link. */
+  /**
+   * How long a request may go without progress or an answer, in milliseconds. Default 60,000. An upload that is moving
+   * does not time out, so a slow link needs no more.
+   */
   requestTimeoutMs?: number
   /**
    * How long a batch is retried on transient faults, in milliseconds. Default 15 minutes, which outlasts a
@@ -68,7 +72,8 @@ const UNLIMITED = 1e12
 
 export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {}): Tuning {
   const number = (name: Exclude<keyof Tuning, 'compression' | 'spool'>, least: number) => {
-    const value = options[name] ?? defaults[name] ?? DEFAULTS[name]
+    const usual = defaults[name] ?? DEFAULTS[name]
+    const value = options[name] ?? (name === 'maxBufferedBytes' ? Math.min(usual, affordableBufferBytes()) : usual)
     const isCount = !name.endsWith('Ms')
     if (typeof value !== 'number' || !(value >= least) || (isCount && !Number.isInteger(value))) {
       throw failure('ConfigError', `${name} must be a ${isCount ? 'whole ' : ''}number, ${least} or more.`)

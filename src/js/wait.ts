@@ -1,5 +1,5 @@
 import { failure } from './errors'
-import { clearTimeout, setTimeout } from './timers'
+import { clearTimeout, nowMs, setTimeout } from './timers'
 
 /** Limits on a wait. Either one ends the wait only: the rows stay pending, and their promises settle later. */
 export interface WaitOptions {
@@ -13,9 +13,6 @@ export interface WaitOptions {
 export type Wait = WaitOptions | number
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1
-
-/** The global `performance` loads a module when it is first used. */
-const nowMs = () => process.uptime() * 1000
 
 export function readWait(wait: Wait | null | undefined): WaitOptions {
   const options = typeof wait === 'object' || wait === undefined ? (wait ?? {}) : { timeoutMs: wait }

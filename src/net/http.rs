@@ -1,24 +1,31 @@
 //! One HTTP exchange. Any status is an `Answer`; only the absence of one is a `Fault`.
 
 use std::error::Error as StdError;
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
+use http::header::{HeaderMap, RETRY_AFTER};
+use http::Extensions;
+use http_body_util::BodyExt;
+use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection};
+use hyper_util::client::legacy::ResponseFuture;
 use parking_lot::Mutex;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{Client, Method, NoProxy, Proxy, RequestBuilder, redirect};
 use serde::Deserialize;
+use tokio::sync::Notify;
 use url::{Host, Url};
 
-use super::tls;
+use super::clients::{Clients, Connectors, MAX_IDLE};
+use super::meter::Meter;
+use super::request::Request;
+use super::uplink::{Ending, LARGE_BYTES, Uplink, UploadId};
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{Fault, Reaction};
 
-/// Load balancers drop idle connections without a word, commonly after 60 s.
-const MAX_IDLE: Duration = Duration::from_secs(45);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SHORTEST_FREEZE: Duration = Duration::from_secs(5);
-const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+type Cause = Box<dyn StdError + Send + Sync>;
 
 /// Read from `process.env` by the facade, because a Worker's variables are not the process's.
 #[derive(Clone, Deserialize)]
@@ -32,11 +39,15 @@ pub struct NetworkEnvironment {
 }
 
 pub struct Http {
-    tls: rustls::ClientConfig,
-    proxy: Option<Proxy>,
+    connectors: Connectors,
     user_agent: String,
     timeout: Duration,
-    pool: Mutex<Option<(Client, SystemTime)>>,
+    /// With the time of their last use.
+    clients: Mutex<Option<(Arc<Clients>, SystemTime)>>,
+    uplink: Mutex<Uplink>,
+    /// Large requests wait for room on the uplink in the order in which they took this.
+    next_in_line: tokio::sync::Mutex<()>,
+    uplink_changed: Notify,
 }
 
 pub struct Answer {
@@ -56,69 +67,118 @@ impl Answer {
     }
 }
 
+/// Why an exchange ended without an answer.
+enum NoAnswer {
+    Broken(Cause),
+    TimedOut(Duration),
+    Frozen,
+}
+
+/// A request's place on the uplink, which it gives up however it ends.
+struct Turn<'a> {
+    http: &'a Http,
+    id: UploadId,
+    ending: Ending,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.http.uplink.lock().end(Instant::now(), self.id, self.ending);
+        self.http.uplink_changed.notify_one();
+    }
+}
+
 impl Http {
     pub fn new(environment: &NetworkEnvironment, timeout: Duration) -> Result<Self, Error> {
-        let listed = environment.no_proxy.as_deref().unwrap_or_default().split([',', ' ', ';', '|']).map(exempt_host);
-        let exempt = ["localhost", "127.0.0.0/8", "::1"].into_iter().chain(listed).filter(|host| !host.is_empty());
-        let exempt = exempt.collect::<Vec<_>>().join(",").to_lowercase();
-        let proxy = (environment.https_proxy.as_ref().map(Proxy::https).transpose())
-            .map_err(|_| Error::config("HTTPS_PROXY is not a URL. Write it as http://host:port."))?
-            .map(|proxy| proxy.no_proxy(NoProxy::from_string(&exempt)));
-        let (tls, user_agent) = (tls::client_config(&environment.ca_files), environment.user_agent.clone());
-        Ok(Self { tls, proxy, user_agent, timeout, pool: Mutex::default() })
-    }
-
-    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        // By the wall clock: in a frozen process the pool's own idle timer may have stood still.
-        let now = SystemTime::now();
-        let mut pool = self.pool.lock();
-        let fresh = pool.take().filter(|(_, used)| now.duration_since(*used).is_ok_and(|idle| idle < MAX_IDLE));
-        let client = fresh.map_or_else(|| self.new_pool(), |(client, _)| client);
-        pool.insert((client, now)).0.request(method, url)
-    }
-
-    fn new_pool(&self) -> Client {
-        let builder = Client::builder()
-            .tls_backend_preconfigured(self.tls.clone())
-            .user_agent(&self.user_agent)
-            .redirect(redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .pool_idle_timeout(MAX_IDLE)
-            .connect_timeout(self.timeout)
-            .timeout(self.timeout)
-            .no_proxy();
-        self.proxy.iter().cloned().fold(builder, |builder, proxy| builder.proxy(proxy)).build().expect("valid settings")
+        let (connectors, user_agent) = (Connectors::new(environment, timeout)?, environment.user_agent.clone());
+        let (uplink, (clients, next_in_line, uplink_changed)) = (Mutex::new(Uplink::new(timeout)), Default::default());
+        Ok(Self { connectors, user_agent, timeout, clients, uplink, next_in_line, uplink_changed })
     }
 
     /// `dns_hint` says what to check if the host has no address.
-    pub async fn exchange(&self, request: RequestBuilder, dns_hint: &str) -> Result<Answer, Fault> {
-        let (client, request) = request.build_split();
-        let request = request.map_err(|_| {
+    pub async fn exchange(&self, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
+        let (body_bytes, answer_limit) = (request.body_bytes(), request.answer_limit());
+        let mut request = request.build(&self.user_agent).map_err(|_| {
             Fault::blocked(Error::config("A credential holds a character that HTTP headers cannot carry."))
         })?;
-        let host = request.url().host_str().unwrap_or_default().to_owned();
-        let read = async {
-            let mut response = client.execute(request).await?;
-            let mut body = Vec::new();
-            while body.len() < MAX_ANSWER_BYTES
-                && let Some(bytes) = response.chunk().await?
-            {
-                body.extend_from_slice(&bytes);
-            }
-            Ok(Answer { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
+        let (uri, socket) = (request.uri().clone(), capture_connection(&mut request));
+        let mut turn = self.wait_for_turn(body_bytes).await;
+        let clients = self.clients();
+        let failure = tokio::select! {
+            biased;
+            result = read_answer(clients.send(request), answer_limit) => match result {
+                Ok(answer) => {
+                    turn.ending = Ending::Answered;
+                    return Ok(answer);
+                }
+                Err(cause) => NoAnswer::Broken(cause),
+            },
+            failure = self.watch(turn.id, &socket) => failure,
         };
-        tokio::select! {
-            result = read => result.map_err(|error| self.classify(&error, &host, dns_hint)),
-            () = end_of_freeze() => {
-                *self.pool.lock() = None;
-                Err(no_answer(format!("The process was frozen during a request to {host}."), true))
+        if let NoAnswer::TimedOut(_) = failure {
+            turn.ending = Ending::TimedOut;
+        }
+        let was_connected = socket.connection_metadata().is_some();
+        // Whatever killed this socket may have killed the idle ones too, and each would take an attempt to find out.
+        if was_connected {
+            self.clients.lock().take_if(|(current, _)| Arc::ptr_eq(current, &clients));
+        }
+        Err(self.explain(failure, uri.host().unwrap_or_default(), dns_hint, was_connected))
+    }
+
+    fn clients(&self) -> Arc<Clients> {
+        // By the wall clock: in a frozen process the pool's own idle timer may have stood still.
+        let now = SystemTime::now();
+        let mut current = self.clients.lock();
+        let fresh = current.take().filter(|(_, used)| now.duration_since(*used).is_ok_and(|idle| idle < MAX_IDLE));
+        let clients = fresh.map_or_else(|| Arc::new(self.connectors.new_clients()), |(clients, _)| clients);
+        current.insert((clients, now)).0.clone()
+    }
+
+    async fn wait_for_turn(&self, bytes: usize) -> Turn<'_> {
+        let place = if bytes >= LARGE_BYTES { Some(self.next_in_line.lock().await) } else { None };
+        while place.is_some() && !self.uplink.lock().has_room(Instant::now()) {
+            self.uplink_changed.notified().await;
+        }
+        Turn { http: self, id: self.uplink.lock().start(Instant::now(), bytes), ending: Ending::Broken }
+    }
+
+    /// Follows the upload until the request has timed out, or until a moment after the process wakes from a freeze.
+    /// An answer that has not come by then is on a dead socket.
+    async fn watch(&self, id: UploadId, socket: &CaptureConnection) -> NoAnswer {
+        let started_at = Instant::now();
+        loop {
+            let (before, now) = (SystemTime::now(), Instant::now());
+            let wake_at = self.uplink.lock().next_reading(now, id).min(now + HEARTBEAT);
+            tokio::time::sleep_until(wake_at.into()).await;
+            if before.elapsed().is_ok_and(|gap| gap > SHORTEST_FREEZE) {
+                tokio::time::sleep(HEARTBEAT).await;
+                return NoAnswer::Frozen;
+            }
+            let (now, mut uplink) = (Instant::now(), self.uplink.lock());
+            meter_of(socket).into_iter().for_each(|meter| uplink.observe(now, id, meter.read()));
+            self.uplink_changed.notify_one();
+            if uplink.deadline(id) <= now {
+                return NoAnswer::TimedOut(uplink.deadline(id) - started_at);
             }
         }
     }
 
-    fn classify(&self, error: &reqwest::Error, host: &str, dns_hint: &str) -> Fault {
-        // The outermost error quotes the URL, which may hold offset tokens.
-        let causes: Vec<_> = std::iter::successors(error.source(), |cause| inner_cause(*cause)).collect();
+    fn explain(&self, failure: NoAnswer, host: &str, dns_hint: &str, was_connected: bool) -> Fault {
+        let no_answer = |message: String, waited| {
+            let fault = Fault::new(Reaction::Retry, Error::new(ErrorCode::HttpRetriesExhaustedError, message));
+            Fault { maybe_stored: was_connected, cause: "network", waited, ..fault }
+        };
+        let timed_out = |waited| {
+            let message = format!("{host} did not answer within requestTimeoutMs ({} ms).", self.timeout.as_millis());
+            no_answer(message, waited)
+        };
+        let error = match failure {
+            NoAnswer::Broken(error) => error,
+            NoAnswer::TimedOut(waited) => return timed_out(Some(waited)),
+            NoAnswer::Frozen => return no_answer(format!("The process was frozen during a request to {host}."), None),
+        };
+        let causes: Vec<_> = std::iter::successors(Some(&*error as _), |cause| inner_cause(*cause)).collect();
         let root = causes.last().map_or_else(|| "no detail".into(), ToString::to_string);
         if causes.iter().any(|cause| matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))) {
             return Fault::blocked(Error::config(format!(
@@ -126,39 +186,36 @@ impl Http {
                  that CA's PEM file in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS."
             )));
         }
-        let message = if error.is_timeout() {
-            format!("{host} did not answer within requestTimeoutMs ({} ms).", self.timeout.as_millis())
+        let has_proxy = self.connectors.has_proxy();
+        if causes.iter().any(|cause| cause.is::<tokio::time::error::Elapsed>()) {
+            timed_out(None)
         } else if causes.iter().any(|cause| cause.to_string().starts_with("dns error")) {
-            let hint = if self.proxy.is_some() { " Check the host in HTTPS_PROXY too." } else { "" };
-            format!("The name {host} does not resolve. {dns_hint}{hint}")
+            let hint = if has_proxy { " Check the host in HTTPS_PROXY too." } else { "" };
+            no_answer(format!("The name {host} does not resolve. {dns_hint}{hint}"), None)
         } else {
-            let path = if self.proxy.is_some() { "the network and HTTPS_PROXY" } else { "the URL and the network" };
-            format!("The connection to {host} failed ({root}). Check {path}.")
-        };
-        no_answer(message, !error.is_connect())
-    }
-}
-
-/// An entry of NO_PROXY as the HTTP client matches it, which is with no wildcard before the domain and no port after it.
-fn exempt_host(entry: &str) -> &str {
-    let entry = entry.strip_prefix('*').filter(|domain| !domain.is_empty()).unwrap_or(entry);
-    entry.split_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(entry, |(host, _)| host)
-}
-
-fn no_answer(message: String, maybe_stored: bool) -> Fault {
-    let error = Error::new(ErrorCode::HttpRetriesExhaustedError, message);
-    Fault { maybe_stored, cause: "network", ..Fault::new(Reaction::Retry, error) }
-}
-
-/// Ends a moment after the process wakes from a freeze. An answer that has not come by then is on a dead socket.
-async fn end_of_freeze() {
-    loop {
-        let before = SystemTime::now();
-        tokio::time::sleep(HEARTBEAT).await;
-        if before.elapsed().is_ok_and(|gap| gap > SHORTEST_FREEZE) {
-            return tokio::time::sleep(HEARTBEAT).await;
+            let path = if has_proxy { "the network and HTTPS_PROXY" } else { "the URL and the network" };
+            no_answer(format!("The connection to {host} failed ({root}). Check {path}."), None)
         }
     }
+}
+
+/// It leaves unread what passes the limit, which closes the socket.
+async fn read_answer(response: ResponseFuture, limit: impl Fn(bool) -> usize) -> Result<Answer, Cause> {
+    let (head, mut incoming) = response.await?.into_parts();
+    let (most, mut body) = (limit(head.status.is_success()), Vec::new());
+    while body.len() < most
+        && let Some(frame) = incoming.frame().await
+    {
+        let bytes = frame?.into_data().unwrap_or_default();
+        body.extend_from_slice(&bytes[..bytes.len().min(most - body.len())]);
+    }
+    Ok(Answer { status: head.status.as_u16(), headers: head.headers, body })
+}
+
+fn meter_of(socket: &CaptureConnection) -> Option<Meter> {
+    let mut extras = Extensions::new();
+    socket.connection_metadata().as_ref()?.get_extras(&mut extras);
+    extras.remove()
 }
 
 /// `io::Error::source` skips the error that it wraps.

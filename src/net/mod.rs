@@ -1,7 +1,11 @@
 //! HTTP as every destination needs it: trust roots, proxies, timeouts, a shared pool of sockets and a shared backoff.
 
 pub mod breaker;
+mod clients;
 pub mod gate;
 pub mod http;
+mod meter;
+pub mod request;
 pub mod retrying;
 mod tls;
+pub mod uplink;

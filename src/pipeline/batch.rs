@@ -85,6 +85,13 @@ pub enum Job {
 }
 
 impl Job {
+    pub fn text_bytes(&self) -> usize {
+        match self {
+            Self::Compress(gathered) => gathered.bytes,
+            Self::Split(batch) => batch.body.text_len,
+        }
+    }
+
     /// Gives batches in row order. One is over `max_body_bytes` only if it cannot be divided.
     pub fn run(self, packing: Packing) -> Vec<Batch> {
         let mut batches = Vec::new();

@@ -28,8 +28,8 @@ pub struct Batcher {
 }
 
 impl Batcher {
-    /// No batch passes `fill` unless it cannot be divided.
-    pub fn push(&mut self, now: Instant, rows: Rows, fill: Fill) {
+    /// No batch passes `fill` unless it cannot be divided. The first of the rows was appended at `since`.
+    pub fn push(&mut self, since: Instant, rows: Rows, fill: Fill) {
         let mut pieces = vec![rows];
         while let Some(mut rows) = pieces.pop() {
             let (room, bytes) = (fill.rows - self.open_rows(), rows.text.len());
@@ -39,7 +39,7 @@ impl Batcher {
                 (None, Some((open, _))) if open.bytes + bytes <= fill.bytes => open.append(rows),
                 (None, _) => {
                     self.cut();
-                    self.open = Some((Gathered { rows, later_text: Vec::new(), bytes }, now));
+                    self.open = Some((Gathered { rows, later_text: Vec::new(), bytes }, since));
                 }
             }
             if self.open_rows() == fill.rows {

@@ -9,12 +9,21 @@ const BLOCK: usize = 16;
 pub trait Unit: Copy + Into<u16> {
     /// A unit beyond Latin-1 becomes some byte that is not plain ASCII.
     fn narrow(units: &[Self; BLOCK]) -> [u8; BLOCK];
+
+    /// The text, if it needs no conversion to be UTF-8.
+    fn as_ascii(_: &[Self]) -> Option<&str> {
+        None
+    }
 }
 
 impl Unit for u8 {
     #[inline(always)]
     fn narrow(units: &[u8; BLOCK]) -> [u8; BLOCK] {
         *units
+    }
+
+    fn as_ascii(text: &[u8]) -> Option<&str> {
+        str::from_utf8(text).ok().filter(|text| text.is_ascii())
     }
 }
 

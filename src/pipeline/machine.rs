@@ -28,7 +28,8 @@ pub trait Machine: Send + 'static {
 }
 
 pub enum Input<Reply> {
-    Rows(Rows),
+    /// With the time of the first append. Rows may wait in JavaScript while earlier ones are on their way.
+    Rows(Rows, Instant),
     /// The event loop turned, so the burst of appends is over.
     EndOfTurn,
     Flush,
@@ -56,6 +57,9 @@ pub struct Settings {
     pub fill: Fill,
     /// Otherwise a partial batch always waits for `linger` or a flush, and `fill` is a hard limit.
     pub sends_when_idle: bool,
+    /// Whether a batch may be split when it is too large for the link. A destination that knows a retry by its id would
+    /// not know the parts.
+    pub splits_when_slow: bool,
     pub linger: Duration,
     pub max_in_flight: usize,
     pub retry: RetryPolicy,
@@ -78,6 +82,8 @@ pub struct Progress {
     pub flushes: u32,
     pub committed_offset: Option<String>,
     pub last_poll_error: Option<String>,
+    /// Whether a Named channel is being reopened.
+    pub is_recovering: bool,
 }
 
 /// What became of a run of rows.

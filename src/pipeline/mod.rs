@@ -6,6 +6,7 @@ pub mod batch;
 pub mod batcher;
 pub mod binary;
 pub mod compress;
+pub mod congestion;
 pub mod driver;
 mod json_text;
 pub mod machine;

@@ -2,6 +2,7 @@
 //!
 //! `src/js/encode/format.ts` describes the chunk. It never leaves the process, so it has no version.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::json_text::{Unit, characters, write_integer, write_number, write_prefix, write_string};
@@ -24,9 +25,9 @@ const SAME_OFFSET: u32 = 13;
 const CHANNEL: u32 = 14;
 
 const LONG_LENGTH: u32 = 1024;
-/// A slot's first room is small, because the budget does not pay for it and there may be thousands.
-const FIRST_TEXT_BYTES: usize = 2 << 10;
-const SHORT_KEY_BYTES: usize = 32;
+/// The most room that a slot takes before it has the rows to fill it.
+const MAX_FIRST_TEXT_BYTES: usize = 32 << 10;
+const SHORT_KEY_BYTES: usize = 31;
 pub const MAX_DEPTH: usize = 128;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,35 +44,67 @@ pub enum Text {
     Utf16(Vec<u16>),
 }
 
-/// One channel's rows since the last hand-over, which may have come in several chunks.
+/// One channel's rows since its last hand-over, which may have come in several chunks.
+#[derive(Default)]
 pub struct Rendered {
     /// One line per row.
     pub text: Vec<u8>,
     pub rows: u64,
     /// On a Named channel, the calls that the rows came in.
     pub appends: Vec<Append>,
+}
+
+/// What the renderer keeps for one channel.
+#[derive(Default)]
+pub struct Slot {
+    rendered: Rendered,
     rows_in_appends: u64,
+    /// The next text starts with room for as much, or it would grow in many small steps.
+    last_text_bytes: usize,
     keys: Keys,
 }
 
+/// Each key as `"name":`, by its id. A key stays until its id is given another name.
 #[derive(Default)]
 struct Keys {
-    /// By key id, the start and length of its `"name":` in `text`.
-    places: Vec<(usize, usize)>,
-    text: Vec<u8>,
+    short: Vec<ShortKey>,
+    /// The keys whose `length` is above `SHORT_KEY_BYTES`. Entry 0 is also where each new key is written first.
+    long: Vec<Vec<u8>>,
 }
 
-impl Rendered {
-    /// It starts with some room, or it would grow in many small steps for each table of a connection.
-    pub fn with_capacity(text_bytes: usize) -> Self {
-        let keys = Keys { places: Vec::with_capacity(32), text: Vec::with_capacity(512) };
-        Self { text: Vec::with_capacity(text_bytes), rows: 0, appends: Vec::new(), rows_in_appends: 0, keys }
+#[derive(Clone, Copy, Default)]
+struct ShortKey {
+    text: [u8; SHORT_KEY_BYTES],
+    length: u8,
+}
+
+impl Keys {
+    fn long(&self, id: usize, length: u8) -> Result<&[u8], Malformed> {
+        self.long.get(id).filter(|text| length > 0 && !text.is_empty()).map(Vec::as_slice).ok_or(Malformed)
+    }
+}
+
+impl Slot {
+    /// Makes room for this much text in all.
+    pub fn expect(&mut self, text_bytes: usize) {
+        let text = &mut self.rendered.text;
+        text.reserve_exact(text_bytes.saturating_sub(text.len()));
+    }
+
+    pub fn take(&mut self) -> Rendered {
+        self.rows_in_appends = 0;
+        self.last_text_bytes = self.rendered.text.len();
+        // Only id 0 can have a name of any length, and it is named anew at each use.
+        if let Some(key) = self.keys.long.first_mut().filter(|key| key.capacity() > LONG_LENGTH as usize) {
+            *key = Vec::new();
+        }
+        std::mem::take(&mut self.rendered)
     }
 }
 
 impl Encoded {
-    /// Adds each row to the slot of its channel. A new slot is the next in number.
-    pub fn render(&self, slots: &mut Vec<Rendered>) -> Result<(), Malformed> {
+    /// Adds each row to the slot of its channel.
+    pub fn render(&self, slots: &mut [Slot]) -> Result<(), Malformed> {
         match &self.text {
             Text::Latin1(text) => Renderer::chunk(&self.words, text, slots),
             Text::Utf16(text) => Renderer::chunk(&self.words, text, slots),
@@ -99,37 +132,34 @@ impl Word {
 struct Renderer<'a, U> {
     words: &'a [u8],
     text: &'a [U],
-    keys: Keys,
 }
 
 impl<'a, U: Unit> Renderer<'a, U> {
-    fn chunk(mut words: &'a [u8], mut text: &'a [U], slots: &mut Vec<Rendered>) -> Result<(), Malformed> {
-        let mut next_slot = Some(0);
+    fn chunk(words: &'a [u8], text: &'a [U], slots: &mut [Slot]) -> Result<(), Malformed> {
+        let (mut renderer, mut next_slot) = (Self { words, text }, Some(0));
         while let Some(slot) = next_slot {
-            if slot == slots.len() {
-                slots.push(Rendered::with_capacity(FIRST_TEXT_BYTES));
-            }
-            let rendered = slots.get_mut(slot).ok_or(Malformed)?;
-            let mut run = Renderer { words, text, keys: std::mem::take(&mut rendered.keys) };
-            next_slot = run.rows(rendered)?;
-            Renderer { words, text, keys: rendered.keys } = run;
+            next_slot = renderer.rows(slots.get_mut(slot).ok_or(Malformed)?)?;
         }
         Ok(())
     }
 
     /// Renders one channel's run of rows, and gives the slot of the next run.
-    fn rows(&mut self, into: &mut Rendered) -> Result<Option<usize>, Malformed> {
+    fn rows(&mut self, slot: &mut Slot) -> Result<Option<usize>, Malformed> {
+        let Slot { rendered: into, rows_in_appends, last_text_bytes, keys } = slot;
         while let Ok(word) = self.word() {
             match word.tag() {
                 CHANNEL => return Ok(Some(word.slot())),
                 END_OF_APPEND => {
                     let start = self.offset(&None)?;
                     let offsets = Offsets { end: self.offset(&start)?, start };
-                    let row_count = into.rows - std::mem::replace(&mut into.rows_in_appends, into.rows);
+                    let row_count = into.rows - std::mem::replace(rows_in_appends, into.rows);
                     into.appends.push(Append { row_count, offsets });
                 }
                 _ => {
-                    self.value(word, &mut into.text, 0)?;
+                    if into.text.capacity() == 0 {
+                        into.text.reserve((*last_text_bytes * 9 / 8).min(MAX_FIRST_TEXT_BYTES));
+                    }
+                    self.value(word, keys, &mut into.text, 0)?;
                     into.text.push(b'\n');
                     into.rows += 1;
                 }
@@ -139,7 +169,7 @@ impl<'a, U: Unit> Renderer<'a, U> {
     }
 
     #[inline(always)]
-    fn value(&mut self, word: Word, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
+    fn value(&mut self, word: Word, keys: &mut Keys, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
         match word.tag() {
             NULL => out.extend_from_slice(b"null"),
             FALSE => out.extend_from_slice(b"false"),
@@ -147,24 +177,24 @@ impl<'a, U: Unit> Renderer<'a, U> {
             INT32 => write_integer(i32::from_le_bytes(self.bytes()?), out),
             DOUBLE => write_number(f64::from_le_bytes(self.bytes()?), out),
             STRING => self.take_text(word).map(|(text, length)| write_string(text, length, out))?,
-            LITERAL => one_line(self.owned_text(word)?.as_bytes(), out)?,
+            LITERAL => one_line(self.plain_text(word)?.as_bytes(), out)?,
             JSON => {
                 let length = self.word()?.0 as usize;
                 one_line(&self.words.split_off(..length.next_multiple_of(4)).ok_or(Malformed)?[..length], out)?;
             }
-            ARRAY if depth < MAX_DEPTH => self.array(out, depth + 1)?,
-            OBJECT if depth < MAX_DEPTH => self.object(out, depth + 1)?,
+            ARRAY if depth < MAX_DEPTH => self.array(keys, out, depth + 1)?,
+            OBJECT if depth < MAX_DEPTH => self.object(keys, out, depth + 1)?,
             _ => return Err(Malformed),
         }
         Ok(())
     }
 
-    fn array(&mut self, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
+    fn array(&mut self, keys: &mut Keys, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
         out.push(b'[');
         loop {
             match self.word()? {
                 word if word.tag() == END => break,
-                word => self.value(word, out, depth)?,
+                word => self.value(word, keys, out, depth)?,
             }
             out.push(b',');
         }
@@ -172,20 +202,19 @@ impl<'a, U: Unit> Renderer<'a, U> {
         Ok(())
     }
 
-    fn object(&mut self, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
+    fn object(&mut self, keys: &mut Keys, out: &mut Vec<u8>, depth: usize) -> Result<(), Malformed> {
         out.push(b'{');
         loop {
             match self.word()? {
                 word if word.tag() == END => break,
-                word if word.tag() == KEY => self.define_key(word)?,
+                word if word.tag() == KEY => self.define_key(word, keys)?,
                 word => {
-                    let &(start, length) =
-                        self.keys.places.get(word.key_id()).filter(|key| key.1 > 0).ok_or(Malformed)?;
-                    match self.keys.text[start..].first_chunk::<SHORT_KEY_BYTES>() {
-                        Some(block) if length <= SHORT_KEY_BYTES => write_prefix(block, length, out),
-                        _ => out.extend_from_slice(&self.keys.text[start..][..length]),
+                    let key = keys.short.get(word.key_id()).ok_or(Malformed)?;
+                    match usize::from(key.length) {
+                        length @ 1..=SHORT_KEY_BYTES => write_prefix(&key.text, length, out),
+                        _ => out.extend_from_slice(keys.long(word.key_id(), key.length)?),
                     }
-                    self.value(word, out, depth)?;
+                    self.value(word, keys, out, depth)?;
                     out.push(b',');
                 }
             }
@@ -194,14 +223,21 @@ impl<'a, U: Unit> Renderer<'a, U> {
         Ok(())
     }
 
-    fn define_key(&mut self, word: Word) -> Result<(), Malformed> {
-        let (start, (text, length)) = (self.keys.text.len(), self.take_text(word)?);
-        write_string(text, length, &mut self.keys.text);
-        self.keys.text.push(b':');
-        if self.keys.places.len() <= word.key_id() {
-            self.keys.places.resize(word.key_id() + 1, (0, 0));
+    fn define_key(&mut self, word: Word, Keys { short, long }: &mut Keys) -> Result<(), Malformed> {
+        let (id, (name, length)) = (word.key_id(), self.take_text(word)?);
+        short.resize(short.len().max(id + 1), ShortKey::default());
+        long.resize(long.len().max(1), Vec::new());
+        let text = &mut long[0];
+        text.clear();
+        write_string(name, length, text);
+        text.push(b':');
+        short[id].length = text.len().min(u8::MAX.into()) as u8;
+        if text.len() <= SHORT_KEY_BYTES {
+            short[id].text[..text.len()].copy_from_slice(text);
+        } else if id > 0 {
+            long.resize(long.len().max(id + 1), Vec::new());
+            long[id] = std::mem::take(&mut long[0]);
         }
-        self.keys.places[word.key_id()] = (start, self.keys.text.len() - start);
         Ok(())
     }
 
@@ -210,7 +246,7 @@ impl<'a, U: Unit> Renderer<'a, U> {
         match word.tag() {
             NULL => Ok(None),
             SAME_OFFSET => Ok(same.clone()),
-            STRING => Ok(Some(self.owned_text(word)?.into())),
+            STRING => Ok(Some(self.plain_text(word)?.into())),
             _ => Err(Malformed),
         }
     }
@@ -223,8 +259,9 @@ impl<'a, U: Unit> Renderer<'a, U> {
         Ok((std::mem::replace(&mut self.text, rest), length))
     }
 
-    fn owned_text(&mut self, word: Word) -> Result<String, Malformed> {
-        self.take_text(word).map(|(text, length)| characters(&text[..length]).collect())
+    fn plain_text(&mut self, word: Word) -> Result<Cow<'a, str>, Malformed> {
+        let text = self.take_text(word).map(|(text, length)| &text[..length])?;
+        Ok(U::as_ascii(text).map_or_else(|| characters(text).collect(), Cow::Borrowed))
     }
 
     fn word(&mut self) -> Result<Word, Malformed> {

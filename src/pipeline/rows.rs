@@ -23,6 +23,15 @@ pub struct Append {
     pub offsets: Offsets,
 }
 
+impl Append {
+    /// What its offsets take in memory. JavaScript keeps the end offset too, at up to two bytes a character.
+    pub fn offset_bytes(&self) -> usize {
+        let Offsets { start, end } = &self.offsets;
+        let own_start = start.as_ref().filter(|start| !end.as_ref().is_some_and(|end| Arc::ptr_eq(start, end)));
+        own_start.map_or(0, |start| start.len()) + end.as_ref().map_or(0, |end| 3 * end.len())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Offsets {
     pub start: Option<Arc<str>>,

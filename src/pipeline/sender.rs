@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::batcher::Fill;
+use super::congestion::Congestion;
 use super::machine::Settings;
 use super::throttle::Throttle;
 use crate::core::error::Error;
@@ -15,6 +16,7 @@ pub trait Sendable {
     /// The next attempt's id, and whether an earlier attempt may have stored the rows.
     fn history(&mut self) -> (&mut AttemptId, &mut bool);
     fn is_divisible(&self) -> bool;
+    fn text_bytes(&self) -> usize;
 }
 
 /// Matches a reply to its attempt.
@@ -33,12 +35,17 @@ pub struct Sender<T> {
     pub preparing: usize,
     /// The owner's partial batch leaves as soon as there is a slot for it.
     pub partial_is_due: bool,
+    /// The last reply that let a partial batch leave, unless one has left since.
+    unused_reply_at: Option<Instant>,
     queue: VecDeque<(T, Instant)>,
+    /// When the batch that was last split had joined the queue. Its parts have waited as long.
+    split_was_queued_at: Option<Instant>,
     /// A batch keeps its slot while it backs off, so an outage gathers large batches instead of many small ones.
     slots: Vec<Slot<T>>,
     last_ticket: Ticket,
     throttle: Throttle,
-    /// How long retries have gone on since the last success. Batches that queued behind them share that time.
+    congestion: Congestion,
+    /// How long retries have gone on since the last success. Batches that waited behind them share that time.
     outage: Duration,
     is_breaker_open: bool,
     rng: fastrand::Rng,
@@ -46,6 +53,7 @@ pub struct Sender<T> {
 
 struct Slot<T> {
     item: T,
+    queued_at: Instant,
     retry: Retry,
     state: SlotState,
 }
@@ -68,10 +76,13 @@ impl<T: Sendable> Sender<T> {
             settings,
             preparing: 0,
             partial_is_due: false,
+            unused_reply_at: None,
             queue: VecDeque::new(),
+            split_was_queued_at: None,
             slots: Vec::new(),
             last_ticket: 0,
             throttle: Throttle::default(),
+            congestion: Congestion::default(),
             outage: Duration::ZERO,
             is_breaker_open: false,
             rng,
@@ -80,7 +91,25 @@ impl<T: Sendable> Sender<T> {
 
     pub fn fill(&self) -> Fill {
         let Settings { fill, sends_when_idle, .. } = self.settings;
-        if sends_when_idle { Fill { bytes: self.throttle.fill_bytes(fill.bytes), ..fill } } else { fill }
+        let bytes = self.congestion.fill_bytes(self.throttle.fill_bytes(fill.bytes));
+        if sends_when_idle { Fill { bytes, ..fill } } else { fill }
+    }
+
+    fn window(&self) -> usize {
+        self.congestion.window(self.throttle.window(self.settings.max_in_flight))
+    }
+
+    fn is_too_large(&self, item: &T) -> bool {
+        let Settings { splits_when_slow, fill, .. } = self.settings;
+        splits_when_slow && item.is_divisible() && self.congestion.is_too_large(item.text_bytes(), fill.bytes)
+    }
+
+    /// Gives the batch that would be sent next, if it was cut before the link turned slow and should be split first.
+    pub fn take_too_large(&mut self) -> Option<T> {
+        self.queue.front().filter(|(item, _)| self.preparing == 0 && self.has_free_slot() && self.is_too_large(item))?;
+        let (item, queued_at) = self.queue.pop_front()?;
+        self.split_was_queued_at = Some(queued_at);
+        Some(item)
     }
 
     pub fn push(&mut self, now: Instant, item: T) {
@@ -89,7 +118,7 @@ impl<T: Sendable> Sender<T> {
 
     /// The parts of a split go first, because their batch holds on to its memory or its disk until they are done.
     pub fn push_first(&mut self, now: Instant, item: T) {
-        self.queue.push_front((item, now));
+        self.queue.push_front((item, self.split_was_queued_at.unwrap_or(now)));
     }
 
     pub fn queued(&self) -> impl Iterator<Item = &T> {
@@ -109,18 +138,26 @@ impl<T: Sendable> Sender<T> {
         self.partial_is_due |= self.settings.sends_when_idle && self.is_idle();
     }
 
+    /// Rows that were waiting in JavaScript when a reply came are as due as if they had been waiting here.
+    pub fn expect_rows_from(&mut self, since: Instant) {
+        self.partial_is_due |= self.unused_reply_at.take().is_some_and(|at| since <= at);
+    }
+
+    pub fn note_cut(&mut self) {
+        self.unused_reply_at = None;
+    }
+
     fn linger_ends(&self, partial_since: Option<Instant>) -> Option<Instant> {
         let since = partial_since.filter(|_| !self.is_idle() || !self.settings.sends_when_idle)?;
         Some(since + self.throttle.linger(self.settings.linger))
     }
 
     fn may_send(&self, now: Instant) -> bool {
-        self.in_flight() < self.throttle.window(self.settings.max_in_flight)
-            && self.throttle.paused_until(now).is_none()
+        self.in_flight() < self.window() && self.throttle.paused_until(now).is_none()
     }
 
     fn has_free_slot(&self) -> bool {
-        self.slots.len() < if self.is_breaker_open { 1 } else { self.throttle.window(self.settings.max_in_flight) }
+        self.slots.len() < if self.is_breaker_open { 1 } else { self.window() }
     }
 
     fn rested_slot(&self, now: Instant) -> Option<usize> {
@@ -146,61 +183,80 @@ impl<T: Sendable> Sender<T> {
         let state = SlotState::InFlight { ticket: self.last_ticket + 1, since: now };
         let index = match self.rested_slot(now) {
             Some(index) => index,
-            None if !self.has_free_slot() => return None,
+            None if !self.has_free_slot() || self.is_too_large(&self.queue.front()?.0) => return None,
             None => {
                 let (item, queued_at) = self.queue.pop_front()?;
-                self.slots.push(Slot { item, retry: Retry::having_spent(self.outage.min(now - queued_at)), state });
+                self.slots.push(Slot { item, queued_at, retry: Retry::default(), state });
                 self.slots.len() - 1
             }
         };
         self.last_ticket += 1;
-        self.slots[index].state = state;
-        Some((self.last_ticket, &self.slots[index].item))
+        let slot = &mut self.slots[index];
+        slot.state = state;
+        slot.retry.spend_at_least(self.outage.min(now - slot.queued_at));
+        Some((self.last_ticket, &slot.item))
     }
 
-    fn take_slot(&mut self, ticket: Ticket) -> Option<(T, Retry, Instant)> {
+    fn take_slot(&mut self, ticket: Ticket) -> Option<(Slot<T>, Instant)> {
         let (index, since) = self.slots.iter().enumerate().find_map(|(index, slot)| match slot.state {
             SlotState::InFlight { ticket: its, since } if its == ticket => Some((index, since)),
             _ => None,
         })?;
-        let Slot { item, retry, .. } = self.slots.remove(index);
-        Some((item, retry, since))
+        Some((self.slots.remove(index), since))
     }
 
     /// Gives up an attempt that was never made.
     pub fn withdraw(&mut self, ticket: Ticket) -> Option<T> {
         self.partial_is_due |= self.settings.sends_when_idle;
-        self.take_slot(ticket).map(|(item, ..)| item)
+        let (Slot { item, queued_at, .. }, _) = self.take_slot(ticket)?;
+        self.split_was_queued_at = Some(queued_at);
+        Some(item)
     }
 
     /// Gives nothing for a reply that comes after `stop`.
     pub fn conclude(&mut self, now: Instant, ticket: Ticket, result: Result<(), Fault>) -> Option<Decision<'_, T>> {
-        let (mut item, mut retry, since) = self.take_slot(ticket)?;
+        let (Slot { mut item, queued_at, mut retry, .. }, since) = self.take_slot(ticket)?;
         let sends_when_idle = self.settings.sends_when_idle;
         self.partial_is_due |= sends_when_idle;
+        self.unused_reply_at = sends_when_idle.then_some(now);
         self.is_breaker_open = result.as_ref().is_err_and(|fault| fault.origin == Origin::Breaker);
         let Err(fault) = result else {
             self.outage = Duration::ZERO;
             self.throttle.succeeded(now);
+            self.congestion.succeeded(now - since, self.settings.retry.attempt);
             return Some(Decision::Delivered(item));
         };
         *item.history().1 |= fault.maybe_stored;
         if fault.reaction == Reaction::Split && item.is_divisible() {
+            self.split_was_queued_at = Some(queued_at);
             return Some(Decision::Split(item));
         }
         let next = retry.after(&fault, now - since, self.settings.retry, &mut self.rng);
         if fault.is_outage() {
             self.outage = self.outage.max(retry.spent());
         }
+        match &next {
+            // Smaller requests have not helped, and would only make the rest of the queue take longer to fail.
+            Err(_) if fault.is_outage() => self.congestion = Congestion::default(),
+            Ok(pause) if sends_when_idle && self.congestion.failed(&fault, now - since, item.text_bytes()) => {
+                // The first retry has the same bytes, because one lost reply says little about the link.
+                if pause.failures > 1 && self.is_too_large(&item) {
+                    self.split_was_queued_at = Some(queued_at);
+                    return Some(Decision::Split(item));
+                }
+            }
+            _ => {}
+        }
         if fault.reaction == Reaction::SlowDown {
             self.throttle.slow_down(now, fault.retry_after.filter(|_| next.is_ok()));
             self.partial_is_due &= !sends_when_idle || next.is_err();
+            self.unused_reply_at.take_if(|_| next.is_ok());
         }
         Some(match next {
             Ok(pause) => {
                 item.history().0.count(&fault);
                 let state = SlotState::BackingOff { until: now + pause.duration };
-                Decision::Retrying(&self.slots.push_mut(Slot { item, retry, state }).item, pause)
+                Decision::Retrying(&self.slots.push_mut(Slot { item, queued_at, retry, state }).item, pause)
             }
             Err(error) => Decision::Failed(item, error),
         })

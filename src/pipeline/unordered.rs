@@ -12,6 +12,7 @@ use super::watermark::Watermark;
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault};
 
+#[derive(Clone)]
 pub struct Attempt {
     pub ticket: Ticket,
     pub id: AttemptId,
@@ -23,6 +24,8 @@ pub struct Unordered {
     packing: Packing,
     batcher: Batcher,
     sender: Sender<Batch>,
+    /// For each job that is out, whether it is a split.
+    jobs_are_splits: VecDeque<bool>,
     settled: Watermark,
     stopped: Option<Error>,
     actions: VecDeque<Action<Attempt>>,
@@ -36,16 +39,21 @@ impl Sendable for Batch {
     fn is_divisible(&self) -> bool {
         self.is_divisible()
     }
+
+    fn text_bytes(&self) -> usize {
+        self.body.text_len
+    }
 }
 
 impl Unordered {
     pub fn new(settings: Settings, rng: fastrand::Rng) -> Self {
-        let (batcher, settled, stopped, actions) = Default::default();
-        Self { packing: settings.packing, batcher, sender: Sender::new(settings, rng), settled, stopped, actions }
+        let (batcher, jobs_are_splits, settled, stopped, actions) = Default::default();
+        Self { packing: settings.packing, batcher, sender: Sender::new(settings, rng), jobs_are_splits, settled, stopped, actions }
     }
 
     fn pack(&mut self, job: Job) {
         self.sender.preparing += 1;
+        self.jobs_are_splits.push_back(matches!(job, Job::Split(_)));
         self.actions.push_back(Action::Pack(job));
     }
 
@@ -54,8 +62,9 @@ impl Unordered {
         self.actions.push_back(Action::Report(report));
     }
 
-    fn enqueue(&mut self, now: Instant, batch: Batch) {
+    fn enqueue(&mut self, now: Instant, batch: Batch, is_part: bool) {
         match self.stopped.clone().map_or_else(|| self.packing.check_size(&batch.body), Err) {
+            Ok(()) if is_part => self.sender.push_first(now, batch),
             Ok(()) => self.sender.push(now, batch),
             Err(error) => {
                 self.report(Report::failed(batch, error));
@@ -71,12 +80,19 @@ impl Machine for Unordered {
 
     fn handle(&mut self, now: Instant, input: Input<Self::Reply>) {
         match input {
-            Input::Rows(rows) => self.batcher.push(now, rows, self.sender.fill()),
+            Input::Rows(rows, since) => {
+                self.sender.expect_rows_from(since);
+                self.batcher.push(since, rows, self.sender.fill());
+            }
             Input::EndOfTurn => self.sender.end_burst(),
             Input::Flush => self.sender.partial_is_due = true,
-            Input::Packed(batches) => {
+            Input::Packed(mut batches) => {
                 self.sender.preparing -= 1;
-                batches.into_iter().for_each(|batch| self.enqueue(now, batch));
+                let are_parts = self.jobs_are_splits.pop_front().expect("a job has one result");
+                if are_parts {
+                    batches.reverse();
+                }
+                batches.into_iter().for_each(|batch| self.enqueue(now, batch, are_parts));
             }
             Input::Reply((ticket, result)) => match self.sender.conclude(now, ticket, result) {
                 Some(Decision::Delivered(batch)) => {
@@ -90,7 +106,7 @@ impl Machine for Unordered {
             },
             Input::Stop(error) => {
                 self.stopped = Some(error);
-                self.sender.stop().into_iter().for_each(|batch| self.enqueue(now, batch));
+                self.sender.stop().into_iter().for_each(|batch| self.enqueue(now, batch, false));
             }
         }
     }
@@ -98,8 +114,12 @@ impl Machine for Unordered {
     fn poll(&mut self, now: Instant, has_socket: bool) -> Option<Action<Attempt>> {
         if self.stopped.is_some() || (has_socket && self.sender.wants_partial(now, self.batcher.open_since())) {
             self.batcher.cut();
+            self.sender.note_cut();
         }
         self.sender.partial_is_due &= self.batcher.open_since().is_some();
+        if let Some(batch) = self.sender.take_too_large() {
+            self.pack(Job::Split(batch));
+        }
         while let Some(rows) = self.batcher.next_ready() {
             self.pack(Job::Compress(rows));
         }

@@ -5,8 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use jsonwebtoken::{Algorithm, Header};
 use parking_lot::Mutex;
-use reqwest::RequestBuilder;
-use reqwest::header::ACCEPT;
+use http::header::ACCEPT;
 use serde::Serialize;
 use serde_json::json;
 use url::Url;
@@ -15,9 +14,9 @@ use url::form_urlencoded::Serializer;
 use super::address::{is_private, read_account};
 use super::key::PrivateKey;
 use super::profile::{Profile, TOKEN, TOKEN_FILE};
+use crate::net::request::Request;
 use crate::core::error::{Error, ErrorCode};
 use crate::core::secret::{is_secret, shown_path};
-use crate::net::http::Http;
 
 /// Under the service's limit of an hour, with room for a clock that runs ahead.
 const JWT_LIFETIME_SECS: u64 = 50 * 60;
@@ -143,10 +142,10 @@ impl Bearer {
     }
 
     /// `path` is percent-encoded, and may have a query.
-    pub fn request(&self, http: &Http, method: reqwest::Method, host: &Url, path: &str) -> RequestBuilder {
+    pub fn request(&self, method: http::Method, host: &Url, path: &str) -> Request {
         let url = Url::parse(&format!("{}{path}", host.origin().ascii_serialization())).expect("a valid path");
-        let with_service_token = |request: RequestBuilder, token| request.header("X-Snowflake-Spcs-Token", token);
-        (self.spcs_service_token.iter().fold(http.request(method, url), with_service_token))
+        let with_service_token = |request: Request, token| request.header("X-Snowflake-Spcs-Token", token);
+        (self.spcs_service_token.iter().fold(Request::new(method, url), with_service_token))
             .header(ACCEPT, "application/json")
             .header("X-Snowflake-Authorization-Token-Type", self.token_type)
             .bearer_auth(&self.token)

@@ -120,12 +120,13 @@ fn is_about_rows(code: Option<&str>, body: &[u8]) -> bool {
     }
 }
 
+const UNCOMMITTED: &str = "ERR_CHANNEL_HAS_UNCOMMITTED_DATA";
 const REOPEN_ADVICE: &str = "The channel has to be reopened.";
 
 /// Codes about a Named channel, which come both as errors and as its status.
 fn channel_state(code: &str) -> Option<(Reaction, &'static str)> {
     Some(match code {
-        "ERR_OPEN_CHANNEL_IN_PROGRESS" | "ERR_CHANNEL_HAS_UNCOMMITTED_DATA" => {
+        "ERR_OPEN_CHANNEL_IN_PROGRESS" | UNCOMMITTED => {
             (Reaction::Retry, "The channel is busy with an open or with uncommitted rows.")
         }
         "ERR_CHANNEL_MUST_BE_REOPENED"
@@ -161,6 +162,18 @@ pub fn check_health(status: &ChannelStatus) -> Result<(), Fault> {
         )
     };
     Err(Fault::new(if is_missing { Reaction::Blocked } else { reaction }, error))
+}
+
+/// Programs written for Snowflake's SDK take any other status for a failure, and would open the channel again.
+pub fn hide_recovery(status: &mut ChannelStatus) {
+    if check_health(status).is_err_and(|fault| matches!(fault.reaction, Reaction::Reopen | Reaction::Retry)) {
+        status.status_code = Some("SUCCESS".into());
+    }
+}
+
+/// Whether an open or a drop was refused only because the service still holds rows that it has not committed.
+pub fn holds_uncommitted_rows(fault: &Fault) -> bool {
+    fault.status.is_some() && fault.error.server_code.as_deref() == Some(UNCOMMITTED)
 }
 
 fn missing_object(code: &str, Target { db_name, schema_name, pipe_name, table_name }: &Target) -> String {

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use reqwest::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
-use reqwest::{Method, RequestBuilder};
+use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
+use http::Method;
 use serde_json::Value;
 use url::Url;
 
@@ -13,6 +13,7 @@ use super::address::{HOSTNAME_PATH, IngestHost, account_url, with_id};
 use super::credentials::{Bearer, Credentials, Proof};
 use super::errors::{Call, classify};
 use super::profile::Profile;
+use crate::net::request::Request;
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault};
 use crate::net::http::Http;
@@ -82,7 +83,7 @@ impl Handshake<'_> {
             Some(host) => host,
             None => self.find_ingest_host(&bearer).await?,
         };
-        let mut exchange = (bearer.request(self.http, Method::POST, url, &with_id("/oauth/token", self.id.derived(2))))
+        let mut exchange = (bearer.request(Method::POST, url, &with_id("/oauth/token", self.id.derived(2))))
             .header(CONTENT_TYPE, FORM)
             .body(credentials.exchange_form(&host.name, &bearer));
         // Nothing else goes to the account URL, so its socket would only sit beside the pool's.
@@ -104,12 +105,12 @@ impl Handshake<'_> {
                 Proof::OAuth(client, form) => (client, form),
             };
         let own_endpoint = || url.join("/oauth/token-request").expect("a valid path");
-        let mut request = (self.http.request(Method::POST, client.endpoint.clone().unwrap_or_else(own_endpoint)))
+        let mut request = (Request::new(Method::POST, client.endpoint.clone().unwrap_or_else(own_endpoint)))
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, FORM);
         // Without a refresh token the form holds them, as in Snowflake's SDK.
         if client.has_refresh_token() {
-            request = request.basic_auth(&client.id, Some(&client.secret));
+            request = request.basic_auth(&client.id, &client.secret);
         }
         let mut answer = self.http.exchange(request.body(form), "Check url and oauth_token_endpoint.").await?;
         if answer.status == 200 {
@@ -124,12 +125,12 @@ impl Handshake<'_> {
 
     pub async fn find_ingest_host(&self, bearer: &Bearer) -> Result<IngestHost, Fault> {
         let request =
-            bearer.request(self.http, Method::GET, &self.login.url, &with_id(HOSTNAME_PATH, self.id.derived(1)));
+            bearer.request(Method::GET, &self.login.url, &with_id(HOSTNAME_PATH, self.id.derived(1)));
         IngestHost::new(&self.login.url, &self.ask(request, &["hostname"]).await?).map_err(Fault::blocked)
     }
 
     /// The answer is one word: bare text, whatever its content type says, or JSON with one of `fields`.
-    async fn ask(&self, request: RequestBuilder, fields: &[&str]) -> Result<String, Fault> {
+    async fn ask(&self, request: Request, fields: &[&str]) -> Result<String, Fault> {
         let mut answer = self.http.exchange(request, DNS_HINT).await?;
         if answer.status == 200 {
             let body = std::mem::take(&mut answer.body);

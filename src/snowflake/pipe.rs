@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, RequestBuilder};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
+use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -15,6 +15,7 @@ use super::errors::{Call, Endpoint, classify};
 use super::rejections::RejectionWatch;
 use super::session::{Audience, Session};
 use super::status::{ChannelStatus, ELASTIC};
+use crate::net::request::Request;
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{AttemptId, Fault, Reaction};
 use crate::core::runtime;
@@ -24,6 +25,8 @@ use crate::pipeline::compress::Body;
 
 /// The service's limit is 4,194,304.
 pub const MAX_BODY_BYTES: usize = 4_000_000;
+/// One channel's status holds two offsets and an error's text.
+const STATUS_BYTES: usize = 16 << 10;
 const ROUTE_HEADER: &str = "x-snowflake-session";
 const TOO_MANY_NAMES: &str = "ERR_GET_CHANNEL_STATUS_BATCH_TOO_MANY_CHANNELS";
 const DNS_HINT: &str = "On a private network, the ingest host needs a DNS record of its own.";
@@ -96,7 +99,7 @@ impl Pipe {
     ) -> Result<Value, Fault> {
         let body = self.with_binary_resolved(body).await?;
         let hint = route.0.lock().clone();
-        let with_rows = |mut request: RequestBuilder| {
+        let with_rows = |mut request: Request| {
             if let Some(encoding) = body.compression.content_encoding() {
                 request = request
                     .header(CONTENT_ENCODING, encoding)
@@ -120,8 +123,9 @@ impl Pipe {
         let (mut found, mut id) = (HashMap::new(), id);
         while !names.is_empty() {
             let (some, rest) = names.split_at(names.len().min(self.max_status_names.load(Ordering::Relaxed)));
-            match self.call_json(Endpoint::Pipe, Method::POST, &path, id, json!({ "channel_names": some })).await {
-                Ok(reply) => {
+            let ask = |request: Request| with_json(json!({ "channel_names": some }))(request.expecting(some.len() * STATUS_BYTES));
+            match self.gate.run(self.call(Endpoint::Pipe, Method::POST, &path, id, ask)).await {
+                Ok(Success { json: reply, .. }) => {
                     found.extend(
                         some.iter().filter_map(|name| Some((name.clone(), ChannelStatus::find(&reply, name)?))),
                     );
@@ -195,11 +199,11 @@ impl Pipe {
         method: Method,
         path: &str,
         id: AttemptId,
-        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        complete: impl FnOnce(Request) -> Request,
     ) -> Result<Success, Fault> {
         let attempt = async {
             let token = self.session.token(Audience::Ingest, id).await?;
-            let request = complete(token.bearer.request(&self.session.http, method, &token.host, &with_id(path, id)));
+            let request = complete(token.bearer.request(method, &token.host, &with_id(path, id)));
             let mut answer = self.session.http.exchange(request, DNS_HINT).await?;
             if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
                 return Ok(Success { json: Value::Null, route: None });
@@ -221,7 +225,7 @@ impl Pipe {
     }
 }
 
-fn with_json(body: Value) -> impl FnOnce(RequestBuilder) -> RequestBuilder {
+fn with_json(body: Value) -> impl FnOnce(Request) -> Request {
     move |request| request.header(CONTENT_TYPE, "application/json").body(body.to_string())
 }
 

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use snowfeed::core::error::{Error, ErrorCode};
 use snowfeed::core::fault::Fault;
+use snowfeed::pipeline::compress::Body;
 use snowfeed::pipeline::machine::{Report, Verdict};
 use snowfeed::pipeline::sender::Ticket;
 use snowfeed::pipeline::unordered::{Attempt, Unordered};
@@ -13,10 +14,10 @@ use crate::harness::{self, Trip, World, is_not_stored};
 use crate::network::{bare, coded};
 use crate::scenario::Scenario;
 use crate::sim::Sim;
-use crate::workload::{MAX_CALL_BYTES, OffsetStyle, rows_in};
+use crate::workload::{OffsetStyle, rows_in};
 
 pub const MUST_OCCUR: &[&str] =
-    &["410", "413", "duplicate", "not stored", "in-flight limit reached", "slow socket", "ended: refused"];
+    &["410", "413", "duplicate", "not stored", "in-flight limit reached", "slow socket", "split for a slow link", "upload waited for its turn", "ended: refused"];
 
 type Reply = (Ticket, Result<(), Fault>);
 
@@ -82,6 +83,10 @@ impl World for ElasticWorld<'_> {
         Endpoint::Pipe
     }
 
+    fn body(attempt: &Attempt) -> Option<&Body> {
+        Some(&attempt.body)
+    }
+
     fn fault_reply(attempt: &Attempt, fault: Fault) -> Reply {
         (attempt.ticket, Err(fault))
     }
@@ -90,7 +95,7 @@ impl World for ElasticWorld<'_> {
         match sim.rng.u32(..8) {
             0 => self.failover_ends = sim.after_ms(1000..=240_000),
             1 => self.refused_row = self.refused_row.or(Some(sim.rng.u64(..self.scenario.workload.row_count()))),
-            _ => self.max_body_bytes = sim.rng.usize(MAX_CALL_BYTES..3 * MAX_CALL_BYTES),
+            _ => self.max_body_bytes = self.scenario.workload.tight_limit(sim),
         }
     }
 
@@ -139,6 +144,10 @@ impl World for ElasticWorld<'_> {
                 sim.note("not stored");
                 ensure!(copies == Some(0), "rows {range:?} were reported as not stored, and are in the table");
             }
+        }
+        if sim.saw("split") && !sim.saw("413") {
+            ensure!(self.scenario.settings.splits_when_slow, "a batch was split whose destination knows it by its id");
+            sim.note("split for a slow link");
         }
         if !sim.saw("stop") && reports.iter().all(|report| matches!(report.verdict, Verdict::Durable { .. })) {
             sim.note("ended: complete");

@@ -8,15 +8,19 @@ use std::time::{Duration, Instant};
 use snowfeed::core::budget::{Budget, Share};
 use snowfeed::core::error::{Error, ErrorCode, Outcome};
 use snowfeed::core::fault::Fault;
+use snowfeed::pipeline::batch::Job;
+use snowfeed::pipeline::compress::Body;
 use snowfeed::pipeline::machine::{Action, Input, Machine, Progress, Report, Verdict};
 use snowfeed::snowflake::errors::Endpoint;
 
-use crate::network::{Network, Passage};
+use crate::link::{self, Link, Passed};
+use crate::network::{Network, Passage, timed_out};
 use crate::scenario::Scenario;
 use crate::sim::Sim;
 use crate::socket::Socket;
+use crate::workload::rows_in;
 
-const TIME_TO_FINISH: Duration = Duration::from_secs(20 * 60);
+const TIME_TO_FINISH: Duration = Duration::from_secs(60 * 60);
 const MAX_ACTIONS_PER_STEP: usize = 1000;
 
 pub type Request<W> = <<W as World>::Machine as Machine>::Request;
@@ -30,11 +34,13 @@ pub struct Trip {
 
 /// One kind of channel's service, and the checks on what its machine says.
 pub trait World {
-    type Machine: Machine;
+    type Machine: Machine<Request: Clone>;
     /// Whether its requests take the driver's socket.
     const USES_SOCKETS: bool;
 
     fn endpoint(request: &Request<Self>) -> Endpoint;
+    /// The request's body, if it has rows.
+    fn body(request: &Request<Self>) -> Option<&Body>;
     fn fault_reply(request: &Request<Self>, fault: Fault) -> Reply<Self>;
     /// How long the request waits in the client before it leaves.
     fn wait_before(_request: &Request<Self>) -> Duration {
@@ -58,6 +64,7 @@ enum Event<W: World> {
     Input(Input<Reply<W>>),
     Arrival { request: Request<W>, trip: Trip, is_answered: bool },
     Incident,
+    LinkTick,
 }
 
 struct Harness<'a, W: World> {
@@ -66,6 +73,7 @@ struct Harness<'a, W: World> {
     world: W,
     machine: W::Machine,
     network: Network,
+    link: Option<Link<Request<W>>>,
     budget: Arc<Budget>,
     share: Share,
     socket: Socket,
@@ -78,6 +86,7 @@ struct Harness<'a, W: World> {
     inputs_owed: usize,
     /// By appended row.
     is_reported: Vec<bool>,
+    was_sent: Vec<bool>,
     reported: u64,
     reported_before: usize,
     reports: Vec<Report>,
@@ -88,6 +97,7 @@ pub fn run<W: World>(sim: &mut Sim, scenario: &Scenario, world: W, machine: W::M
     let budget = Budget::new(usize::MAX, ("buffer", "maxBufferedBytes"), false);
     let mut harness = Harness {
         network: Network::new(sim),
+        link: scenario.has_slow_link.then(|| Link::new(sim, scenario.settings.retry.attempt)),
         last_job_ends: sim.now,
         sim,
         scenario,
@@ -101,6 +111,7 @@ pub fn run<W: World>(sim: &mut Sim, scenario: &Scenario, world: W, machine: W::M
         scheduled: 0,
         inputs_owed: 0,
         is_reported: Vec::new(),
+        was_sent: vec![false; scenario.workload.row_count() as usize],
         reported: 0,
         reported_before: 0,
         reports: Vec::new(),
@@ -136,7 +147,8 @@ impl<W: World> Harness<'_, W> {
                 self.schedule(at, Event::Input(Input::Flush));
             }
         }
-        for _ in 0..self.sim.pick(&[0, 1, 2, 4, 8, 40]) {
+        self.sim.occurred.extend((!self.sim.has_faults).then_some("no fault"));
+        for _ in 0..if self.sim.has_faults { self.sim.pick(&[0, 1, 2, 4, 8, 40]) } else { 0 } {
             let at = self.sim.before_calm();
             self.schedule(at, Event::Incident);
         }
@@ -208,6 +220,7 @@ impl<W: World> Harness<'_, W> {
         match self.events.pop_first().expect("it was just there").1 {
             Event::Append(calls) => self.append(calls),
             Event::Input(input) => self.feed(input),
+            Event::LinkTick => self.tick_link(),
             Event::Incident => self.world.start_incident(self.sim),
             Event::Arrival { request, trip, is_answered } => {
                 let reply = self.world.serve(self.sim, &request, trip);
@@ -223,7 +236,9 @@ impl<W: World> Harness<'_, W> {
         let rows = self.scenario.workload.render(calls, &self.share);
         self.sim.trace(format_args!("append {:?} {:?}", rows.range, rows.appends.last().map(|last| &last.offsets.end)));
         self.is_reported.resize(rows.range.end as usize, false);
-        self.machine.handle(self.sim.now, Input::Rows(rows));
+        // Rows may have waited in JavaScript.
+        let since = self.sim.now - Duration::from_millis(self.sim.pick(&[0, 0, 20, 50]));
+        self.machine.handle(self.sim.now, Input::Rows(rows, since));
         let turn_ends = self.sim.after_ms(0..=2);
         self.inputs_owed += 1;
         self.schedule(turn_ends, Event::Input(Input::EndOfTurn));
@@ -246,6 +261,7 @@ impl<W: World> Harness<'_, W> {
             ensure!(actions < MAX_ACTIONS_PER_STEP, "the machine never runs dry");
             match self.machine.poll(self.sim.now, self.socket.is_held())? {
                 Action::Pack(job) => {
+                    self.sim.occurred.extend(matches!(job, Job::Split(_)).then_some("split"));
                     let mut batches = job.run(self.scenario.settings.packing);
                     batches.iter_mut().for_each(|batch| batch.body.text_len *= self.scenario.inflation);
                     let longest_ms = self.sim.pick(&[1, 10, 10, 400]);
@@ -273,6 +289,42 @@ impl<W: World> Harness<'_, W> {
     fn send(&mut self, request: Request<W>) {
         self.world.on_request(self.sim, &request);
         self.inputs_owed += 1;
+        let Some(body) = W::body(&request) else { return self.depart(request) };
+        for row in rows_in(body) {
+            let is_resend = std::mem::replace(&mut self.was_sent[row as usize], true);
+            ensure!(!is_resend || self.sim.has_faults, "row {row} was sent again, with no fault");
+        }
+        let (bytes, now) = (body.bytes.len(), self.sim.now);
+        let Some(link) = &mut self.link else { return self.depart(request) };
+        let was_busy = link.is_busy();
+        link.send(now, request, bytes);
+        if !was_busy {
+            self.schedule(now + link::TICK, Event::LinkTick);
+        }
+    }
+
+    fn tick_link(&mut self) {
+        let (link, now) = (self.link.as_mut().expect("only a link ticks"), self.sim.now);
+        let passed = link.tick(self.sim);
+        if link.is_busy() {
+            self.schedule(now + link::TICK, Event::LinkTick);
+        }
+        for passed in passed {
+            match passed {
+                Passed::Delivered(request) => self.depart(request),
+                Passed::TimedOut(request, waited) => {
+                    self.schedule(now, Event::Input(Input::Reply(W::fault_reply(&request, timed_out(waited)))));
+                }
+                Passed::Late(request) => {
+                    let trip = Trip { sent_at: now, is_late: true };
+                    self.schedule(now, Event::Arrival { request, trip, is_answered: false });
+                }
+            }
+        }
+    }
+
+    /// The rest of a request's way, once it has got over any slow link.
+    fn depart(&mut self, request: Request<W>) {
         let leaves = self.sim.now + W::wait_before(&request);
         let (there, back) = (self.network.latency(self.sim), self.network.latency(self.sim));
         let (arrives, answered) = (leaves + there, leaves + there + back);

@@ -12,6 +12,7 @@ macro_rules! ensure {
 
 mod elastic;
 mod harness;
+mod link;
 mod named;
 mod network;
 mod scenario;

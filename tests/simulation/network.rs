@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use http::header::{HeaderMap, RETRY_AFTER};
 use snowfeed::core::error::{Error, ErrorCode};
 use snowfeed::core::fault::{Fault, Reaction};
 use snowfeed::net::http::Answer;
@@ -47,7 +47,7 @@ impl Network {
         Self {
             fault_rate: sim.pick(&[0.0, 0.03, 0.1, 0.4]),
             max_latency_ms: sim.pick(&[2, 40, 300]),
-            revoked_at: sim.one_in(40).then(|| sim.before_calm()),
+            revoked_at: (sim.has_faults && sim.one_in(40)).then(|| sim.before_calm()),
             refusals_end: None,
         }
     }
@@ -110,6 +110,10 @@ pub fn plain_text(endpoint: Endpoint, status: u16, text: &str) -> Fault {
 fn answered(endpoint: Endpoint, status: u16, headers: HeaderMap, body: String) -> Fault {
     let target = Target { db_name: "D".into(), schema_name: "S".into(), pipe_name: "P".into(), table_name: None };
     classify(&Answer { status, headers, body: body.into_bytes() }, Call::Ingest(endpoint, &target), "")
+}
+
+pub fn timed_out(waited: Duration) -> Fault {
+    Fault { waited: Some(waited), ..unanswered(true) }
 }
 
 fn unanswered(was_connected: bool) -> Fault {

@@ -13,26 +13,33 @@ use crate::sim::Sim;
 use crate::workload::{MAX_CALL_BYTES, OVERSIZED_ROW_BYTES, OffsetStyle, Workload};
 
 pub const MUST_OCCUR: &[&str] =
-    &["flush", "ended: complete", "ended: stopped", "ended: out of retries", "ended: revoked", "ended: too large"];
+    &["flush", "no fault", "slow link", "timeout behind a buffer", "ended: complete", "ended: stopped", "ended: out of retries", "ended: revoked", "ended: too large"];
 
 pub const MAX_FILL_BYTES: usize = 60;
+/// Rows of 16 kB make requests that are large enough to matter to a link.
+const SLOW_LINK_SCALE: usize = 3200;
 /// Outlasts every fault that the model injects.
-const PATIENT: Duration = Duration::from_secs(15 * 60);
+pub const PATIENT: Duration = Duration::from_secs(15 * 60);
 
 pub struct Scenario {
     pub settings: Settings,
     pub workload: Workload,
+    pub has_slow_link: bool,
     /// Bodies claim this many times their size, which reaches the byte rate limit with tiny rows.
     pub inflation: usize,
 }
 
 impl Scenario {
     pub fn new(sim: &mut Sim, style: OffsetStyle) -> Self {
-        let max_body_bytes = sim.rng.usize(MAX_CALL_BYTES..OVERSIZED_ROW_BYTES);
+        sim.has_faults = !sim.one_in(6);
+        let has_slow_link = sim.one_in(8);
+        let scale = if has_slow_link { SLOW_LINK_SCALE } else { 1 };
+        let max_body_bytes = scale * sim.rng.usize(MAX_CALL_BYTES..OVERSIZED_ROW_BYTES);
         let settings = Settings {
             packing: Packing { compression: Compression::None, max_body_bytes },
-            fill: Fill::bytes(sim.rng.usize(10..=MAX_FILL_BYTES)),
+            fill: Fill::bytes(scale * sim.rng.usize(10..=MAX_FILL_BYTES)),
             sends_when_idle: true,
+            splits_when_slow: style == OffsetStyle::Elastic && !sim.one_in(4),
             linger: Duration::from_millis(sim.pick(&[0, 5, 50, 500])),
             max_in_flight: sim.rng.usize(1..=8),
             retry: RetryPolicy {
@@ -41,7 +48,7 @@ impl Scenario {
                 keeps_trying: false,
             },
         };
-        Self { settings, workload: Workload::new(sim, style), inflation: 1 }
+        Self { settings, workload: Workload::new(sim, style, scale), has_slow_link, inflation: 1 }
     }
 
     /// Names the ending, if something in this run justifies the error.

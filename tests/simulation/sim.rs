@@ -10,6 +10,8 @@ pub struct Sim {
     pub now: Instant,
     /// No fault starts after this.
     pub calm_at: Instant,
+    /// Without them the service may be slow, and so may the link, but nothing goes wrong.
+    pub has_faults: bool,
     pub occurred: BTreeSet<&'static str>,
     pub is_traced: bool,
     start: Instant,
@@ -19,7 +21,7 @@ impl Sim {
     pub fn new(seed: u64, is_traced: bool) -> Self {
         let (mut rng, start) = (fastrand::Rng::with_seed(seed), Instant::now());
         let calm_at = start + Duration::from_secs(rng.u64(1..=60));
-        Self { rng, now: start, calm_at, occurred: BTreeSet::new(), start, is_traced }
+        Self { rng, now: start, calm_at, has_faults: true, occurred: BTreeSet::new(), start, is_traced }
     }
 
     pub fn one_in(&mut self, times: u32) -> bool {
@@ -39,7 +41,7 @@ impl Sim {
     }
 
     pub fn is_stormy(&self) -> bool {
-        self.now < self.calm_at
+        self.has_faults && self.now < self.calm_at
     }
 
     pub fn note(&mut self, what: &'static str) {

@@ -40,10 +40,12 @@ pub struct Workload {
     pub style: OffsetStyle,
     pub calls: Vec<Call>,
     pub oversized_row: Option<u64>,
+    /// Every size is this many times the usual one.
+    pub scale: usize,
 }
 
 impl Workload {
-    pub fn new(sim: &mut Sim, style: OffsetStyle) -> Self {
+    pub fn new(sim: &mut Sim, style: OffsetStyle, scale: usize) -> Self {
         let mut calls: Vec<Call> = Vec::new();
         for index in 0..sim.rng.usize(1..=80) {
             let start = calls.last().map_or(0, |call| call.rows.end);
@@ -58,11 +60,16 @@ impl Workload {
             calls.push(Call { rows: start..start + sim.rng.u64(1..=MAX_ROWS_PER_CALL), offset, is_fresh });
         }
         let oversized_row = sim.one_in(30).then(|| calls[sim.rng.usize(..calls.len())].rows.start);
-        Self { style, calls, oversized_row }
+        Self { style, calls, oversized_row, scale }
     }
 
     pub fn row_count(&self) -> u64 {
         self.calls.last().map_or(0, |call| call.rows.end)
+    }
+
+    /// A limit on a body that every call fits, and many batches do not.
+    pub fn tight_limit(&self, sim: &mut Sim) -> usize {
+        self.scale * sim.rng.usize(MAX_CALL_BYTES..3 * MAX_CALL_BYTES)
     }
 
     pub fn is_between_calls(&self, row: u64) -> bool {
@@ -74,8 +81,10 @@ impl Workload {
         let range = calls[0].rows.start..calls[calls.len() - 1].rows.end;
         let mut text = Vec::new();
         for row in range.clone() {
-            let digits = if Some(row) == self.oversized_row { OVERSIZED_ROW_BYTES } else { ROW_BYTES } - 1;
-            text.extend(format!("{row:0digits$}\n").bytes());
+            let bytes = if Some(row) == self.oversized_row { OVERSIZED_ROW_BYTES } else { ROW_BYTES };
+            text.extend(format!("{row:0width$}", width = ROW_BYTES - 1).bytes());
+            text.resize(text.len() + bytes * self.scale - ROW_BYTES, b' ');
+            text.push(b'\n');
         }
         let appends = calls.iter().filter(|_| self.style != OffsetStyle::Elastic).map(|call| Append {
             row_count: call.rows.end - call.rows.start,
@@ -88,7 +97,7 @@ impl Workload {
 
 pub fn rows_in(body: &Body) -> Range<u64> {
     let text = std::str::from_utf8(&body.bytes).expect("bodies are not compressed");
-    let rows: Vec<u64> = text.lines().map(|line| line.parse().expect("a row is its number")).collect();
+    let rows: Vec<u64> = text.lines().map(|line| line[..ROW_BYTES - 1].parse().expect("a row is its number")).collect();
     ensure!(!rows.is_empty() && rows.windows(2).all(|pair| pair[0] + 1 == pair[1]), "a body holds rows {rows:?}");
     rows[0]..rows[rows.len() - 1] + 1
 }

@@ -38,7 +38,7 @@ export class ConnectionCore implements DeliveryOwner {
   constructor({ name, tuning, hasManyTables = false, filesDir }: CoreOptions) {
     const dir = filesDir ?? tuning.spool?.dir
     this.bridge = new Bridge({ name, tuning, hasManyTables, network: describeNetwork() })
-    this.intake = new Intake(this.bridge)
+    this.intake = new Intake(this.bridge, tuning)
     this.disk = dir === undefined ? undefined : { dir, isSpool: filesDir === undefined }
     this.#tracker = new Tracker(this.bridge.logFields)
     this.bridge.on.lost = ({ error, rows }) => {
@@ -52,7 +52,7 @@ export class ConnectionCore implements DeliveryOwner {
     const core = new ConnectionCore(options)
     try {
       const [built] = await Promise.all([build(core), serveMetricsIfEnabled()])
-      core.bridge.drain()
+      core.bridge.events.drain()
       return built
     } catch (error) {
       await core.#release()
@@ -95,12 +95,12 @@ export class ConnectionCore implements DeliveryOwner {
   }
 
   getStats(): Stats {
-    this.intake.handOver()
+    this.intake.handOverAll()
     return this.bridge.query('GetStats', {})
   }
 
   health(): Health {
-    this.intake.handOver()
+    this.intake.handOverAll()
     return healthFrom(this.bridge.query('GetHealth', {}))
   }
 

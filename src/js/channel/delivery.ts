@@ -39,9 +39,21 @@ export const manyRows: Encode<readonly unknown[]> = (writer, rows, maxBytes) => 
   return rows.length
 }
 
+/** This many empty objects would fill the default budget twice over, and take seconds to refuse one by one. */
+const MAX_ROWS_PER_APPEND = 2 ** 25
+/** Up to this length, even a sparse array is quick to copy whole. */
+const SHORT_ARRAY = 2 ** 16
+
 /** Copies the array, so that a getter cannot change its length under the encoder. */
 export function readRows(rows: unknown): unknown[] {
-  if (Array.isArray(rows) && rows.length > 0) return rows.slice()
+  if (Array.isArray(rows) && rows.length > MAX_ROWS_PER_APPEND) {
+    throw refusal('InvalidArgument', `rows has ${rows.length} entries, and one append takes ${MAX_ROWS_PER_APPEND}. Append fewer.`)
+  }
+  if (Array.isArray(rows) && rows.length > 0) {
+    // The encoder refuses the first hole, so it needs nothing beyond that.
+    const hole = rows.length > SHORT_ARRAY ? rows.findIndex((row) => row === undefined) : -1
+    return rows.slice(0, hole < 0 ? undefined : hole + 1)
+  }
   const found = Array.isArray(rows) ? 'an empty one' : kindOf(rows)
   throw refusal('InvalidArgument', `rows must be an array of at least one row, not ${found}.`)
 }

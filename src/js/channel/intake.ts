@@ -1,71 +1,81 @@
-import type { KeyCache } from '../encode/keys'
+import { KeyCache } from '../encode/keys'
 import type { FormatSource } from '../encode/special'
 import { ChunkWriter } from '../encode/writer'
 import { failureFrom, isSaturated } from '../errors'
 import type { Bridge } from '../native/bridge'
 import type { ChannelInfo } from '../native/messages'
-import { setImmediate } from '../timers'
+import { clearTimeout, setImmediate, setTimeout } from '../timers'
+import type { Tuning } from '../tuning'
+import { Capacity } from './capacity'
+import { ChannelInput, type InputOwner } from './channel-input'
 import type { Encode } from './delivery'
-import type { Listener } from './ledger'
-import type { Tracker, Until } from './tracker'
+import { type Listener, listenerBytes, tokenBytes } from './ledger'
+import type { Until } from './tracker'
 
 /** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
 const CHUNK_BYTES = 120 * 1024
-/** A hand-over costs each of its channels as much as a few rows, so within a turn it waits for this much on average. */
+/** A hand-over costs each of its channels as much as a few rows, so size alone causes one only at this average. */
 const HAND_OVER_BYTES_PER_CHANNEL = 16 * 1024
 /** Until their hand-over, rows are charged at an estimate that may be a sixth of their size, and cannot be sent. */
 const HAND_OVERS_PER_BUDGET = 32
-/** This is more than the default budget can hold, so only a loop that never yields appends this many in one turn. */
-const ROWS_PER_DRAIN = 2 ** 18
-
-/** What an append costs besides its rows: its entry in a ledger, its token, and any promise with its resolver. */
-function overheadOf(listener: Listener): number {
-  return listener === undefined ? 128 : typeof listener === 'function' ? 256 : listener.bytes
-}
-
-/** What the intake knows of one channel. The counts are of the appends since the last hand-over. */
-export class ChannelInput {
-  /** How many flushes Rust has been given, or will have been once the row that is being written is done. */
-  flushes = 0
-  /** The last append that was refused, unless one has got room since. A wait for capacity that starts now waits for it. */
-  wantedBytes = 0
-  /** The bytes that Rust has set aside for this channel and that no append has used yet. */
-  allowance = 0
-  /** Its place among the channels of the next hand-over. Its rows carry this number in the chunk. */
-  slot = 0
-  rows = 0
-  textBytes = 0
-  overheadBytes = 0
-  /** The part of the overhead that stays in memory when the rows go to disk. */
-  listenerBytes = 0
-
-  constructor(
-    readonly channel: ChannelInfo,
-    readonly tracker: Tracker,
-    readonly keys: KeyCache,
-    readonly binaryFormat: FormatSource,
-    readonly onHandOver: () => void,
-  ) {}
-}
+/** A longer wait would save nothing, and until their hand-over rows are in no metric and no file. */
+const LONGEST_WAIT_MS = 50
+/** Listeners whose rows Rust has already refunded may take this much memory beyond the budget. */
+const UNSETTLED_SHARE_OF_BUDGET = 1 / 4
+/** The events about rows take memory even if nobody listens. */
+const LEAST_BYTES_PER_UNSETTLED_ROW = 64
+const [HEADER_COUNTS, COUNTS_PER_CHANNEL] = [3, 6]
 
 /**
  * Takes the appends of all of a connection's channels, each whole or not at all. They share one chunk, which stays in
- * the CPU's cache however many tables take turns. Rust renders each chunk as it fills, and gives the rows to their
- * channels at a hand-over, which comes at the end of the turn at the latest.
+ * the CPU's cache however many tables take turns. Rust renders each chunk, and gives a channel its rows at a hand-over.
+ *
+ * An idle channel has one at the end of the turn. A busy one could not send its rows anyway, so they stay here until
+ * Rust reports on the earlier ones, or they fill a chunk, or they have lingered. A server that appends one row in each
+ * turn therefore pays for a hand-over once a request, and not once a row.
  */
 export class Intake {
+  readonly capacity: Capacity
   readonly #writer = new ChunkWriter()
-  /** The channels of the next hand-over, by slot. */
-  #inputs: ChannelInput[] = []
-  #pushedBytes = 0
-  readonly #inputsThisTurn = new Set<ChannelInput>()
-  #rowsThisTurn = 0
+  readonly #waitMs: number
+  readonly #unsettledBytes: number
+  /** The channels that have rows here, and the size of those rows. */
+  readonly #holding = new Set<ChannelInput>()
+  #heldBytes = 0
+  #due: ChannelInput[] = []
+  #isTurnScheduled = false
+  #waitTimer: NodeJS.Timeout | undefined
+  #slotCount = 0
+  readonly #freeSlots: number[] = []
+  #counts = new Float64Array(HEADER_COUNTS + 2 * COUNTS_PER_CHANNEL)
   /** The channel whose append is being written. */
   #encodingFor: ChannelInput | undefined
   /** Work asked for by a getter or `toJSON` in the middle of a row. It runs once that row is done. */
   readonly #afterRow: (() => void)[] = []
 
-  constructor(private readonly bridge: Bridge) {}
+  constructor(
+    private readonly bridge: Bridge,
+    { lingerMs, maxBufferedBytes }: Tuning,
+  ) {
+    this.#waitMs = Math.min(lingerMs, LONGEST_WAIT_MS)
+    this.#unsettledBytes = maxBufferedBytes * UNSETTLED_SHARE_OF_BUDGET
+    this.capacity = new Capacity(bridge, () => this.handOverAll())
+    bridge.afterEvents = () => this.capacity.serve()
+  }
+
+  open(owner: InputOwner, channel: ChannelInfo, binaryFormat: FormatSource): ChannelInput {
+    const keys = new KeyCache(() => this.#slotCount - this.#freeSlots.length)
+    return new ChannelInput(owner, channel, this.#freeSlots.pop() ?? this.#slotCount++, keys, binaryFormat)
+  }
+
+  /** For a channel that has stopped. Its last hand-over makes Rust empty the slot. */
+  close(input: ChannelInput): void {
+    this.#betweenRows(() => {
+      this.#handOver([input], true)
+      this.#due = this.#due.filter((other) => other !== input)
+      this.#freeSlots.push(input.slot)
+    })
+  }
 
   append<T>(to: ChannelInput, encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
     if (this.#encodingFor) {
@@ -75,129 +85,211 @@ export class Intake {
     const writer = this.#writer
     this.#encodingFor = to
     try {
-      writer.startAppend(to.keys, to.binaryFormat, to.rows > 0 ? to.slot : this.#inputs.length)
-      const rows = this.#encode(to, writer, encode, input, listener)
-      to.tracker.add(rows, listener, token, until)
-      this.#count(to, rows, writer, listener, token, until)
+      writer.startAppend(to.keys, to.binaryFormat, to.slot)
+      const rows = this.#encode(to, writer, encode, input)
+      const overhead = this.#admit(to, writer, input, listener, token)
+      to.owner.tracker.add(rows, listener, token, until)
+      this.#count(to, rows, writer.appendBytes, overhead, until === 'settled' && (listener !== undefined || token != null))
     } finally {
       this.#encodingFor = undefined
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
     }
-    if (writer.textBytes < CHUNK_BYTES) return
-    this.#pushedBytes += writer.textBytes
-    const enough = this.#inputs.length * HAND_OVER_BYTES_PER_CHANNEL
-    const most = to.channel.maxAppendBytes / HAND_OVERS_PER_BUDGET
-    if (to.textBytes >= CHUNK_BYTES || this.#pushedBytes >= Math.min(enough, most)) this.handOver()
-    else this.#push(writer, [])
+    if (writer.textBytes >= CHUNK_BYTES || to.textBytes >= CHUNK_BYTES) this.#pushFullChunk(to)
   }
 
   #appendWithinRow<T>(to: ChannelInput, encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until) {
-    const writer = new ChunkWriter(to.binaryFormat)
-    const rows = this.#encode(to, writer, encode, input, listener)
+    const writer = new ChunkWriter()
+    writer.startAppend(new KeyCache(), to.binaryFormat, to.slot)
+    const rows = this.#encode(to, writer, encode, input)
+    const overhead = this.#admit(to, writer, input, listener, token)
     // Rows of the same channel come after the outer append, which may yet be refused, so their numbers are not known.
     const isSameChannel = to === this.#encodingFor
-    if (!isSameChannel) to.tracker.add(rows, listener, token, until)
+    if (!isSameChannel) to.owner.tracker.add(rows, listener, token, until)
     this.#afterRow.push(() => {
-      this.handOver()
-      if (isSameChannel) to.tracker.add(rows, listener, token, until)
-      this.#count(to, rows, writer, listener, token, until)
-      this.handOver(writer)
+      this.#handOver([to])
+      if (isSameChannel) to.owner.tracker.add(rows, listener, token, until)
+      this.#count(to, rows, writer.appendBytes, overhead, until === 'settled' && (listener !== undefined || token != null))
+      this.#handOver([to], false, writer)
+      // That writer has given the channel's key ids other names.
+      to.keys.forgetDefinitions()
     })
   }
 
   flush(of: ChannelInput): void {
-    const send = () => {
-      this.handOver()
-      this.bridge.native.flush(of.channel.id)
-    }
     of.flushes++
-    if (this.#encodingFor) this.#afterRow.push(send)
-    else send()
+    this.#betweenRows(() => {
+      this.handOver(of)
+      this.bridge.native.flush(of.channel.id)
+    })
   }
 
-  #encode<T>(to: ChannelInput, writer: ChunkWriter, encode: Encode<T>, input: T, listener: Listener): number {
+  #betweenRows(work: () => void): void {
+    if (this.#encodingFor) this.#afterRow.push(work)
+    else work()
+  }
+
+  #encode<T>(to: ChannelInput, writer: ChunkWriter, encode: Encode<T>, input: T): number {
     try {
-      const rows = encode(writer, input, to.channel.maxAppendBytes)
-      const bytes = writer.appendBytes + overheadOf(listener)
-      if (bytes > to.allowance) this.#reserve(to, bytes)
-      to.allowance -= bytes
-      return rows
+      return encode(writer, input, to.channel.maxAppendBytes)
     } catch (error) {
-      writer.rollBack()
-      this.bridge.native.countRefusal()
-      // A loop that never yields could otherwise fill the budget with rows that nothing sends.
-      if (isSaturated(error)) this.flush(to)
-      throw error
+      throw this.#refuse(to, writer, error)
     }
   }
 
-  #reserve(to: ChannelInput, bytes: number): void {
-    const { native } = this.bridge
-    const { id, maxAppendBytes } = to.channel
-    if (bytes <= maxAppendBytes) {
-      let granted = native.reserve(id, bytes - to.allowance)
-      if (granted === 0) {
-        // A hand-over would give the allowances back too, but the chunk holds an append that is not yet admitted.
-        for (const other of this.#inputs) {
-          if (other.allowance > 0) native.refund(other.channel.id, other.allowance)
-          other.allowance = 0
-        }
-        granted = native.reserve(id, bytes - to.allowance)
+  /** Pays for the append that has just been written, and gives what it costs besides its text. */
+  #admit(to: ChannelInput, writer: ChunkWriter, input: unknown, listener: Listener, token: unknown): number {
+    let overhead = listenerBytes(listener)
+    // A row is often its own token, for a dead-letter handler.
+    if (token != null) overhead += token === input ? writer.appendBytes : tokenBytes(token)
+    const bytes = writer.appendBytes + overhead
+    if (bytes > to.allowance && !this.#reserve(to, bytes)) {
+      throw this.#refuse(to, writer, failureFrom(this.bridge.query('ExplainRefusal', { channel: to.channel.id, bytes })))
+    }
+    to.allowance -= bytes
+    if (bytes > to.largestBytes) to.largestBytes = bytes
+    if (to.claims.length > 0) {
+      this.capacity.redeem(to)
+      if (this.capacity.hasWaiters) this.#scheduleTurn()
+    }
+    return overhead
+  }
+
+  #refuse(to: ChannelInput, writer: ChunkWriter, error: unknown): unknown {
+    writer.rollBack()
+    this.bridge.native.countRefusal()
+    // A loop that never yields could otherwise fill the budget with rows that nothing sends.
+    if (isSaturated(error)) {
+      this.#betweenRows(() => this.handOverAll())
+      this.flush(to)
+    }
+    return error
+  }
+
+  #reserve(to: ChannelInput, bytes: number): boolean {
+    const { bridge, capacity } = this
+    if (bytes > to.channel.maxAppendBytes) return false
+    const promisedToOthers = () => capacity.promisedBytes - (to.claims.at(-1)?.bytes ?? 0)
+    let granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, promisedToOthers())
+    if (granted === 0) {
+      // A hand-over would give the allowances back too, but the chunk holds an append that is not yet admitted.
+      for (const other of this.#holding) {
+        if (other.allowance > 0) bridge.native.refund(other.channel.id, other.allowance)
+        other.allowance = 0
       }
-      to.wantedBytes = granted === 0 ? bytes : 0
-      to.allowance += granted
+      capacity.expireClaims()
+      const isPromised = bytes <= (to.claims.at(-1)?.bytes ?? 0)
+      granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, isPromised ? null : promisedToOthers())
     }
-    if (bytes > to.allowance) throw failureFrom(this.bridge.query('ExplainRefusal', { channel: id, bytes }))
+    to.wantedBytes = granted === 0 ? bytes : 0
+    to.allowance += granted
+    return granted > 0
   }
 
-  #count(to: ChannelInput, rows: number, writer: ChunkWriter, listener: Listener, token: unknown, until: Until): void {
-    if (to.rows === 0) {
-      to.slot = this.#inputs.push(to) - 1
-      if (this.#inputsThisTurn.size === 0) setImmediate(this.#endTurn)
-      this.#inputsThisTurn.add(to)
-    }
-    const overhead = overheadOf(listener)
+  #count(to: ChannelInput, rows: number, textBytes: number, overhead: number, staysInMemory: boolean): void {
+    if (to.rows === 0) this.#startHolding(to)
     to.rows += rows
-    to.textBytes += writer.appendBytes
+    to.textBytes += textBytes
     to.overheadBytes += overhead
-    if (until === 'settled' && (listener !== undefined || token != null)) to.listenerBytes += overhead
+    if (staysInMemory) to.listenerBytes += overhead
+    this.#heldBytes += textBytes
+  }
+
+  #startHolding(input: ChannelInput): void {
+    this.#holding.add(input)
+    // A timer cannot wait for less than a millisecond.
+    if (input.owner.busyFromRow >= input.rowsHandedOver || this.#waitMs < 1) this.#makeDue(input)
+    else if (!input.isDue) this.#waitTimer ??= setTimeout(this.#endWait, this.#waitMs)
+  }
+
+  /** Rust has reported on the channel, so it may be ready for more. The listeners that this wakes can still add to them. */
+  onProgress(of: ChannelInput): void {
+    if (of.rows > 0) this.#makeDue(of)
+  }
+
+  #makeDue(input: ChannelInput): void {
+    if (input.isDue) return
+    input.isDue = true
+    this.#due.push(input)
+    this.#scheduleTurn()
+  }
+
+  #scheduleTurn(): void {
+    if (this.#isTurnScheduled) return
+    this.#isTurnScheduled = true
+    setImmediate(this.#endTurn)
+  }
+
+  readonly #endWait = () => {
+    this.#waitTimer = undefined
+    for (const input of this.#holding) this.#makeDue(input)
   }
 
   readonly #endTurn = () => {
-    this.handOver()
-    for (const { channel } of this.#inputsThisTurn) this.bridge.native.endTurn(channel.id)
-    this.#inputsThisTurn.clear()
-    this.#rowsThisTurn = 0
-    // No event tells of the allowances that were given back.
-    this.bridge.afterEvents.check()
+    const due = this.#due
+    this.#due = []
+    this.#isTurnScheduled = false
+    for (const input of due) input.isDue = false
+    if (due.length > 0) this.#handOver(due, true)
+    // No event tells of the allowances that were given back, or of the claims that were used.
+    this.capacity.serve()
+  }
+
+  #pushFullChunk(to: ChannelInput): void {
+    const most = to.channel.maxAppendBytes / HAND_OVERS_PER_BUDGET
+    if (this.#heldBytes >= Math.min(this.#holding.size * HAND_OVER_BYTES_PER_CHANNEL, most)) this.handOverAll()
+    else this.#handOver(to.textBytes >= CHUNK_BYTES ? [to] : [])
   }
 
   /** Makes Rust's counts include every row, and gives back the allowances that are not used. */
-  handOver(writer = this.#writer): void {
-    const inputs = this.#inputs
-    if (inputs.length === 0 || this.#encodingFor) return
-    this.#inputs = []
-    this.#pushedBytes = 0
-    this.bridge.followSubscribers()
-    this.#push(writer, inputs)
-    for (const input of inputs) {
-      this.#rowsThisTurn += input.rows
-      input.allowance = input.rows = input.textBytes = input.overheadBytes = input.listenerBytes = 0
-      input.keys.forgetDefinitions()
-      input.onHandOver()
-    }
-    if (this.#rowsThisTurn < ROWS_PER_DRAIN) return
-    // A loop of awaits runs microtasks but never takes events, and its ledgers would grow without limit.
-    this.#rowsThisTurn = 0
-    Promise.resolve().then(() => this.bridge.drain())
+  handOverAll(): void {
+    if (this.#holding.size > 0 && !this.#encodingFor) this.#handOver([...this.#holding])
   }
 
-  #push(writer: ChunkWriter, handedOver: ChannelInput[]): void {
-    const sizes: number[] = []
-    for (const { channel, rows, textBytes, overheadBytes, listenerBytes } of handedOver) {
-      sizes.push(channel.id, rows, textBytes, overheadBytes, listenerBytes)
-    }
-    this.bridge.native.push(new Float64Array(sizes), ...writer.chunk)
+  handOver(input: ChannelInput): void {
+    if (input.rows > 0 && !this.#encodingFor) this.#handOver([input])
+  }
+
+  /** Pushes the chunk, and has Rust give these channels their rows. */
+  #handOver(inputs: readonly ChannelInput[], endsTurn = false, writer = this.#writer): void {
+    this.bridge.followSubscribers()
+    this.bridge.native.push(this.#countsOf(inputs, endsTurn), ...writer.chunk)
     writer.clear()
+    let [rows, overheadBytes] = [0, 0]
+    for (const input of inputs) {
+      // Rust sends a partial batch only once it knows that the burst is over.
+      if (!endsTurn) this.#makeDue(input)
+      rows += input.rows
+      overheadBytes += input.overheadBytes
+      this.#heldBytes -= input.textBytes
+      this.#holding.delete(input)
+      input.startOver()
+    }
+    if (this.#holding.size === 0) {
+      clearTimeout(this.#waitTimer)
+      this.#waitTimer = undefined
+    }
+    if (rows === 0) return
+    const bytesPerRow = Math.max(overheadBytes / rows, LEAST_BYTES_PER_UNSETTLED_ROW)
+    this.bridge.events.keepUpWith(rows, this.#unsettledBytes / bytesPerRow)
+  }
+
+  /** The array is used again, because a large one costs more to make than a hand-over does. */
+  #countsOf(inputs: readonly ChannelInput[], endsTurn: boolean): Float64Array {
+    const length = HEADER_COUNTS + inputs.length * COUNTS_PER_CHANNEL
+    if (length > this.#counts.length) this.#counts = new Float64Array(2 * length)
+    const counts = this.#counts
+    let at = 0
+    counts[at++] = this.#slotCount
+    counts[at++] = Number(endsTurn)
+    counts[at++] = inputs.length
+    for (const input of inputs) {
+      counts[at++] = input.channel.id
+      counts[at++] = input.slot
+      counts[at++] = input.rows
+      counts[at++] = input.textBytes
+      counts[at++] = input.overheadBytes
+      counts[at++] = input.listenerBytes
+    }
+    return counts
   }
 }

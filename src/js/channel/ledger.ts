@@ -20,6 +20,17 @@ export interface Tally {
 
 export type Listener = Resolve | Tally | undefined
 
+/** What an append costs besides its rows and its token: its entry in a ledger, and any promise with its resolver. */
+export function listenerBytes(listener: Listener): number {
+  return listener === undefined ? 128 : typeof listener === 'function' ? 256 : listener.bytes
+}
+
+/** Nothing says how much any other object holds, or whether the program keeps it anyway. */
+export function tokenBytes(token: unknown): number {
+  if (typeof token === 'string') return 2 * token.length
+  return ArrayBuffer.isView(token) ? token.byteLength : 0
+}
+
 /** One outcome on its way through a ledger. */
 export interface Settlement {
   readonly error: StreamingIngestError | undefined
@@ -102,9 +113,14 @@ export class Ledger {
     if (tally.isAwaited) this.awaitedEntries++
   }
 
-  /** No row may be settled twice, except by a last call that covers them all. */
-  settle(start: number, end: number, settlement: Settlement): void {
+  /**
+   * Tells at most `mostEntries` listeners, and gives the row to go on from, which is `end` once all have been told.
+   * No row may be settled twice, except by a last call that covers them all.
+   */
+  settle(start: number, end: number, settlement: Settlement, mostEntries = 2 ** 30 - 1): number {
     const pages = this.#pages
+    if (pages.length === 0) return end
+    let entriesLeft = mostEntries
     const result = settlement.error && rejection(settlement.error)
     let at = lastAtOrBefore(start, pages.length, (index) => (pages[index] as Page).starts[0] as number)
     for (let page = pages[at]; page !== undefined && (page.starts[0] as number) < end; page = pages[at]) {
@@ -113,10 +129,12 @@ export class Ledger {
       for (; index < starts.length && (starts[index] as number) < end; index++) {
         const listener = listeners[index]
         const token = tokens[index]
+        if (listener === undefined && token == null) continue
+        if (entriesLeft-- === 0) return starts[index] as number
         if (typeof listener === 'object') {
           if (!this.#settleSpan(listener, Math.max(start, starts[index] as number), end, settlement)) continue
         } else {
-          if ((starts[index] as number) < start || (listener === undefined && token == null)) continue
+          if ((starts[index] as number) < start) continue
           if (token != null) settlement.tokens.push(token)
           if (listener !== undefined || settlement.hasErrorHandler) settlement.handledRows++
           if (listener !== undefined) this.awaitedEntries--
@@ -129,6 +147,7 @@ export class Ledger {
       if (page.pendingEntries === 0) pages.splice(at, 1)
       else if (++at < pages.length || starts.length === ENTRIES_PER_PAGE) page.dropSettled()
     }
+    return end
   }
 
   /** Says whether that ended the span. */
@@ -170,6 +189,9 @@ export function newPromise(): Promise<void> {
   return new Promise<void>(keepResolve)
 }
 
+/** It keeps nothing, because a promise holds the `AsyncLocalStorage` stores of the call that made it. */
 export function takeResolve(): Resolve | undefined {
-  return lastResolve
+  const resolve = lastResolve
+  lastResolve = undefined
+  return resolve
 }

@@ -1,12 +1,13 @@
-import { KeyCache } from '../encode/keys'
 import type { FormatSource } from '../encode/special'
 import { type ErrorCode, type ErrorData, failure, failureFrom, isSaturated, type StreamingIngestError } from '../errors'
 import type { LogRecord } from '../log'
 import type { Bridge, ChannelEvent } from '../native/bridge'
+import type { Slices } from '../native/event-queue'
 import type { ChannelInfo, Progress, RowsReport } from '../native/messages'
 import { remaining, Waiters, type WaitOptions, within } from '../wait'
 import { type Delivery, type Encode, oneRow, retryWhenRoom } from './delivery'
-import { ChannelInput, type Intake } from './intake'
+import type { ChannelInput, InputOwner } from './channel-input'
+import type { Intake } from './intake'
 import type { Listener, Tally } from './ledger'
 import { Tracker, type Until } from './tracker'
 
@@ -14,7 +15,6 @@ import { Tracker, type Until } from './tracker'
 export interface DeliveryOwner {
   readonly bridge: Bridge
   readonly intake: Intake
-  readonly deliveries: ReadonlySet<NativeDelivery>
   /** Where rows wait on disk, if they do. Only in a spool are they safe before they are acknowledged. */
   readonly disk: { dir: string; isSpool: boolean } | undefined
   /** Looks for rows that other processes left. It gives nothing if there can be none. */
@@ -25,12 +25,15 @@ export interface DeliveryOptions {
   channel: ChannelInfo
   binaryFormat: FormatSource
   logFields?: LogRecord['fields']
+  /** See `InputOwner`. By default the channel has a share to itself. */
+  share?: object
 }
 
 /** The JavaScript end of a channel in Rust. Rust says what became of each row, and this passes it on. */
-export class NativeDelivery implements Delivery {
+export class NativeDelivery implements Delivery, InputOwner {
   readonly tracker: Tracker
   readonly hasSpool: boolean
+  readonly share: object
   /** Why appends are refused, once they are. */
   closedBy: ErrorData | undefined
   /** Why the channel stopped, once it has. */
@@ -45,6 +48,7 @@ export class NativeDelivery implements Delivery {
     flushes: 0,
     committedOffset: null,
     lastPollError: null,
+    isRecovering: false,
   }
   readonly #id: number
   readonly #input: ChannelInput
@@ -54,7 +58,7 @@ export class NativeDelivery implements Delivery {
 
   constructor(
     protected readonly owner: DeliveryOwner,
-    { channel, binaryFormat, logFields }: DeliveryOptions,
+    { channel, binaryFormat, logFields, share }: DeliveryOptions,
     usesDisk = true,
   ) {
     const { bridge } = owner
@@ -62,13 +66,21 @@ export class NativeDelivery implements Delivery {
     this.#disk = usesDisk ? owner.disk : undefined
     this.hasSpool = this.#disk?.isSpool ?? false
     this.tracker = new Tracker({ ...bridge.logFields, ...logFields })
-    const keys = new KeyCache(() => owner.deliveries.size)
-    this.#input = new ChannelInput(channel, this.tracker, keys, binaryFormat, () => this.#holdProcess())
+    this.share = share ?? this
+    this.#input = owner.intake.open(this, channel, binaryFormat)
     bridge.listen(channel.id, (event) => this.onEvent(event))
   }
 
   get isClosed(): boolean {
     return this.closedBy !== undefined
+  }
+
+  get busyFromRow(): number {
+    return this.hasSpool ? this.progress.written : this.progress.settled
+  }
+
+  onHandOver(): void {
+    this.#hold()
   }
 
   checkOpen(outcome?: 'not-stored'): void {
@@ -144,22 +156,14 @@ export class NativeDelivery implements Delivery {
     return this.stoppedBy?.outcome === 'spooled' ? this.#leftOnDisk(this.stoppedBy) : undefined
   }
 
-  waitForCapacity(wait: WaitOptions): Promise<void> {
-    const { bridge, intake } = this.owner
-    const { wantedBytes } = this.#input
-    const hasRoom = () => {
-      this.checkOpen()
-      return bridge.native.hasCapacity(this.#id, wantedBytes)
-    }
-    const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
-    intake.handOver()
-    if (hasRoom() && !wait.signal?.aborted) return Promise.resolve()
-    return bridge.holdUntil(bridge.afterEvents.until(hasRoom, wait, timedOut))
+  async waitForCapacity(wait: WaitOptions): Promise<void> {
+    await this.owner.intake.capacity.wait(this.#input, wait)
   }
 
   refuseAppends(reason: ErrorData): void {
-    this.closedBy ??= reason
-    this.owner.bridge.afterEvents.check()
+    if (this.closedBy) return
+    this.closedBy = reason
+    this.owner.intake.capacity.close(this.#input)
   }
 
   /**
@@ -189,31 +193,28 @@ export class NativeDelivery implements Delivery {
   async stop(code: StopCode, message: string): Promise<void> {
     this.refuseAppends({ code, message })
     if (this.stoppedBy) return
-    this.owner.intake.handOver()
+    this.owner.intake.handOver(this.#input)
     this.owner.bridge.query('StopChannel', { channel: this.#id, code, message })
     await this.owner.bridge.holdUntil(this.waiters.until(() => this.stoppedBy !== undefined))
   }
 
-  /** Gives the number of rows that the event settled. */
-  protected onEvent(event: ChannelEvent): number {
-    let rows = 0
+  protected *onEvent(event: ChannelEvent): Slices {
     if (event.type === 'report') {
-      rows = this.#onReport(event.report)
+      yield* this.#onReport(event.report)
     } else if (event.type === 'progress') {
-      rows = event.progress.written - this.progress.written
+      if (event.progress.written > this.progress.written) yield* this.tracker.written(event.progress.written)
       this.progress = event.progress
-      this.tracker.written(event.progress.written)
     } else if (event.type === 'adopted') {
       this.progress.hasBacklog = this.#mayHaveBacklog = true
     } else {
-      this.#onStopped(event.error)
+      yield* this.#onStopped(event.error)
     }
-    this.#holdProcess()
+    this.owner.intake.onProgress(this.#input)
+    this.#hold()
     this.waiters.check()
-    return rows
   }
 
-  #onReport({ start, end, isAdopted, requestId, retryCount, error: data, bodyId }: RowsReport): number {
+  *#onReport({ start, end, isAdopted, requestId, retryCount, error: data, bodyId }: RowsReport): Slices {
     const error = data ? failureFrom(data) : undefined
     // Turning a failed batch back into text costs time, so it waits for a handler that wants it.
     const isWanted = this.tracker.onError !== undefined && !isAdopted
@@ -222,7 +223,7 @@ export class NativeDelivery implements Delivery {
     this.#mayHaveBacklog ||= isDeferred
     if (isAdopted) {
       if (error) this.tracker.reportUnhandled(error, end - start)
-      return 0
+      return
     }
     const wasSent = !error || error.requestId !== undefined || error.outcome === 'unknown' || retryCount > 0
     const outcome = {
@@ -233,29 +234,33 @@ export class NativeDelivery implements Delivery {
       retryCount,
       rows: rows?.split('\n').slice(0, -1),
     }
-    const unhandled = isDeferred ? this.tracker.defer(outcome) : this.tracker.settle(outcome)
-    if (error && unhandled > 0) this.tracker.reportUnhandled(error, unhandled)
-    return end - start
+    const unhandled = yield* isDeferred ? this.tracker.defer(outcome) : this.tracker.settleInSlices(outcome)
+    if (error && unhandled > 0) this.reportUnhandled(error, unhandled)
+  }
+
+  /** For failed rows that had no promise and no token. */
+  protected reportUnhandled(error: StreamingIngestError, rows: number): void {
+    this.tracker.reportUnhandled(error, rows)
   }
 
   /** Rows are left only if they are on disk, or if the channel stopped by itself before it could report them. */
-  #onStopped(reason: ErrorData): void {
-    this.stoppedBy = reason
-    this.closedBy ??= reason
-    this.owner.intake.handOver()
-    const error = this.leftOnDisk ?? failureFrom({ ...reason, outcome: 'unknown' })
+  *#onStopped(reason: ErrorData): Slices {
+    this.refuseAppends(reason)
+    this.owner.intake.close(this.#input)
+    const error = reason.outcome === 'spooled' ? this.#leftOnDisk(reason) : failureFrom({ ...reason, outcome: 'unknown' })
     const outcome = { start: this.progress.settled, end: this.tracker.nextRow, error, requestId: null, retryCount: 0 }
-    const unhandled = this.tracker.settle(outcome)
-    if (unhandled > 0 && error.outcome !== 'spooled') this.tracker.reportUnhandled(error, unhandled)
+    const unhandled = yield* this.tracker.settleInSlices(outcome)
+    if (unhandled > 0 && error.outcome !== 'spooled') this.reportUnhandled(error, unhandled)
+    // A flush ends once this is set, so every listener has been told by now.
+    this.stoppedBy = reason
   }
 
   /** Rows keep the process alive until they are safe, and for as long as the program waits for them. */
-  #holdProcess(): void {
+  #hold(): void {
     const { progress, tracker } = this
-    const isPending = this.hasSpool
-      ? progress.written < tracker.nextRow || tracker.isAwaited
-      : progress.settled < tracker.nextRow || progress.hasBacklog
-    this.owner.bridge.hold(this, isPending && this.stoppedBy === undefined)
+    const isPending = this.stoppedBy === undefined && (progress.settled < tracker.nextRow || progress.hasBacklog)
+    const isSafe = this.hasSpool && progress.written >= tracker.nextRow && !tracker.isAwaited
+    this.owner.bridge.hold(this, !isPending ? 'nothing' : isSafe ? 'connection' : 'process')
   }
 }
 

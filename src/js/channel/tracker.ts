@@ -1,5 +1,6 @@
 import { failure, type StreamingIngestError } from '../errors'
 import { callGuarded, type LogRecord, log } from '../log'
+import { LISTENERS_PER_SLICE, type Slices } from '../native/event-queue'
 import { setImmediate } from '../timers'
 import { Group } from './group'
 import { Ledger, type Listener, type Settlement } from './ledger'
@@ -86,39 +87,52 @@ export class Tracker {
   }
 
   /** Rows that failed to be written have been settled by now. */
-  written(before: number): void {
+  *written(before: number): Slices {
     if (before === this.#writtenBefore) return
     const outcome = { start: this.#writtenBefore, end: before, requestId: null, retryCount: 0 }
     this.#writtenBefore = before
-    this.#untilWritten.settle(outcome.start, before, this.#settlementOf(outcome))
+    yield* inSlices(this.#untilWritten, outcome, this.#settlementOf(outcome))
   }
 
   /** Tells the rows' listeners, and gives the number of failed rows that nobody heard of. */
   settle(outcome: RowsOutcome): number {
+    const [settlement, { onError }] = [this.#settlementOf(outcome), this]
+    this.#untilWritten.settle(outcome.start, outcome.end, settlement)
+    this.#untilSettled.settle(outcome.start, outcome.end, settlement)
+    return this.#conclude(outcome, settlement, onError)
+  }
+
+  /** Like `settle`, for an outcome that may have any number of listeners. */
+  *settleInSlices(outcome: RowsOutcome): Slices<number> {
+    const [settlement, { onError }] = [this.#settlementOf(outcome), this]
+    if (!this.#untilWritten.isEmpty) yield* inSlices(this.#untilWritten, outcome, settlement)
+    yield* inSlices(this.#untilSettled, outcome, settlement)
+    return this.#conclude(outcome, settlement, onError)
+  }
+
+  /** Calls the handler. `onError` is the one that the settlement has counted on. */
+  #conclude(outcome: RowsOutcome, settlement: Settlement, onError: Handler<ErrorDetail>): number {
     const { start, end, error, requestId } = outcome
-    const settlement = this.#settlementOf(outcome)
-    this.#untilWritten.settle(start, end, settlement)
-    this.#untilSettled.settle(start, end, settlement)
     this.#deferred.delete(start)
     const { tokens: appendTokens, retryCount } = settlement
     if (appendTokens.length > 0) {
       if (error)
-        this.#call('error', this.onError, {
+        this.callHandler('error', onError, {
           appendTokens,
           requestId,
           retryCount,
           error,
           rows: [...(outcome.rows ?? [])],
         })
-      else this.#call('success', this.onSuccess, { appendTokens, requestId: requestId ?? '', retryCount })
+      else this.callHandler('success', this.onSuccess, { appendTokens, requestId: requestId ?? '', retryCount })
     }
     return error ? end - start - settlement.handledRows : 0
   }
 
   /** Like `settle`, for rows that stay pending. Their listeners are told once, and have heard from then on. */
-  defer(outcome: RowsOutcome): number {
+  *defer(outcome: RowsOutcome): Slices<number> {
     const rows = outcome.end - outcome.start
-    const handledRows = this.#deferred.get(outcome.start) ?? rows - this.settle(outcome)
+    const handledRows = this.#deferred.get(outcome.start) ?? rows - (yield* this.settleInSlices(outcome))
     this.#deferred.set(outcome.start, handledRows)
     return rows - handledRows
   }
@@ -173,13 +187,18 @@ export class Tracker {
     throw seen.error
   }
 
-  #call<T>(kind: string, handler: Handler<T>, detail: T): void {
+  callHandler<T>(kind: string, handler: Handler<T>, detail: T): void {
     if (!handler) return
     callGuarded(handler, detail, (thrown) => {
       const reason = (thrown as Error | undefined)?.message ?? 'something that is not an Error'
       log('error', `The ${kind} handler threw: ${reason}`, this.logFields)
     })
   }
+}
+
+function* inSlices(ledger: Ledger, { start, end }: RowsOutcome, settlement: Settlement): Slices {
+  let row = ledger.settle(start, end, settlement, LISTENERS_PER_SLICE)
+  for (; row < end; row = ledger.settle(row, end, settlement, LISTENERS_PER_SLICE)) yield
 }
 
 export function readHandler<T>(handler: T | null): T | undefined {

@@ -129,8 +129,9 @@ export class UnorderedChannel<Row extends object = object> {
   }
 
   /**
-   * Resolves once a good part of the buffer is free, and enough for the last refused append, or on a fan-out once some leg's is.
-   * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+   * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
+   * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for 250 ms.
+   * A timeout rejects with `ReceiverSaturated`.
    */
   async waitForCapacity(wait?: Wait): Promise<void> {
     await this.#delivery.waitForCapacity(readWait(wait))

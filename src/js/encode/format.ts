@@ -26,7 +26,7 @@ export const enum Tag {
   /** Values, each perhaps after a Key, then End. */
   Object = 9,
   End = 10,
-  /** Gives the key id its name, for its channel, until the hand-over or the next such word. */
+  /** Gives the key id its name, for its channel, until the next such word. */
   Key = 11,
   /** Between rows, on a Named channel: the start and end offsets follow, each a String or Null. */
   EndOfAppend = 12,

@@ -5,8 +5,8 @@ const MAX_KEYS = 4095
 const KEYS_PER_CONNECTION = 65_536
 const FEWEST_KEYS = 128
 const MAX_KEY_LENGTH = 128
-/** How long a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
-const PERIODS_PER_FULL_CACHE = 1024
+/** How many hand-overs a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
+const HAND_OVERS_PER_FULL_CACHE = 1024
 
 /** A key remembers which key followed it, so that rows of a steady shape need no lookup. */
 export class Key {
@@ -31,8 +31,9 @@ export class KeyCache {
   uncached = new Key('', 0)
   /** The parent of a row's own keys. */
   root = new Key('', 0, this.uncached)
-  /** A period ends at a hand-over or a refusal. The reader knows only the ids that were named in the present one. */
+  /** A period ends when rows are taken back. The reader is sure to know only the ids that were named in this one. */
   period = 0
+  #handOvers = 0
   readonly #byName = new Map<string, Key>()
 
   constructor(private readonly channelCount = () => 1) {}
@@ -56,7 +57,11 @@ export class KeyCache {
   }
 
   forgetDefinitions(): void {
-    if (++this.period % PERIODS_PER_FULL_CACHE !== 0 || !this.#isFull) return
+    this.period++
+  }
+
+  countHandOver(): void {
+    if (++this.#handOvers % HAND_OVERS_PER_FULL_CACHE !== 0 || !this.#isFull) return
     this.#byName.clear()
     this.uncached = new Key('', 0)
     this.root = new Key('', 0, this.uncached)

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { types } from 'node:util'
-import { BadValue } from './bad-value'
+import { BadValue, checkSize } from './bad-value'
 
 /** How `Buffer` and `Uint8Array` values are written. */
 export type BinaryInputFormat = 'BASE64' | 'HEX' | 'UTF-8'
@@ -37,7 +37,10 @@ function simplifyBuiltin(value: object, format: FormatSource): unknown {
     return binaryText(Buffer.from(value.buffer, value.byteOffset, value.byteLength), format)
   }
   if (types.isAnyArrayBuffer(value)) return binaryText(Buffer.from(value), format)
-  if (types.isTypedArray(value) || types.isSet(value)) return Array.from(value as Iterable<unknown>)
+  if (types.isTypedArray(value) || types.isSet(value)) {
+    checkSize('0,'.length * (types.isSet(value) ? value.size : value.length))
+    return Array.from(value as Iterable<unknown>)
+  }
   if (types.isMap(value)) return mapFields(value)
   if (types.isNativeError(value)) return errorFields(value)
   if (types.isNumberObject(value)) return Number(value)
@@ -54,6 +57,7 @@ function checkDate<T extends object>(value: T): T {
 }
 
 function binaryText(bytes: Buffer, source: FormatSource): string | RawJson {
+  checkSize(bytes.length)
   const format = source()
   // `src/pipeline/binary.rs` finds this mark, and converts the value once Snowflake has named the format.
   if (format === undefined) return new RawJson(`"\x01${bytes.toString('base64')}"`)

@@ -1,7 +1,7 @@
 import { types } from 'node:util'
 import { kindOf, refusal } from '../errors'
 import { addon, type Chunk } from '../native/addon'
-import { BadValue } from './bad-value'
+import { BadValue, checkSize, TOO_LARGE } from './bad-value'
 import { Limit, Tag, Word } from './format'
 import { type Key, KeyCache } from './keys'
 import { type FormatSource, RawJson, simplify } from './special'
@@ -10,9 +10,9 @@ const INITIAL_WORDS = 512
 const KEPT_WORDS = 128 * 1024
 /** Room for a key, any value of fixed size, and the ends of all that it is nested in. */
 const SPARE_WORDS = Limit.Depth + 16
+const LONG_ARRAY = 1024 * 1024
 /** The true size of a row is within this factor of `textBytes`, either way. */
 const MAX_SIZE_RATIO = 6
-const TOO_LARGE = 'makes the row larger than 15 MiB. Store large content elsewhere and send a reference'
 /** V8 answers this without reading a string that it stores at one byte a character. */
 const BEYOND_LATIN1 = /[\u0100-\uffff]/
 
@@ -201,6 +201,7 @@ export class ChunkWriter {
 
   private array(array: readonly unknown[], at: number, depth: number, parent: Key): number {
     if (depth > Limit.Depth) throw tooDeep()
+    if (array.length > LONG_ARRAY) checkLongArray(array)
     let index = 0
     this.words[at++] = Tag.Array | parent.bits
     try {
@@ -256,7 +257,7 @@ export class ChunkWriter {
   }
 
   private longString(head: number, text: string, at: number): number {
-    if (text.length > Limit.RowBytes) throw new BadValue(TOO_LARGE)
+    checkSize(text.length)
     this.text += text
     this.stopHugeRow(at)
     return this.word(text.length, this.word(head | (Word.LongLength << Word.LengthShift), at))
@@ -296,6 +297,14 @@ function isPlain(value: unknown): value is object {
 
 function hasToJson(value: object): boolean {
   return typeof (value as { toJSON?: unknown }).toJSON === 'function'
+}
+
+/** Holes cost the caller nothing and are slow to read, so an array that has one is measured by the values that it has. */
+function checkLongArray(array: readonly unknown[]): void {
+  checkSize('0,'.length * array.length)
+  if ('null,'.length * array.length <= Limit.RowBytes || !array.includes(undefined)) return
+  const values = Object.keys(array).length
+  checkSize('0,'.length * values + 'null,'.length * (array.length - values))
 }
 
 function tooDeep(): BadValue {

@@ -1,6 +1,6 @@
 import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
 import { type Delivery, type Encode, manyRows, oneJson, oneRow } from '../channel/delivery'
-import type { Listener, Tally } from '../channel/ledger'
+import { type Listener, type Tally, tokenBytes } from '../channel/ledger'
 import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
 import { ChunkWriter } from '../encode/writer'
 import { failure, refusal, StreamingIngestError, withOutcome } from '../errors'
@@ -67,7 +67,7 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     const isTally = typeof listener === 'object'
     const keptBytes = (text ?? []).reduce(
       (sum, row) => sum + 2 * row.length + 32,
-      isTally ? listener.bytes : listener ? 192 : 0,
+      (isTally ? listener.bytes : listener ? 192 : 0) + tokenBytes(token),
     )
     const isAwaited = isTally ? listener.isAwaited : listener !== undefined || (token != null && tracker.hasHandler)
     const join = new Join(rowsIn(input), isAwaited, keptBytes, text, listener, token != null, this)

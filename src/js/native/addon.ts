@@ -8,12 +8,15 @@ export interface NativeConnection {
   query(name: string, request: string): string
   call(id: number, name: string, request: string): void
   takeEvents(): string[]
-  reserve(channel: number, bytes: number): number
+  /** It leaves `promised` free. With `null`, the bytes were promised to this channel. */
+  reserve(channel: number, bytes: number, promised: number | null): number
   hasCapacity(channel: number, wantedBytes: number): boolean
   refund(channel: number, bytes: number): void
-  /** For each channel of a hand-over, `sizes` has its id, its rows, and their text, overhead and listener bytes. */
-  push(sizes: Float64Array, ...chunk: Chunk): void
-  endTurn(channel: number): void
+  /**
+   * `counts` has the number of slots, 1 if the turn has ended, and the number of channels that are handed their rows.
+   * For each of those it then has its id, its slot, its rows, and their text, overhead and listener bytes.
+   */
+  push(counts: Float64Array, ...chunk: Chunk): void
   flush(channel: number): void
   countRefusal(): void
   traceRequests(isTraced: boolean): void

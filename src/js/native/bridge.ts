@@ -1,42 +1,53 @@
+import { detached } from '../context'
 import { failureFrom } from '../errors'
 import { type LogRecord, log } from '../log'
-import { clearInterval, setImmediate, setInterval } from '../timers'
-import { Waiters } from '../wait'
+import { clearInterval, setInterval } from '../timers'
+import { type WaitOptions, within } from '../wait'
 import { addon, type NativeConnection } from './addon'
 import { type RequestEvent, requestChannel } from './diagnostics'
+import { EventQueue, type Slices } from './event-queue'
 import type { Answer, Calls, NativeEvent, NativeOptions, Queries } from './messages'
 
 type EventOf<Type> = Extract<NativeEvent, { type: Type }>
 export type ChannelEvent = Extract<NativeEvent, { channel: number }>
 
-/** It gives the number of rows that the event settled. */
-type Listener = (event: ChannelEvent) => number
+type Listener = (event: ChannelEvent) => Slices
 
-/** Each settled promise runs the caller's code, which often appends again, so a backlog is worked off in slices. */
-const ROWS_PER_TURN = 4096
+/** Pending work either keeps the process alive, or only keeps the connection from being collected. */
+export type Hold = 'process' | 'connection' | 'nothing'
+
+/** It is made out here, so that it holds the queue only weakly and a connection that is dropped can be collected. */
+function wakerOf(events: WeakRef<EventQueue>): () => void {
+  return () => events.deref()?.scheduleTurn()
+}
 
 /** One connection's way into Rust: requests go down, and events come back in batches. */
 export class Bridge {
   readonly native: NativeConnection
   readonly logFields: LogRecord['fields']
-  /** These are checked after each batch of events. Rust sends one whenever rows leave its memory or its disk. */
-  readonly afterEvents = new Waiters()
+  readonly events = new EventQueue({
+    take: () => {
+      this.followSubscribers()
+      return this.native.takeEvents()
+    },
+    dispatch: (event) => this.#dispatch(event),
+    afterEvents: () => this.afterEvents?.(),
+  })
+  /** It is called after each batch of events. Rust sends one whenever rows leave its memory or its disk. */
+  afterEvents: (() => void) | undefined
   /** What to do with the events that are about no running channel. */
   readonly on: { [Type in 'adopted' | 'lost' | 'upload']?: (event: EventOf<Type>) => void } = {}
 
   readonly #calls = new Map<number, (answer: Answer) => void>()
   readonly #channels = new Map<number, Listener>()
-  readonly #holders = new Set<object>()
-  readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref()
-  #events: string[] = []
-  #nextEvent = 0
-  #isTurnScheduled = false
+  readonly #holders = { process: new Set<object>(), connection: new Set<object>() }
+  #keepAlive: NodeJS.Timeout | undefined
   #isTraced = false
   #lastCall = 0
   #isReleased = false
 
   constructor(options: NativeOptions) {
-    this.native = new (addon().NativeConnection)(toJson(options), () => this.#scheduleTurn())
+    this.native = detached(() => new (addon().NativeConnection)(toJson(options), wakerOf(new WeakRef(this.events))))
     this.logFields = { client: options.name }
     this.followSubscribers()
   }
@@ -46,10 +57,35 @@ export class Bridge {
   }
 
   async call<Name extends keyof Calls>(name: Name, request: Calls[Name]['request']): Promise<Calls[Name]['answer']> {
+    return this.#start(name, request).answer
+  }
+
+  /**
+   * Like `call`, but when the wait ends, the call is dropped where it stands. If it had succeeded by then, its answer
+   * goes to `undo`.
+   */
+  async callWithin<Name extends keyof Calls>(
+    name: Name,
+    request: Calls[Name]['request'],
+    { wait, timedOut }: { wait: WaitOptions; timedOut: () => Error },
+    undo: (answer: Calls[Name]['answer']) => void,
+  ): Promise<Calls[Name]['answer']> {
+    wait.signal?.throwIfAborted()
+    const { id, answer } = this.#start(name, request)
+    await within(answer, wait, timedOut).catch((error) => {
+      this.query('CancelCall', { call: id })
+      answer.then(undo, () => {})
+      throw error
+    })
+    return answer
+  }
+
+  #start<Name extends keyof Calls>(name: Name, request: Calls[Name]['request']) {
     if (this.#isReleased) throw closedClient()
     const id = ++this.#lastCall
     this.native.call(id, name, toJson(request))
-    return unwrap(await this.holdUntil(new Promise<Answer>((resolve) => this.#calls.set(id, resolve))))
+    const answered = this.holdUntil(new Promise<Answer>((resolve) => this.#calls.set(id, resolve)))
+    return { id, answer: answered.then(unwrap<Calls[Name]['answer']>) }
   }
 
   listen(channel: number, listener: Listener): void {
@@ -63,47 +99,36 @@ export class Bridge {
     this.native.traceRequests(this.#isTraced)
   }
 
-  /** The process stays alive while any holder has work pending. */
-  hold(holder: object, isPending: boolean): void {
-    if (isPending) this.#holders.add(holder)
-    else this.#holders.delete(holder)
-    if (this.#holders.size > 0) this.#keepAlive.ref()
+  /** A timer runs while any holder has work pending. Its callback holds the bridge, and its handle the process. */
+  hold(holder: object, hold: Hold): void {
+    const { process, connection } = this.#holders
+    if (hold === 'process') process.add(holder)
+    else process.delete(holder)
+    if (hold === 'connection') connection.add(holder)
+    else connection.delete(holder)
+    if (process.size + connection.size === 0 || this.#isReleased) {
+      clearInterval(this.#keepAlive)
+      this.#keepAlive = undefined
+      return
+    }
+    this.#keepAlive ??= detached(this.#startKeepAlive)
+    if (process.size > 0) this.#keepAlive.ref()
     else this.#keepAlive.unref()
   }
 
+  readonly #startKeepAlive = () => setInterval(() => this, 2 ** 30)
+
   holdUntil<T>(waiting: Promise<T>): Promise<T> {
-    this.hold(waiting, true)
-    return waiting.finally(() => this.hold(waiting, false))
+    this.hold(waiting, 'process')
+    return waiting.finally(() => this.hold(waiting, 'nothing'))
   }
 
-  // Node would run the callback again and again, ahead of timers and I/O, for as long as events kept coming.
-  #scheduleTurn(): void {
-    if (this.#isTurnScheduled) return
-    this.#isTurnScheduled = true
-    setImmediate(() => {
-      this.#isTurnScheduled = false
-      this.drain(ROWS_PER_TURN)
-    })
-  }
-
-  /** Dispatches events until they have settled `maxRows` rows. The rest wait for the next turn of the event loop. */
-  drain(maxRows = Infinity): void {
-    this.followSubscribers()
-    this.#events = this.#events.slice(this.#nextEvent).concat(this.native.takeEvents())
-    this.#nextEvent = 0
-    for (let rows = 0; rows < maxRows && this.#nextEvent < this.#events.length; ) {
-      rows += this.#dispatch(JSON.parse(this.#events[this.#nextEvent++] as string))
-    }
-    if (this.#nextEvent < this.#events.length) this.#scheduleTurn()
-    this.afterEvents.check()
-  }
-
-  #dispatch(event: NativeEvent): number {
+  #dispatch(event: NativeEvent): Slices | undefined {
     if (event.type === 'adopted') this.on.adopted?.(event)
     if ('channel' in event) {
       const listener = this.#channels.get(event.channel)
       if (event.type === 'stopped') this.#channels.delete(event.channel)
-      return listener?.(event) ?? 0
+      return listener?.(event)
     }
     if (event.type === 'lost') this.on.lost?.(event)
     if (event.type === 'upload') this.on.upload?.(event)
@@ -114,17 +139,16 @@ export class Bridge {
       this.#calls.get(event.call)?.(event.answer)
       this.#calls.delete(event.call)
     }
-    return 0
   }
 
   /** Ends every task in Rust. Channels must have stopped first, so that their rows have been reported. */
   release(): void {
     this.#isReleased = true
     this.native.release()
-    this.drain()
+    this.events.drain()
     for (const answer of this.#calls.values()) answer({ error: CLOSED })
     this.#calls.clear()
-    clearInterval(this.#keepAlive)
+    this.hold(this, 'nothing')
   }
 }
 

@@ -19,7 +19,7 @@ export type NetworkEnvironment = { userAgent: string, caFiles: Array<string>, ht
 export type Outcome = "not-stored" | "unknown" | "spooled";
 export type Problem = { table: string | null, errorCode: ErrorCode, message: string, sinceMs: number, };
 export type ProfileSource = { profilePath: string | null, discovery: Discovery | null, properties: Record<string, unknown>, workingDir: string, };
-export type Progress = { written: number, accepted: number, settled: number, hasBacklog: boolean, flushes: number, committedOffset: string | null, lastPollError: string | null, };
+export type Progress = { written: number, accepted: number, settled: number, hasBacklog: boolean, flushes: number, committedOffset: string | null, lastPollError: string | null, isRecovering: boolean, };
 export type RowsReport = { start: number, end: number, isAdopted: boolean, requestId: string, retryCount: number, error: ErrorData | null, bodyId: number | null, };
 export type SpoolFinding = { "type": "batch", destination: string, rows: number, bytes: number, appendedMs: number, text: string | null, } | { "type": "damage", file: string, rows: number, } | { "type": "setAside", file: string, } | { "type": "deadLetters", file: string, bytes: number, } | { "type": "unreadable", file: string, message: string, };
 export type SpoolOptions = { dir: string, maxBytes: number, };
@@ -30,12 +30,12 @@ export type Tuning = { compression: Compression, maxInFlightRequests: number, ma
 export type UploadCall = { "method": "put", "path": string } | { "method": "remove", "path": string };
 export interface Calls {
   StartFiles: { request: { target: Target, dir: string, csvColumns: Array<string> | null, maxRows: number, maxFileBytes: number, }, answer: ChannelInfo }
-  OpenNamed: { request: { table: number, name: string, offsetToken: string | null, }, answer: [ChannelInfo, StatusData] }
+  OpenNamed: { request: { table: number, name: string, offsetToken: string | null, takesOver: boolean, }, answer: [ChannelInfo, StatusData] }
   DropNamed: { request: { table: number, name: string, }, answer: null }
   SignIn: { request: { isOptional: boolean, }, answer: null }
   FetchBinaryFormat: { request: { table: number, }, answer: null }
   GetElasticStatus: { request: { table: number, }, answer: StatusData }
-  GetStatuses: { request: { table: number, names: Array<string>, }, answer: Array<[string, StatusData]> }
+  GetStatuses: { request: { table: number, names: Array<string>, open: Array<string>, }, answer: Array<[string, StatusData]> }
   Adopt: { request: Record<symbol, never>, answer: null }
   CloseSpool: { request: Record<symbol, never>, answer: null }
   SqlApi: { request: { path: string, body: JsonValue | null, }, answer: [number, JsonValue] }
@@ -46,6 +46,7 @@ export interface Queries {
   GetStats: { request: Record<symbol, never>, answer: Stats }
   GetHealth: { request: Record<symbol, never>, answer: Array<Problem> }
   ExplainRefusal: { request: { channel: number, bytes: number, }, answer: ErrorData }
+  CancelCall: { request: { call: number, }, answer: null }
   StopChannel: { request: { channel: number, code: ErrorCode, message: string, }, answer: null }
   TakeFailedRows: { request: { bodyId: number, isWanted: boolean, }, answer: string | null }
   StartClickHouse: { request: { config: ClickHouseConfig, }, answer: ChannelInfo }

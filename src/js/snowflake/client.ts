@@ -47,7 +47,8 @@ export class StreamingIngestClient extends ChannelOwner {
   /**
    * Opens a Named channel, creating it if need be, and takes it from any other writer.
    * A name that is open on this client rejects with `ChannelAlreadyExists`, unless that channel has failed.
-   * It waits up to two minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+   * It waits up to two minutes for an earlier writer's rows to commit, unless `takeOver` is set.
+   * Resume from the offset in `status`.
    */
   async openChannel<Row extends object = object>(options: OpenChannelOptions): Promise<OpenChannelResult<Row>> {
     this.#core.checkOpen()

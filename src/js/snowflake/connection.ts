@@ -83,7 +83,7 @@ export class Connection extends ChannelOwner {
       bridge.release()
       throw error
     }
-    bridge.drain()
+    bridge.events.drain()
     void serveMetricsIfEnabled()
   }
 
@@ -103,7 +103,7 @@ export class Connection extends ChannelOwner {
 
   /**
    * Opens a Named channel of a table, creating it if need be, and takes it from any other writer. It waits up to two
-   * minutes for an earlier writer's rows to commit. Resume from the offset in `status`.
+   * minutes for an earlier writer's rows to commit, unless `takeOver` is set. Resume from the offset in `status`.
    */
   async openChannel<Row extends object = object>(
     table: string,

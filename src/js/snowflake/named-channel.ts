@@ -1,10 +1,11 @@
 import { type CloseOptions, readClose } from '../channel/close'
-import { readRows } from '../channel/delivery'
+import { manyRows, oneJson, oneRow, readRows } from '../channel/delivery'
 import { newPromise, takeResolve } from '../channel/ledger'
+import { readHandler } from '../channel/tracker'
 import type { BinaryInputFormat } from '../encode/special'
 import { failure, kindOf, refusal } from '../errors'
 import { readWait, type Wait } from '../wait'
-import type { NamedDelivery } from './named-delivery'
+import type { ChannelErrorDetail, CommitDetail, NamedDelivery } from './named-delivery'
 import type { ChannelStatus } from './status'
 import type { Table } from './table'
 
@@ -74,7 +75,7 @@ export class StreamingIngestChannel<Row extends object = object> {
    */
   appendRow(row: Row, offsetToken?: string | null): Promise<void> {
     const offset = readOffset('offsetToken', offsetToken)
-    this.#delivery.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, undefined)
+    this.#delivery.appendWithOffsets({ encode: oneRow, input: row, start: offset, end: offset }, undefined)
     return Promise.resolve()
   }
 
@@ -82,8 +83,17 @@ export class StreamingIngestChannel<Row extends object = object> {
   appendRows(rows: readonly Row[], startOffsetToken?: string | null, endOffsetToken?: string | null): Promise<void> {
     const start = readOffset('startOffsetToken', startOffsetToken)
     const end = readOffset('endOffsetToken', endOffsetToken)
-    this.#delivery.appendWithOffsets({ rows: readRows(rows), isSingle: false, start, end }, undefined)
+    this.#delivery.appendWithOffsets({ encode: manyRows, input: readRows(rows), start, end }, undefined)
     return Promise.resolve()
+  }
+
+  /**
+   * Like `appendRow`, for one object that is already JSON, and with no promise. It is checked and put on one line, and
+   * its digits are kept.
+   */
+  appendJson(json: string | Uint8Array, offsetToken?: string | null): void {
+    const offset = readOffset('offsetToken', offsetToken)
+    this.#delivery.appendWithOffsets({ encode: oneJson, input: json, start: offset, end: offset }, undefined)
   }
 
   /**
@@ -94,8 +104,24 @@ export class StreamingIngestChannel<Row extends object = object> {
     const offset = readOffset('offsetToken', offsetToken)
     if (offset === undefined) throw refusal('InvalidArgument', 'appendRowWithWait needs an offsetToken to wait for.')
     const promise = newPromise()
-    this.#delivery.appendWithOffsets({ rows: [row], isSingle: true, start: offset, end: offset }, takeResolve())
+    this.#delivery.appendWithOffsets({ encode: oneRow, input: row, start: offset, end: offset }, takeResolve())
     return promise
+  }
+
+  /**
+   * Called each time that the committed offset moves, which is the moment to tell your source. Offsets commit a batch
+   * at a time, so most are passed over. A handler that throws is logged.
+   */
+  setCommitHandler(handler: ((detail: CommitDetail) => void) | null): void {
+    this.#delivery.onCommit = readHandler(handler)
+  }
+
+  /**
+   * Called once, if the channel fails or is closed before rows without a promise have committed. The failure then counts
+   * as reported. By then the channel is closed, so the handler may open it again. A recovery is not a failure.
+   */
+  setErrorHandler(handler: ((detail: ChannelErrorDetail) => void) | null): void {
+    this.#delivery.onError = readHandler(handler)
   }
 
   /** Sends what has gathered as soon as the channel's pace allows. */
@@ -123,8 +149,8 @@ export class StreamingIngestChannel<Row extends object = object> {
   }
 
   /**
-   * Resolves once a good part of the buffer is free, and enough for the last refused append.
-   * Call it after `ReceiverSaturated`. A timeout rejects with that same code.
+   * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
+   * refused one. Callers are served in turn, and each one's room is kept for 250 ms. A timeout rejects with `ReceiverSaturated`.
    */
   async waitForCapacity(wait?: Wait): Promise<void> {
     await this.#delivery.waitForCapacity(readWait(wait))
@@ -135,7 +161,10 @@ export class StreamingIngestChannel<Row extends object = object> {
     return (await this.getChannelStatus()).latestCommittedOffsetToken
   }
 
-  /** Asks Snowflake. A failed channel rejects, though the client's `getChannelStatuses` still answers for its name. */
+  /**
+   * Asks Snowflake. A channel that is recovering by itself shows as healthy. A failed one rejects, though the client's
+   * `getChannelStatuses` still answers for its name.
+   */
   async getChannelStatus(): Promise<ChannelStatus> {
     this.#delivery.checkOpen()
     return this.#owner.status()

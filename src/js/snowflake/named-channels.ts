@@ -1,6 +1,8 @@
 import { allThenThrow } from '../channel/close'
-import { type ErrorCode, failure, kindOf } from '../errors'
+import { type ErrorCode, failure, kindOf, StreamingIngestError } from '../errors'
+import type { ChannelInfo, StatusData } from '../native/messages'
 import { readName } from '../tuning'
+import { readWait, remaining, within } from '../wait'
 import { readOffset, StreamingIngestChannel } from './named-channel'
 import { NamedDelivery } from './named-delivery'
 import { type ChannelStatus, statusFrom } from './status'
@@ -12,6 +14,18 @@ export interface OpenChannelOptions {
   name: string
   /** Overwrites the committed offset. Leave it out to resume. */
   offsetToken?: string | null
+  /**
+   * Default `false`, which waits up to two minutes for an earlier writer's rows to commit. With `true`, the channel is
+   * taken at once and Snowflake discards those rows. Use it when your source has moved the partition to this process.
+   */
+  takeOver?: boolean
+  /**
+   * Gives up after this many milliseconds, with `HttpRetriesExhaustedError`. By default only `retryTimeoutMs` limits
+   * the open. A request that had already left may still take the channel from its earlier writer.
+   */
+  timeoutMs?: number
+  /** An abort gives up in the same way, and rejects with the signal's reason. */
+  signal?: AbortSignal
 }
 
 /** What `openChannel` gives. */
@@ -21,52 +35,77 @@ export interface OpenChannelResult<Row extends object = object> {
   status: ChannelStatus
 }
 
+interface OpenChannel {
+  readonly delivery: NamedDelivery
+  /** As the service spells it. */
+  readonly reportedName: string
+  lastStatus: ChannelStatus
+}
+
 /** A table's Named channels. */
 export class NamedChannels {
   /** By upper-cased name. */
-  readonly #open = new Map<string, { delivery: NamedDelivery; reportedName: string }>()
+  readonly #open = new Map<string, OpenChannel>()
   /** Opens and drops of one name take turns, or the service might see them in another order. */
   readonly #turns = new Map<string, Promise<unknown>>()
 
   constructor(private readonly table: Table) {}
 
-  open(options: OpenChannelOptions): Promise<OpenChannelResult> {
+  async open(options: OpenChannelOptions): Promise<OpenChannelResult> {
     const name = readChannelName(options?.name, 'ElasticChannelReservedName')
     const offsetToken = readOffset('offsetToken', options.offsetToken) ?? null
-    const [key, { table }] = [name.toUpperCase(), this]
-    return this.#inTurn(key, async () => {
+    const takesOver = options.takeOver ?? false
+    if (typeof takesOver !== 'boolean') throw failure('InvalidArgument', 'takeOver must be true or false.')
+    const wait = readWait(options)
+    const [key, { table }, rest] = [name.toUpperCase(), this, remaining(wait)]
+    const { bridge } = table.core
+    const advice = takesOver ? 'Check the log for retries.' : 'If an earlier writer still has it, pass takeOver: true.'
+    const timedOut = () =>
+      failure('HttpRetriesExhaustedError', `After ${wait.timeoutMs} ms, the channel ${name} is not open. ${advice}`)
+    return this.#inTurn(key, async (earlier) => {
+      await within(earlier, wait, timedOut)
       table.core.checkOpen()
       if (this.#open.get(key)?.delivery.isClosed === false) {
         throw failure('ChannelAlreadyExists', `The channel ${name} is open on this client. Use it, or close it first.`)
       }
-      const [info, data] = await table.core.bridge.call('OpenNamed', { table: table.id, name, offsetToken })
+      const request = { table: table.id, name, offsetToken, takesOver }
+      const stop = ([{ id }]: [ChannelInfo, StatusData]) =>
+        bridge.query('StopChannel', { channel: id, code: 'ClosedChannelError', message: 'The open was given up.' })
+      const [info, data] = await bridge.callWithin('OpenNamed', request, { wait: rest(), timedOut }, stop)
       table.core.checkOpen()
-      const [status, reportedName] = [statusFrom(data), data.channelName ?? name]
-      const settings = {
-        channel: info,
-        binaryFormat: () => table.binaryFormat,
-        logFields: { ...table.logFields, channel: name },
-      }
-      const delivery = new NamedDelivery(table.core, settings, status.latestCommittedOffsetToken)
-      this.#forget(key)
-      this.#open.set(key, { delivery, reportedName })
-      table.core.deliveries.add(delivery)
-      const channel = new StreamingIngestChannel(name, table, delivery, {
-        status: () => this.#status(reportedName),
-        release: (closed, drop) => {
-          const forgotten = closed.finally(() => this.#open.get(key)?.delivery === delivery && this.#forget(key))
-          const dropIfAsked = () => (drop && !delivery.hasFailed ? this.#dropNow(name) : undefined)
-          return allThenThrow([forgotten, this.#inTurn(key, () => forgotten.then(dropIfAsked))])
-        },
-      })
-      return { channel, status }
+      return this.#register(name, info, data)
     })
+  }
+
+  #register(name: string, info: ChannelInfo, data: StatusData): OpenChannelResult {
+    const [key, { table }, status] = [name.toUpperCase(), this, statusFrom(data)]
+    const settings = {
+      channel: info,
+      binaryFormat: () => table.binaryFormat,
+      logFields: { ...table.logFields, channel: name },
+      share: this,
+    }
+    const delivery = new NamedDelivery(table.core, settings, status.latestCommittedOffsetToken)
+    const open = { delivery, reportedName: data.channelName ?? name, lastStatus: { ...status } }
+    this.#forget(key)
+    this.#open.set(key, open)
+    table.core.deliveries.add(delivery)
+    const channel = new StreamingIngestChannel(name, table, delivery, {
+      status: () => this.#status(open.reportedName),
+      release: (closed, drop) => {
+        const forgotten = closed.finally(() => this.#open.get(key) === open && this.#forget(key))
+        const dropIfAsked = () => (drop && !delivery.hasFailed ? this.#dropNow(name) : undefined)
+        return allThenThrow([forgotten, this.#inTurn(key, (earlier) => earlier.then(() => forgotten).then(dropIfAsked))])
+      },
+    })
+    return { channel, status }
   }
 
   drop(given: string): Promise<void> {
     const name = readChannelName(given, 'CannotDropElasticChannel')
     const key = name.toUpperCase()
-    return this.#inTurn(key, async () => {
+    return this.#inTurn(key, async (earlier) => {
+      await earlier
       // This client's own writer stops first, so that it does not reopen the channel.
       await this.#open.get(key)?.delivery.stop('ClosedChannelError', 'The channel was dropped. Open it again.')
       this.#forget(key)
@@ -104,15 +143,32 @@ export class NamedChannels {
     throw failure('ChannelNotFound', `Snowflake has no channel ${reportedName}. It may have been dropped.`)
   }
 
-  async #fetch(names: string[]): Promise<Map<string, ChannelStatus>> {
-    const found = await this.table.core.bridge.call('GetStatuses', { table: this.table.id, names: [...new Set(names)] })
-    return new Map(found.map(([name, status]) => [name, statusFrom(status)]))
+  async #fetch(given: string[]): Promise<Map<string, ChannelStatus>> {
+    const names = [...new Set(given)]
+    const own = names.flatMap((name) => this.#open.get(name.toUpperCase()) ?? []).filter((it) => !it.delivery.isClosed)
+    const request = { table: this.table.id, names, open: own.map(({ reportedName }) => reportedName) }
+    try {
+      const answer = await this.table.core.bridge.call('GetStatuses', request)
+      const found = new Map(answer.map(([name, status]) => [name, statusFrom(status)]))
+      for (const open of own) open.lastStatus = { ...(found.get(open.reportedName) ?? open.lastStatus) }
+      return found
+    } catch (error) {
+      // A failover outlasts the patience of a status call, and the channels are riding it out.
+      const isOutage = error instanceof StreamingIngestError && error.errorCode === 'HttpRetriesExhaustedError'
+      if (!isOutage || own.length < names.length || !own.every(({ delivery }) => delivery.isRecovering)) throw error
+      const lastKnown = ({ lastStatus, delivery }: OpenChannel) => ({
+        ...lastStatus,
+        latestCommittedOffsetToken: delivery.committedOffset,
+      })
+      return new Map(own.map((open) => [open.reportedName, lastKnown(open)]))
+    }
   }
 
-  #inTurn<T>(key: string, start: () => Promise<T>): Promise<T> {
-    const result = (this.#turns.get(key) ?? Promise.resolve()).then(start)
-    const ended = () => this.#turns.get(key) === turn && this.#turns.delete(key)
-    const turn: Promise<unknown> = result.then(ended, ended)
+  /** `work` waits for the earlier turns itself, so that it can give up. Its own turn does not end before theirs. */
+  #inTurn<T>(key: string, work: (earlier: Promise<unknown>) => Promise<T>): Promise<T> {
+    const earlier = this.#turns.get(key) ?? Promise.resolve()
+    const result = work(earlier)
+    const turn: Promise<unknown> = Promise.allSettled([earlier, result]).then(() => this.#turns.get(key) === turn && this.#turns.delete(key))
     this.#turns.set(key, turn)
     return result
   }

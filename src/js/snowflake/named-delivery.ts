@@ -2,43 +2,54 @@ import { types } from 'node:util'
 import { type Encode, manyRows } from '../channel/delivery'
 import type { Resolve } from '../channel/ledger'
 import { type DeliveryOptions, type DeliveryOwner, NativeDelivery } from '../channel/native-delivery'
-import { type ErrorCode, failure, failureFrom, refusal, type StreamingIngestError } from '../errors'
+import type { ChunkWriter } from '../encode/writer'
+import { type ErrorCode, type ErrorData, failure, failureFrom, refusal, type StreamingIngestError } from '../errors'
 import type { ChannelEvent } from '../native/bridge'
+import type { Slices } from '../native/event-queue'
 import type { WaitOptions } from '../wait'
+import { UncommittedOffsets } from './uncommitted-offsets'
 
-export interface NamedAppend {
-  rows: readonly unknown[]
-  /** Whether the caller gave one row rather than an array, for messages. */
-  isSingle: boolean
+/** What a Named channel's commit handler is given. */
+export interface CommitDetail {
+  /** Every row up to the one with this offset is in the table. */
+  offsetToken: string
+}
+
+/** What a Named channel's error handler is given. */
+export interface ChannelErrorDetail {
+  /** Why the channel ended. */
+  error: StreamingIngestError
+  /** The last offset known to be committed, or `null`. Later ones may be too, so resume from the next open's status. */
+  lastCommittedOffsetToken: string | null
+}
+
+export interface NamedAppend<T> {
+  encode: Encode<T>
+  input: T
   start: string | undefined
   end: string | undefined
 }
 
-const withOffsets: Encode<NamedAppend> = (writer, { rows, isSingle, start, end }, maxBytes) => {
-  if (isSingle) writer.writeRow(rows[0])
-  else manyRows(writer, rows, maxBytes)
-  if (!isSingle && writer.appendBytes <= maxBytes && writer.appendExceedsRowLimit) {
+function withOffsets<T>(writer: ChunkWriter, { encode, input, start, end }: NamedAppend<T>, maxBytes: number): number {
+  const rows = encode(writer, input, maxBytes)
+  if (encode === manyRows && writer.appendBytes <= maxBytes && writer.appendExceedsRowLimit) {
     throw refusal('InvalidArgument', 'These rows pass 15 MiB, and one append travels as one request. Append fewer.')
   }
   writer.endAppend(start, end)
-  return rows.length
+  return rows
 }
 
-/** A channel whose rows are settled by their commit, and whose tokens are their offsets. */
+/** A channel whose rows are settled by their commit. */
 export class NamedDelivery extends NativeDelivery {
-  /** How many uncommitted appends end with each offset. */
-  readonly #uncommitted = new Map<unknown, number>()
+  onCommit: ((detail: CommitDetail) => unknown) | undefined
+  onError: ((detail: ChannelErrorDetail) => unknown) | undefined
+  readonly #uncommitted = new UncommittedOffsets()
+  /** The handler that is to hear of the rows that have failed, once the channel has stopped. */
+  #heardBy: { handler: NamedDelivery['onError']; error: StreamingIngestError } | undefined
 
   constructor(owner: DeliveryOwner, options: DeliveryOptions, committedOffset: string | null) {
     super(owner, options, false)
     this.progress.committedOffset = committedOffset
-    this.tracker.onSuccess = ({ appendTokens }) => {
-      for (const offset of appendTokens) {
-        const appends = (this.#uncommitted.get(offset) ?? 0) - 1
-        if (appends > 0) this.#uncommitted.set(offset, appends)
-        else this.#uncommitted.delete(offset)
-      }
-    }
   }
 
   /** A channel that failed may belong to another writer by now. */
@@ -46,17 +57,29 @@ export class NamedDelivery extends NativeDelivery {
     return this.stoppedBy?.code.startsWith('Closed') === false
   }
 
-  appendWithOffsets(append: NamedAppend, resolve: Resolve | undefined): void {
+  get isRecovering(): boolean {
+    return this.progress.isRecovering && !this.isClosed
+  }
+
+  get committedOffset(): string | null {
+    return this.progress.committedOffset
+  }
+
+  override get busyFromRow(): number {
+    return this.progress.accepted
+  }
+
+  appendWithOffsets<T>(append: NamedAppend<T>, resolve: Resolve | undefined): void {
     const { end } = append
     this.checkOpen('not-stored')
-    if (resolve && (this.#uncommitted.has(end) || end === this.progress.committedOffset)) {
+    if (resolve && (end === this.progress.committedOffset || this.#uncommitted.has(end as string))) {
       throw refusal(
         'InvalidArgument',
         'offsetToken is in use already, so its commit would prove nothing. Use a new one.',
       )
     }
-    this.append(withOffsets, append, resolve, end, 'settled')
-    if (end !== undefined) this.#uncommitted.set(end, (this.#uncommitted.get(end) ?? 0) + 1)
+    this.append(withOffsets, append, resolve, undefined, 'settled')
+    if (end !== undefined) this.#uncommitted.add(end, this.tracker.nextRow)
   }
 
   waitForAcceptance(wait: WaitOptions): Promise<void> {
@@ -104,12 +127,27 @@ export class NamedDelivery extends NativeDelivery {
     return error
   }
 
-  protected override onEvent(event: ChannelEvent): number {
-    if (event.type === 'stopped') {
-      // Programs written for Snowflake's SDK reopen on this code, whatever the cause was.
-      this.closedBy ??= { ...event.error, code: 'InvalidChannelError' }
-      this.#uncommitted.clear()
-    }
-    return super.onEvent(event)
+  protected override reportUnhandled(error: StreamingIngestError, rows: number): void {
+    if (this.onError) this.#heardBy ??= { handler: this.onError, error }
+    else super.reportUnhandled(error, rows)
+  }
+
+  protected override *onEvent(event: ChannelEvent): Slices {
+    const { committedOffset: before, settled } = this.progress
+    // One failed batch fails the channel, and whoever hears of it may open the channel again at once.
+    const reason = event.type === 'stopped' ? event.error : event.type === 'report' ? event.report.error : null
+    // Programs written for Snowflake's SDK reopen on this code, whatever the cause was.
+    if (reason) this.refuseAppends({ ...reason, code: 'InvalidChannelError' })
+    yield* super.onEvent(event)
+    const offsetToken = this.progress.committedOffset
+    if (this.progress.settled > settled) this.#uncommitted.commitBefore(this.progress.settled)
+    if (offsetToken !== before && offsetToken !== null) this.tracker.callHandler('commit', this.onCommit, { offsetToken })
+    if (event.type === 'stopped') this.#onStopped(event.error)
+  }
+
+  #onStopped(reason: ErrorData): void {
+    this.#uncommitted.commitBefore(Infinity)
+    const { handler, error } = this.#heardBy ?? { handler: this.onError, error: this.hasFailed && failureFrom(reason) }
+    if (error) this.tracker.callHandler('error', handler, { error, lastCommittedOffsetToken: this.committedOffset })
   }
 }

@@ -4,12 +4,13 @@ mod errors;
 
 use std::collections::BTreeMap;
 
-use reqwest::Method;
-use reqwest::header::{CONTENT_ENCODING, HeaderValue};
+use http::Method;
+use http::header::{CONTENT_ENCODING, HeaderValue};
 use serde::Deserialize;
 use url::Url;
 
 use super::Sink;
+use crate::net::request::Request;
 use crate::core::error::Error;
 use crate::core::fault::AttemptId;
 use crate::core::fault::Fault;
@@ -90,7 +91,7 @@ impl Sink for ClickHouse {
             body.compression.content_encoding().map(|name| (CONTENT_ENCODING.as_str(), HeaderValue::from_static(name))),
         );
         let request =
-            headers.fold(self.http.request(Method::POST, url), |request, (name, value)| request.header(name, value));
+            headers.fold(Request::new(Method::POST, url), |request, (name, value)| request.header(name, value));
         let result = self.http.exchange(request.body(body.bytes), "Check the url.").await;
         result.and_then(|answer| errors::check(&answer, &self.table)).map_err(|fault| fault.of_request(id))
     }

@@ -9,3 +9,4 @@ pub mod machine;
 pub mod pacer;
 pub mod poller;
 pub mod protocol;
+pub mod silence;

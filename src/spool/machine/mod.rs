@@ -110,6 +110,8 @@ struct Stored {
 struct Part {
     key: BatchKey,
     rows: Range<u64>,
+    /// The mean of its batch.
+    row_bytes: usize,
     id: AttemptId,
     maybe_stored: bool,
 }
@@ -130,6 +132,11 @@ enum Fate {
 }
 
 impl Part {
+    fn whole(batch: &StoredBatch, id: AttemptId, maybe_stored: bool) -> Self {
+        let row_bytes = batch.text_bytes / batch.rows.max(1) as usize;
+        Self { key: batch.key, rows: 0..batch.rows, row_bytes, id, maybe_stored }
+    }
+
     fn of(&self, rows: Range<u64>) -> Self {
         let id = part_id(self.id, self.maybe_stored, rows.start - self.rows.start..rows.end - self.rows.start);
         Self { rows, id, ..*self }
@@ -147,6 +154,10 @@ impl Sendable for Part {
 
     fn is_divisible(&self) -> bool {
         self.row_count() > 1
+    }
+
+    fn text_bytes(&self) -> usize {
+        self.row_count() as usize * self.row_bytes
     }
 }
 
@@ -227,7 +238,7 @@ impl Machine for Spooled {
 
     fn handle(&mut self, now: Instant, input: Input<Reply>) {
         match input {
-            Input::Rows(rows) => self.receive(now, rows),
+            Input::Rows(rows, since) => self.receive(since, rows),
             Input::EndOfTurn => self.write_is_due |= matches!(self.storage, Storage::Log { .. }),
             Input::Flush => self.flush(now),
             Input::Packed(records) => {
@@ -260,6 +271,9 @@ impl Machine for Spooled {
 
     fn poll(&mut self, now: Instant, has_socket: bool) -> Option<Action<Request>> {
         self.cut_records(now);
+        while let Some(part) = self.sender.take_too_large() {
+            self.split(now, &part);
+        }
         if let Some(action) = self.actions.pop_front() {
             return Some(action);
         }

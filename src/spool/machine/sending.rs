@@ -16,7 +16,7 @@ impl Spooled {
         // An earlier owner may have sent an adopted batch.
         let maybe_stored = first_row.is_none();
         let id = AttemptId { request_id: batch.request_id, retry_count: maybe_stored.into() };
-        self.sender.push(now, Part { key, rows: 0..batch.rows, id, maybe_stored });
+        self.sender.push(now, Part::whole(batch, id, maybe_stored));
     }
 
     pub(super) fn open_since(&self) -> Option<Instant> {
@@ -55,11 +55,7 @@ impl Spooled {
         match self.sender.conclude(now, ticket, result) {
             Some(Decision::Delivered(part)) => self.end(now, part, Fate::Delivered),
             Some(Decision::Failed(part, error)) => self.end(now, part, Fate::Refused(error)),
-            Some(Decision::Split(part)) => {
-                let middle = part.rows.start + part.row_count() / 2;
-                self.sender.push_first(now, part.of(middle..part.rows.end));
-                self.sender.push_first(now, part.of(part.rows.start..middle));
-            }
+            Some(Decision::Split(part)) => self.split(now, &part),
             Some(Decision::Retrying(&Part { key, id, .. }, pause)) => {
                 if let (Some(error), Storage::Files) = (&pause.stall, &self.storage) {
                     let stalled: Vec<_> =
@@ -72,10 +68,16 @@ impl Spooled {
         }
     }
 
+    pub(super) fn split(&mut self, now: Instant, part: &Part) {
+        let middle = part.rows.start + part.row_count() / 2;
+        self.sender.push_first(now, part.of(middle..part.rows.end));
+        self.sender.push_first(now, part.of(part.rows.start..middle));
+    }
+
     fn defer(&mut self, key: BatchKey, id: AttemptId, error: &Error) {
         if self.deferred.insert(key) {
             self.backlog.remove(&key);
-            let whole = Part { key, rows: 0..self.batches[&key].batch.rows, id, maybe_stored: true };
+            let whole = Part::whole(&self.batches[&key].batch, id, true);
             self.report(&whole, Verdict::Deferred { error: error.clone().of_spooled_rows() });
         }
     }

@@ -25,17 +25,17 @@ impl Spooled {
         }
     }
 
-    pub(super) fn receive(&mut self, now: Instant, rows: Rows) {
+    pub(super) fn receive(&mut self, since: Instant, rows: Rows) {
         self.received_before = rows.range.end;
         let Storage::Log { record_bytes, .. } = self.storage else {
-            return self.batcher.push(now, rows, self.settings.fill);
+            return self.batcher.push(since, rows, self.settings.fill);
         };
         let is_divided = rows.text.len() > record_bytes;
         if is_divided {
             self.batcher.cut();
             self.divided.push_back(rows.range.clone());
         }
-        self.batcher.push(now, rows, Fill::bytes(record_bytes));
+        self.batcher.push(since, rows, Fill::bytes(record_bytes));
         if is_divided {
             self.batcher.cut();
         }

@@ -2,7 +2,7 @@
 
 use super::service::{Health, Service};
 use crate::sim::Sim;
-use crate::workload::{MAX_CALL_BYTES, OffsetStyle, Workload};
+use crate::workload::{OffsetStyle, Workload};
 
 const REOPEN_CODES: [&str; 4] = [
     "ERR_CHANNEL_MUST_BE_REOPENED",
@@ -31,7 +31,7 @@ pub fn start(sim: &mut Sim, service: &mut Service, workload: &Workload) -> u32 {
             service.lose_uncommitted(sim, "silent loss");
             service.fall_ill(Health::Swallowing);
         }
-        12..=19 => service.max_body_bytes = sim.rng.usize(MAX_CALL_BYTES..3 * MAX_CALL_BYTES),
+        12..=19 => service.max_body_bytes = workload.tight_limit(sim),
         20..=22 => {
             let opens = sim.rng.u32(1..=4);
             service.unhealthy_opens = opens;

@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use snowfeed::core::error::{Error, ErrorCode};
 use snowfeed::core::fault::Fault;
+use snowfeed::pipeline::compress::Body;
 use snowfeed::pipeline::machine::{Progress, Report, Verdict};
 use snowfeed::sinks::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
 use snowfeed::sinks::named::poller::POLL_INTERVAL;
-use snowfeed::sinks::named::protocol::{Reply, Request};
+use snowfeed::sinks::named::protocol::{Append, Reply, Request};
 use snowfeed::snowflake::errors::Endpoint;
 
 use self::service::{FENCING_CODES, Health, Service};
 use crate::harness::{self, Trip, World, is_not_stored};
-use crate::scenario::{MAX_FILL_BYTES, Scenario};
+use crate::scenario::{MAX_FILL_BYTES, PATIENT, Scenario};
 use crate::sim::Sim;
 use crate::workload::{OffsetStyle, rows_in};
 
@@ -38,6 +39,10 @@ pub const MUST_OCCUR: &[&str] = &[
     "rival with no rows",
     "rival with our offsets",
     "silent loss",
+    "slow commits",
+    "slow commits waited out with no fault",
+    "slow commits outlasted a reopen",
+    "probe",
     "stale poll",
     "unhealthy open",
     "ended: ambiguous offset",
@@ -48,13 +53,16 @@ pub const MUST_OCCUR: &[&str] = &[
     "ended: too many reopens",
 ];
 
+const SDK_PATIENCE: Duration = Duration::from_secs(120);
 const MAX_BATCH_BYTES: usize = 15_000_000;
 
 pub fn run(sim: &mut Sim) {
     use OffsetStyle::*;
     let style = if sim.one_in(3) { sim.pick(&[Absent, SometimesAbsent, Repeated, Recycled]) } else { Unique };
-    let inflation = if sim.one_in(5) { MAX_BATCH_BYTES / MAX_FILL_BYTES } else { 1 };
-    let scenario = Scenario { inflation, ..Scenario::new(sim, style) };
+    let mut scenario = Scenario::new(sim, style);
+    if !scenario.has_slow_link && sim.one_in(5) {
+        scenario.inflation = MAX_BATCH_BYTES / MAX_FILL_BYTES;
+    }
     let mut service = Service::new(sim);
     // Without a row count, nothing tells an outdated status from the commit of a recycled offset.
     service.counts_rows |= style == Recycled;
@@ -111,6 +119,9 @@ impl NamedWorld<'_> {
             Some("ended: rival's offset")
         } else if is_mismatch && self.scenario.workload.style != OffsetStyle::Unique {
             Some("ended: ambiguous offset")
+        } else if error.message.contains("does not commit them") {
+            let is_cause = sim.saw("slow commits") || sim.saw("silent loss");
+            (is_cause && self.scenario.settings.retry.total < PATIENT).then_some("ended: out of retries")
         } else {
             // The client must have used up its reopens, and the service must have given cause for one more.
             let is_at_bound = self.reopens_since_commit >= MAX_REOPENS_WITHOUT_PROGRESS
@@ -126,6 +137,10 @@ impl World for NamedWorld<'_> {
 
     fn endpoint(request: &Request) -> Endpoint {
         if matches!(request, Request::Poll) { Endpoint::Pipe } else { Endpoint::Named }
+    }
+
+    fn body(request: &Request) -> Option<&Body> {
+        if let Request::Append(append @ Append { rows: 1.., .. }) = request { Some(&append.body) } else { None }
     }
 
     fn fault_reply(request: &Request, fault: Fault) -> Reply {
@@ -161,7 +176,13 @@ impl World for NamedWorld<'_> {
     fn on_request(&mut self, sim: &mut Sim, request: &Request) {
         let is_out = if matches!(request, Request::Poll) { &mut self.is_polling } else { &mut self.is_calling };
         ensure!(!std::mem::replace(is_out, true), "a second request of one kind is in flight");
+        // The service's own clock for the silence starts no later than the client's.
+        let is_early = !sim.has_faults && sim.now < self.service.silent_since + SDK_PATIENCE;
         match request {
+            Request::Append(Append { rows: 0, .. }) => {
+                sim.note("probe");
+                ensure!(!is_early, "a probe was sent with no fault and no long silence");
+            }
             Request::Append(append) => {
                 let (rows, workload) = (rows_in(&append.body), &self.scenario.workload);
                 sim.trace(format_args!("send {rows:?} {:?} with {}", append.offsets.end, append.continuation));
@@ -171,6 +192,7 @@ impl World for NamedWorld<'_> {
             }
             Request::Reopen { .. } => {
                 sim.note("reopen");
+                ensure!(!is_early, "an open was tried with no fault and no long silence");
                 ensure!(!self.heard_of_fencing, "reopened after hearing of another writer");
                 self.reopens_since_commit += 1;
             }
@@ -240,6 +262,10 @@ impl World for NamedWorld<'_> {
             // Rows with no fresh offset are let go once accepted, so the service can still lose them.
             let may_lack_rows = workload.style != OffsetStyle::Unique && sim.saw("rows lost");
             ensure!(landed == workload.row_count() || may_lack_rows, "complete, but only {landed} rows landed");
+            if sim.saw("slow commits") && sim.saw("reopen") {
+                sim.occurred.extend((!sim.has_faults).then_some("slow commits waited out with no fault"));
+                sim.occurred.extend(sim.saw("loss on reopen").then_some("slow commits outlasted a reopen"));
+            }
             let is_replayed = workload.style == OffsetStyle::Unique && sim.saw("rows lost");
             return sim.note(if is_replayed { "ended: complete after a replay" } else { "ended: complete" });
         }

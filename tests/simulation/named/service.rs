@@ -1,7 +1,7 @@
 //! One Named channel as the service keeps it. It shares no logic with the client.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::{Duration, Instant};
 
 use snowfeed::core::fault::Fault;
@@ -57,6 +57,9 @@ pub struct Service {
     last_open_sent_at: Instant,
     uncommitted: VecDeque<Uncommitted>,
     first_commit_at: Instant,
+    commit_ms: RangeInclusive<u64>,
+    /// When it last committed, or else began to hold rows.
+    pub silent_since: Instant,
     status_before_commit: Option<(ChannelStatus, Instant)>,
     stale_polls: u32,
     last_second: VecDeque<(Instant, usize)>,
@@ -65,6 +68,8 @@ pub struct Service {
 impl Service {
     pub fn new(sim: &mut Sim) -> Self {
         let is_new = sim.one_in(2);
+        let slowest_ms = sim.one_in(8).then(|| sim.pick(&[60_000, 180_000, 600_000]));
+        sim.occurred.extend(slowest_ms.map(|_| "slow commits"));
         Self {
             health: Health::Healthy,
             failover_ends: sim.now,
@@ -82,6 +87,8 @@ impl Service {
             last_open_sent_at: sim.now,
             uncommitted: VecDeque::new(),
             first_commit_at: if is_new { sim.after_ms(0..=20_000) } else { sim.now },
+            commit_ms: slowest_ms.map_or(1500..=7000, |ms| ms / 2..=ms),
+            silent_since: sim.now,
             status_before_commit: None,
             stale_polls: 0,
             last_second: VecDeque::new(),
@@ -96,6 +103,10 @@ impl Service {
             ensure!(rows.start == next, "the table is no prefix: rows {rows:?} were committed where {next} was next");
             self.status_before_commit = Some((self.status(), due));
             self.committed_before = rows.end;
+            // The client hears only of a commit that changes the offset.
+            if offset.as_ref().is_some_and(|offset| !self.own_offsets.contains(offset)) {
+                self.silent_since = due;
+            }
             if sim.one_in(20) {
                 sim.note("rejected row");
                 self.rejected_rows += 1;
@@ -142,10 +153,11 @@ impl Service {
             return Err(coded(Endpoint::Named, 409, "ERR_OPEN_CHANNEL_IN_PROGRESS"));
         }
         // The flag is no guarantee: some opens discard uncommitted rows in spite of it.
-        if fail_on_uncommitted_rows && !self.uncommitted.is_empty() && !sim.one_in(4) {
+        if fail_on_uncommitted_rows && !self.uncommitted.is_empty() && !(sim.has_faults && sim.one_in(4)) {
             sim.note("open refused for uncommitted rows");
             return Err(coded(Endpoint::Named, 409, "ERR_CHANNEL_HAS_UNCOMMITTED_DATA"));
         }
+        ensure!(sim.has_faults, "the channel was reopened with no fault");
         if trip.sent_at < self.last_open_sent_at {
             sim.note("an open overtaken by its retry");
         }
@@ -181,11 +193,12 @@ impl Service {
             sim.note("discard on a used token");
             return Ok(self.token(row + 1));
         }
+        ensure!(append.rows > 0, "a probe used up a token");
         self.row_sequencer += 1;
         if self.health == Health::Swallowing {
             sim.note("rows lost");
         } else {
-            let (offset, due) = (append.offsets.end.as_deref().map(Into::into), sim.after_ms(1500..=7000));
+            let (offset, due) = (append.offsets.end.as_deref().map(Into::into), sim.after_ms(self.commit_ms.clone()));
             let due = due.max(self.uncommitted.back().map_or(self.first_commit_at, |last| last.due));
             self.uncommitted.push_back(Uncommitted { rows: rows_in(&append.body), offset, due });
         }

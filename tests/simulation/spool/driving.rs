@@ -53,7 +53,7 @@ impl Cluster<'_> {
         let (range, turn_ends) = (channel.add_chunk(rows.clone()), self.sim.after_ms(0..=2));
         channel.inputs_owed += 1;
         self.schedule(turn_ends, Event::Input(place, Input::EndOfTurn));
-        self.give(place, Input::Rows(Rows { range, text, appends: Vec::new(), charge }));
+        self.give(place, Input::Rows(Rows { range, text, appends: Vec::new(), charge }, self.sim.now));
         if self.sim.one_in(10) {
             self.sim.note("flush");
             self.give(place, Input::Flush);

@@ -46,6 +46,7 @@ impl Setup {
             },
             fill: Fill::bytes(fill_bytes),
             sends_when_idle: !is_exclusive,
+            splits_when_slow: false,
             linger: Duration::from_millis(sim.pick(&[0, 5, 50, 500])),
             max_in_flight: sim.pick(&[1, 2, 4, 8]),
             retry: RetryPolicy {

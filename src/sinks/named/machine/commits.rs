@@ -69,21 +69,13 @@ impl Named {
             self.commits.count_has_drifted = true;
             self.commit_through(now, row, &commit);
         }
-        if self.log.awaits_commit() && self.commits.quiet_since + QUIET_BEFORE_PROBE <= since {
-            self.commits.quiet_since = now;
-            self.commits.quiet_probes += 1;
-            // While polls fail, silence says nothing about the rows.
-            if self.commits.quiet_probes >= PROBES_BEFORE_REOPEN && self.commits.retry.spent().is_zero() {
-                let message = "Snowflake accepted rows but does not commit them. Check that the table still exists.";
-                self.react(&Fault::new(Reaction::Reopen, Error::new(ErrorCode::InvalidChannelError, message)));
-            }
-        }
         while let Some(batch) = self.log.release_unconfirmable() {
             self.report(Report::durable(batch, false));
         }
         if !self.log.awaits_commit() {
             self.last_accepted = None;
-            self.commits.quiet_probes = 0;
+        } else if self.commits.silence.wait_ends() <= since {
+            self.on_long_silence(now);
         }
     }
 
@@ -99,12 +91,11 @@ impl Named {
     pub(super) fn settle(&mut self, now: Instant, committed: Vec<Batch>, row: u64, commit: &Commit) {
         if !committed.is_empty() {
             self.reopens_without_progress = 0;
-            self.commits.quiet_probes = 0;
+            self.commits.silence.end(now);
             self.commits.last_error = None;
         }
         self.commits.rows_by_others = commit.rows_parsed.and_then(|rows| rows.checked_sub(row));
         self.commits.rows_seen = commit.rows_parsed;
-        self.commits.quiet_since = now;
         self.commits.doubted = None;
         committed.into_iter().for_each(|batch| self.report(Report::durable(batch, false)));
     }

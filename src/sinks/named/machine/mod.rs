@@ -10,20 +10,21 @@ use std::time::{Duration, Instant};
 use super::log::{Log, Mismatch, PollMatch};
 use super::pacer::Pacer;
 use super::protocol::{Append, Commit, Opened, Reply, Request};
+use super::silence::Silence;
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{AttemptId, Fault, Reaction};
 use crate::core::retry::Retry;
 use crate::pipeline::batch::{Batch, Job};
-use crate::pipeline::batcher::Batcher;
+use crate::pipeline::batcher::{Batcher, Fill};
+use crate::pipeline::compress::Body;
+use crate::pipeline::congestion::Congestion;
 use crate::pipeline::machine::{Action, Input, Machine, Progress, Report, Settings};
+use crate::pipeline::rows::Offsets;
+use crate::snowflake::errors::holds_uncommitted_rows;
 
 pub const MAX_REOPENS_WITHOUT_PROGRESS: u32 = 6;
-/// Commits take up to 7 s. After this long without one, the channel checks that it still has no rival.
-const QUIET_BEFORE_PROBE: Duration = Duration::from_secs(10);
-/// A new pipe can take 20 s to commit. After this many quiet spells, the rows count as lost.
-const PROBES_BEFORE_REOPEN: u32 = 3;
-/// Uncommitted rows can be replayed, so a recovery waits only this long for them to commit.
-const PATIENCE_WITH_UNCOMMITTED: Duration = Duration::from_secs(10);
+/// While a recovery waits for rows that the service still holds, it asks again this often.
+const BETWEEN_PATIENT_OPENS: Duration = Duration::from_secs(1);
 /// A status can be briefly out of date.
 const FOREIGN_POLLS_BEFORE_FAILING: u32 = 3;
 
@@ -34,9 +35,12 @@ pub struct Named {
     jobs_out: usize,
     log: Log,
     pacer: Pacer,
+    congestion: Congestion,
     /// `None` while the channel must be reopened.
     continuation: Option<String>,
-    last_accepted: Option<Append>,
+    /// The token that the last accepted append used up, and its offsets.
+    last_accepted: Option<(String, Offsets)>,
+    reopening: Reopening,
     call: Call,
     retry: Retry,
     /// For the probe or reopen that is being retried. A batch carries its own.
@@ -60,14 +64,24 @@ enum Call {
         since: Instant,
         append: Append,
     },
-    /// Repeats the last accepted append. The service discards it, unless it answers that another writer took over.
+    /// An append of no rows under a used token. The service discards it, unless it answers that another writer took over.
     Probing {
         since: Instant,
-        text_bytes: usize,
     },
     Reopening {
         since: Instant,
     },
+}
+
+/// What is known of the reopen that is under way.
+#[derive(Default)]
+struct Reopening {
+    /// Only silence has called for it, so the channel may be sound.
+    is_for_silence: bool,
+    /// The token to go on with if the service refuses the open. It is gone once an attempt may have taken effect.
+    continuation: Option<String>,
+    /// When the service first said that it still holds rows.
+    refused_since: Option<Instant>,
 }
 
 /// Following the committed offset.
@@ -76,8 +90,7 @@ struct CommitTracker {
     retry: Retry,
     last_error: Option<String>,
     foreign_polls: u32,
-    quiet_since: Instant,
-    quiet_probes: u32,
+    silence: Silence,
     /// The service's row count, less this channel's own committed rows.
     rows_by_others: Option<u64>,
     /// The service's row count at the last commit that was believed.
@@ -114,8 +127,10 @@ impl Named {
             jobs_out: 0,
             log: Log::new(offset),
             pacer: Pacer::default(),
+            congestion: Congestion::default(),
             continuation: Some(opened.continuation),
             last_accepted: None,
+            reopening: Reopening::default(),
             call: Call::Idle { from: now },
             retry: Retry::default(),
             call_id: AttemptId::first(),
@@ -126,8 +141,7 @@ impl Named {
                 retry: Retry::default(),
                 last_error: None,
                 foreign_polls: 0,
-                quiet_since: now,
-                quiet_probes: 0,
+                silence: Silence::new(now),
                 rows_by_others: rows_parsed,
                 rows_seen: rows_parsed,
                 count_has_drifted: false,
@@ -186,7 +200,9 @@ impl Machine for Named {
 
     fn handle(&mut self, now: Instant, input: Input<Reply>) {
         match input {
-            Input::Rows(rows) => self.batcher.push(now, rows, self.settings.fill),
+            Input::Rows(rows, since) => {
+ self.batcher.push(since, rows, Fill::bytes(self.congestion.fill_bytes(self.settings.fill.bytes)));
+}
             Input::EndOfTurn | Input::Flush => self.open_is_due = self.batcher.open_since().is_some(),
             Input::Packed(batches) => {
                 self.jobs_out -= 1;
@@ -231,6 +247,7 @@ impl Machine for Named {
             settled: self.settled_before,
             committed_offset: self.log.committed().map(str::to_owned),
             last_poll_error: self.commits.last_error.clone(),
+            is_recovering: self.continuation.is_none() && self.stopped.is_none(),
             ..Progress::default()
         }
     }

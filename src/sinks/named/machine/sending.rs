@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// The service passes over a blank line.
+const NO_ROWS: &[u8] = b"\n";
+
 impl Named {
     /// When a call may next carry `text_bytes`. It is `None` while one is in flight.
     fn free_for(&self, text_bytes: usize) -> Option<Instant> {
@@ -22,28 +25,21 @@ impl Named {
             (Call::Idle { from }, None, _) => Some(*from),
             (_, _, Some(batch)) => self.free_for(batch.body.text_len),
             _ => {
-                let last = self.last_accepted.as_ref().filter(|_| self.log.awaits_commit())?;
-                let quiet_ends = self.commits.quiet_since + QUIET_BEFORE_PROBE;
-                Some(self.free_for(last.body.text_len)?.max(self.commits.doubted.as_ref().map_or(quiet_ends, |d| d.1)))
+                self.last_accepted.as_ref().filter(|_| self.log.awaits_commit())?;
+                let doubted_at = self.commits.doubted.as_ref().map(|(_, seen_at)| *seen_at);
+                Some(self.free_for(NO_ROWS.len())?.max(doubted_at.unwrap_or(self.commits.silence.wait_ends())))
             }
         }
     }
 
     pub(super) fn next_call(&mut self, now: Instant) -> Option<Request> {
         self.next_call_at().filter(|at| *at <= now)?;
-        let Some(continuation) = self.continuation.clone() else {
-            self.call = Call::Reopening { since: now };
-            self.next_reopen_is_counted = false;
-            if let Poll::InFlight { predates_reopen, .. } = &mut self.commits.poll {
-                *predates_reopen = true;
-            }
-            let fail_on_uncommitted_rows = self.retry.spent() < PATIENCE_WITH_UNCOMMITTED;
-            return Some(Request::Reopen { id: self.call_id, fail_on_uncommitted_rows });
-        };
+        let Some(continuation) = self.continuation.clone() else { return Some(self.reopen(now)) };
         let Some(batch) = self.log.next_to_send() else {
-            let probe = Append { id: self.call_id, ..self.last_accepted.clone()? };
-            self.call = Call::Probing { since: now, text_bytes: probe.body.text_len };
-            return Some(Request::Append(probe));
+            let ((continuation, offsets), id) = (self.last_accepted.clone()?, self.call_id);
+            let body = Body::compress(NO_ROWS, self.settings.packing.compression);
+            self.call = Call::Probing { since: now };
+            return Some(Request::Append(Append { id, rows: 0, body, continuation, offsets }));
         };
         if let Err(error) = self.settings.packing.check_size(&batch.body) {
             self.fail(error);
@@ -63,34 +59,36 @@ impl Named {
     pub(super) fn on_appended(&mut self, now: Instant, result: Result<String, Fault>) {
         let (since, text_bytes, append) = match std::mem::replace(&mut self.call, Call::Idle { from: now }) {
             Call::Appending { since, append } => (since, append.body.text_len, Some(append)),
-            Call::Probing { since, text_bytes } => (since, text_bytes, None),
+            Call::Probing { since } => (since, NO_ROWS.len(), None),
             _ => unreachable!("an append has one reply"),
         };
         self.pacer.record(since, now, text_bytes);
         match (result, append) {
-            (Ok(next), append) => {
-                if let Some(append) = append {
-                    if !self.log.awaits_commit() {
-                        self.commits.quiet_since = now;
-                    }
-                    self.log.accept_next();
-                    self.last_accepted = Some(append);
-                    self.continuation = self.continuation.take().and(Some(next));
+            (Ok(next), Some(append)) => {
+                if !self.log.awaits_commit() {
+                    self.commits.silence.begin(now);
                 }
-                self.retry = Retry::default();
-                self.call_id = AttemptId::first();
-                self.on_ownership_proven(now, since);
+                self.log.accept_next();
+                self.congestion.succeeded(now - since, self.settings.retry.attempt);
+                self.last_accepted = Some((append.continuation, append.offsets));
+                self.continuation = self.continuation.take().and(Some(next));
             }
-            (Err(fault), Some(_)) => self.on_append_fault(now, since, fault),
-            (Err(fault), None) if fault.reaction == Reaction::Split => self.back_off(now, since, fault.reopening()),
-            (Err(fault), None) => self.back_off(now, since, fault),
+            (Ok(_), None) => {}
+            (Err(fault), Some(_)) => return self.on_append_fault(now, since, fault),
+            // The service may not take an empty append at all, and that says nothing against the channel.
+            (Err(fault), None) if fault.reaction == Reaction::Refused && fault.error.code == ErrorCode::SfApiUserError => {}
+            (Err(fault), None) => return self.back_off(now, since, fault),
         }
+        self.retry = Retry::default();
+        self.call_id = AttemptId::first();
+        self.on_ownership_proven(now, since);
     }
 
     fn on_append_fault(&mut self, now: Instant, since: Instant, fault: Fault) {
         let batch = self.log.next_to_send_mut().expect("the batch in flight stays in the log");
         batch.maybe_stored |= fault.maybe_stored;
         batch.id.count(&fault);
+        self.congestion.failed(&fault, now - since, batch.body.text_len);
         match fault.reaction {
             // If the token was used, the service would answer 200 to the first part and discard it.
             Reaction::Split if batch.is_divisible() && batch.maybe_stored => {

@@ -1,0 +1,74 @@
+import type { KeyCache } from '../encode/keys'
+import type { FormatSource } from '../encode/special'
+import type { ChannelInfo } from '../native/messages'
+import type { Tracker } from './tracker'
+
+/** What the intake needs of a channel. */
+export interface InputOwner {
+  readonly tracker: Tracker
+  /** Rows from this one on are still on their way, so Rust has an event to come and no use for more rows before it. */
+  readonly busyFromRow: number
+  /** Channels with the same one draw on the same share of the budget. */
+  readonly share: object
+  checkOpen(): void
+  onHandOver(): void
+}
+
+/** Room that a wait for capacity has promised to one append. */
+export interface Claim {
+  readonly bytes: number
+  readonly expiresAtMs: number
+}
+
+/** What the intake knows of one channel. */
+export class ChannelInput {
+  /** How many flushes Rust has been given, or will have been once the row that is being written is done. */
+  flushes = 0
+  rowsHandedOver = 0
+  /** The bytes that Rust has set aside for this channel and that no append has used yet. */
+  allowance = 0
+  /** Whether it is handed its rows at the end of this turn. */
+  isDue = false
+
+  // These count the appends since the last hand-over.
+  rows = 0
+  textBytes = 0
+  overheadBytes = 0
+  /** The part of the overhead that stays in memory when the rows go to disk. */
+  listenerBytes = 0
+  largestBytes = 0
+
+  /** The largest of the earlier appends. It fades by an eighth with each hand-over. */
+  #earlierLargestBytes = 0
+  /** The last append that was refused, unless one has got room since. A wait for capacity that starts now waits for it. */
+  wantedBytes = 0
+  /** The oldest is first. */
+  readonly claims: Claim[] = []
+  /** The newest claim, once its caller has been told of it, and until the next append. */
+  unusedClaim: Claim | undefined
+
+  constructor(
+    readonly owner: InputOwner,
+    readonly channel: ChannelInfo,
+    /** Its rows carry this number in the chunk. */
+    readonly slot: number,
+    readonly keys: KeyCache,
+    readonly binaryFormat: FormatSource,
+  ) {}
+
+  /** The largest of its recent appends. It is zero before the first. */
+  get usualBytes(): number {
+    return Math.max(this.largestBytes, this.#earlierLargestBytes)
+  }
+
+  /** After a hand-over. */
+  startOver(): void {
+    this.allowance = 0
+    if (this.rows === 0) return
+    this.rowsHandedOver += this.rows
+    this.#earlierLargestBytes = Math.max(this.largestBytes, Math.floor(this.#earlierLargestBytes * 0.875))
+    this.rows = this.textBytes = this.overheadBytes = this.listenerBytes = this.largestBytes = 0
+    this.keys.countHandOver()
+    this.owner.onHandOver()
+  }
+}

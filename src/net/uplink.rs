@@ -1,0 +1,151 @@
+//! Shares the way out among a connection's requests: when a large one may start, and when one has timed out.
+//!
+//! It reads no clock and no socket. `http` gives it readings, and the simulation does the same from a model of a link.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// A smaller body never waits for its turn, and says nothing about the link's speed.
+pub const LARGE_BYTES: usize = 32 << 10;
+/// A slow link carries the same whether uploads share it or take turns, but in turns the first ones end early.
+const FIRST_WINDOW_BYTES: usize = 1 << 20;
+/// Each request that is answered this soon widens the window by its own size, and an upload that takes longer than
+/// `SLOW` closes it again.
+const FAST: Duration = Duration::from_secs(2);
+const SLOW: Duration = Duration::from_secs(5);
+/// An upload that has stood still for this long is not waiting for the link, so nothing should wait for it.
+const STALLED: Duration = Duration::from_secs(10);
+/// Proxies can take a body at once and pass it on slowly. Timeouts grow until they allow for that, down to this speed.
+const SLOWEST_BYTES_PER_SECOND: f64 = 8000.0;
+const FIRST_READING: Duration = Duration::from_millis(8);
+const READINGS_WHILE_UPLOADING: Duration = Duration::from_millis(250);
+
+/// What a socket says of its uploads.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    /// What the peer has taken since the socket was opened.
+    pub taken_bytes: u64,
+    pub has_more: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Answered,
+    TimedOut,
+    Broken,
+}
+
+pub type UploadId = u64;
+
+pub struct Uplink {
+    timeout: Duration,
+    uploads: BTreeMap<UploadId, Upload>,
+    last_id: UploadId,
+    window_bytes: usize,
+    /// How many timeouts a new request may take. It doubles when that was too few.
+    patience: u32,
+    /// Only the speed of a request near this size can show that the patience is no longer needed.
+    timed_out_bytes: usize,
+}
+
+struct Upload {
+    bytes: usize,
+    started_at: Instant,
+    moved_at: Instant,
+    /// The first and the latest. There is none until the request has a socket.
+    readings: Option<(Reading, Reading)>,
+    patience: u32,
+    /// What that patience adds to the timeout.
+    grace: Duration,
+}
+
+impl Upload {
+    fn is_unfinished(&self) -> bool {
+        self.readings.is_none_or(|(_, last)| last.has_more)
+    }
+
+    /// It errs upwards, by what the peer took before the first reading.
+    fn unsent_bytes(&self) -> usize {
+        let taken = self.readings.map_or(0, |(first, last)| last.taken_bytes.saturating_sub(first.taken_bytes));
+        if self.is_unfinished() { self.bytes.saturating_sub(taken as usize) } else { 0 }
+    }
+}
+
+impl Uplink {
+    pub fn new(timeout: Duration) -> Self {
+        let uploads = BTreeMap::new();
+        Self { timeout, uploads, last_id: 0, window_bytes: FIRST_WINDOW_BYTES, patience: 1, timed_out_bytes: 0 }
+    }
+
+    /// Whether a large request may start. The answer changes only with a reading or an ending, and unfinished uploads
+    /// are read all the time.
+    pub fn has_room(&self, now: Instant) -> bool {
+        let unfinished = || self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
+        unfinished().map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes
+            || unfinished().any(|upload| now - upload.moved_at >= STALLED)
+    }
+
+    pub fn start(&mut self, now: Instant, bytes: usize) -> UploadId {
+        let mut grace = self.timeout.saturating_mul(self.patience - 1);
+        if !grace.is_zero() {
+            let in_flight = self.uploads.values().map(|upload| upload.bytes).sum::<usize>() + bytes;
+            grace = grace.min(Duration::from_secs_f64(in_flight as f64 / SLOWEST_BYTES_PER_SECOND));
+        }
+        self.last_id += 1;
+        let upload = Upload { bytes, started_at: now, moved_at: now, readings: None, patience: self.patience, grace };
+        self.uploads.insert(self.last_id, upload);
+        self.last_id
+    }
+
+    /// When the request's socket should next be read, at the latest. A small request that is answered soon needs none.
+    pub fn next_reading(&self, now: Instant, id: UploadId) -> Instant {
+        let upload = &self.uploads[&id];
+        let mut pause = self.timeout / 4;
+        if upload.bytes >= LARGE_BYTES && upload.is_unfinished() {
+            pause = pause.min((now - upload.started_at).clamp(FIRST_READING, READINGS_WHILE_UPLOADING));
+        }
+        self.deadline(id).min(now + pause)
+    }
+
+    pub fn observe(&mut self, now: Instant, id: UploadId, reading: Reading) {
+        let upload = self.uploads.get_mut(&id).expect("it has not ended");
+        let (first, last) = upload.readings.unwrap_or((reading, reading));
+        if reading.taken_bytes > last.taken_bytes {
+            upload.moved_at = now;
+        }
+        upload.readings = Some((first, reading));
+        if reading.has_more && upload.moved_at - upload.started_at >= SLOW {
+            self.window_bytes = FIRST_WINDOW_BYTES;
+        }
+    }
+
+    /// An upload that moves has no deadline. Its end may still be in buffers on the way, so once it has left, the
+    /// answer may take as much longer as the upload took.
+    pub fn deadline(&self, id: UploadId) -> Instant {
+        let upload = &self.uploads[&id];
+        let on_the_way = if upload.is_unfinished() { Duration::ZERO } else { upload.moved_at - upload.started_at };
+        let grace = if upload.readings.is_some() { upload.grace } else { Duration::ZERO };
+        upload.moved_at + self.timeout + on_the_way + grace
+    }
+
+    pub fn end(&mut self, now: Instant, id: UploadId, ending: Ending) {
+        let upload = self.uploads.remove(&id).expect("it ends once");
+        let took = now - upload.started_at;
+        match ending {
+            Ending::TimedOut if upload.readings.is_some() && upload.bytes >= LARGE_BYTES / 8 => {
+                self.patience = self.patience.max(upload.patience.saturating_mul(2));
+                self.timed_out_bytes = self.timed_out_bytes.max(upload.bytes);
+                self.window_bytes = FIRST_WINDOW_BYTES;
+            }
+            Ending::Answered => {
+                if took < FAST && upload.bytes >= LARGE_BYTES {
+                    self.window_bytes = self.window_bytes.saturating_add(upload.bytes);
+                }
+                if took < self.timeout / 2 && upload.bytes >= self.timed_out_bytes / 2 {
+                    (self.patience, self.timed_out_bytes) = (1, 0);
+                }
+            }
+            _ => {}
+        }
+    }
+}
