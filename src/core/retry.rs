@@ -45,8 +45,11 @@ impl Retry {
         self.spent
     }
 
+    /// The time that this adds went by in an outage, so it is no part of a run of refused tokens.
     pub fn spend_at_least(&mut self, spent: Duration) {
-        self.spent = self.spent.max(spent);
+        let added = spent.saturating_sub(self.spent);
+        self.spent += added;
+        self.refused_since = self.refused_since.map(|since| since + added);
     }
 
     /// The pause before the next attempt, or the error that ends the operation.

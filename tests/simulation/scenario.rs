@@ -16,8 +16,8 @@ pub const MUST_OCCUR: &[&str] =
     &["flush", "no fault", "slow link", "timeout behind a buffer", "ended: complete", "ended: stopped", "ended: out of retries", "ended: revoked", "ended: too large"];
 
 pub const MAX_FILL_BYTES: usize = 60;
-/// Rows of 16 kB make requests that are large enough to matter to a link.
-const SLOW_LINK_SCALE: usize = 3200;
+/// Rows of 32 kB make requests that are large enough to matter to a link.
+const SLOW_LINK_SCALE: usize = 6400;
 /// Outlasts every fault that the model injects.
 pub const PATIENT: Duration = Duration::from_secs(15 * 60);
 

@@ -30,8 +30,8 @@ export class NamedChannel extends Channel {
     return `${clientSequencer}_0`
   }
 
-  /** Gives the next continuation token. */
-  append(continuationToken: string, batch: Batch, offsetToken: string | null, commitDelayMs: number): string {
+  /** Gives the next continuation token. It reads the batch only if the token is the one that it expects. */
+  append(continuationToken: string, read: () => Batch, offsetToken: string | null, commitDelayMs: number): string {
     const row = this.#rowSequencerOf(continuationToken)
     if (row > this.#rowSequencer && this.statusCode === HEALTHY) {
       this.invalidate('ERR_CHANNEL_MUST_BE_REOPENED_DUE_TO_ROW_SEQ_GAP')
@@ -41,6 +41,7 @@ export class NamedChannel extends Channel {
     }
     // A used token gets the answer it got before, whatever its body holds now.
     if (row === this.#rowSequencer) {
+      const batch = read()
       this.#rowSequencer++
       if (this.#committing) this.#uncommitted.push({ batch, offsetToken, dueAtMs: performance.now() + commitDelayMs })
       this.#commitWhatIsDue()

@@ -8,12 +8,17 @@ const MAX_KEY_LENGTH = 128
 /** How many hand-overs a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
 const HAND_OVERS_PER_FULL_CACHE = 1024
 
+/** An object whose keys miss a full cache this often in a row has ids for keys. */
+const MISSES_OF_ID_KEYS = 64
+
 /** A key remembers which key followed it, so that rows of a steady shape need no lookup. */
 export class Key {
   next: Key
   firstChild: Key
   /** The period in which the id was last given its name. */
   definedIn = -1
+  /** How many of its children in a row have not been in the cache. */
+  misses = 0
 
   constructor(
     readonly name: string,
@@ -23,6 +28,10 @@ export class Key {
   ) {
     this.next = unknown ?? this
     this.firstChild = unknown ?? this
+  }
+
+  get hasIdKeys(): boolean {
+    return this.misses === MISSES_OF_ID_KEYS
   }
 }
 
@@ -47,11 +56,16 @@ export class KeyCache {
     return this.#byName.values()
   }
 
-  find(name: string): Key {
-    let key = this.#byName.get(name)
-    if (key !== undefined) return key
+  find(name: string, parent: Key): Key {
+    if (parent.hasIdKeys) return this.uncached
+    const key = this.#byName.get(name) ?? this.#add(name)
+    parent.misses = key === this.uncached ? parent.misses + 1 : 0
+    return key
+  }
+
+  #add(name: string): Key {
     if (this.#isFull || name.length > MAX_KEY_LENGTH) return this.uncached
-    key = new Key(name, (this.#byName.size + 1) << Word.KeyShift, this.uncached)
+    const key = new Key(name, (this.#byName.size + 1) << Word.KeyShift, this.uncached)
     this.#byName.set(name, key)
     return key
   }

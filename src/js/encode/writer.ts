@@ -173,7 +173,7 @@ export class ChunkWriter {
         if (!Object.prototype.hasOwnProperty.call(object, name)) continue
         const value = (object as Record<string, unknown>)[name]
         if (key.name !== name) {
-          key = keys.find(name)
+          key = keys.find(name, parent)
           if (previous === undefined) parent.firstChild = key
           else previous.next = key
         }
@@ -224,7 +224,7 @@ export class ChunkWriter {
     if (typeof value === 'boolean') return this.word((value ? Tag.True : Tag.False) | key.bits, at)
     if (Array.isArray(value)) {
       if (!hasToJson(value)) return this.array(value, at, depth + 1, key)
-    } else if (isPlain(value)) {
+    } else if (key.hasIdKeys ? isPlainOfNewShape(value) : isPlain(value)) {
       return this.object(value, at, depth + 1, key)
     }
     return this.special(value, place, at, depth, key)
@@ -293,6 +293,12 @@ export class ChunkWriter {
 
 function isPlain(value: unknown): value is object {
   return typeof value === 'object' && value !== null && value.constructor === Object && !hasToJson(value)
+}
+
+/** An object with ids for keys has a shape of its own, and V8 would build a cache for each one that `isPlain` reads. */
+function isPlainOfNewShape(value: unknown): value is object {
+  if (typeof value !== 'object' || value === null) return false
+  return Reflect.get(value, 'constructor') === Object && typeof Reflect.get(value, 'toJSON') !== 'function'
 }
 
 function hasToJson(value: object): boolean {

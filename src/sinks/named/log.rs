@@ -121,6 +121,10 @@ impl Log {
         points
     }
 
+    pub fn may_stand_at(&self, row: u64, offset: Option<&str>) -> bool {
+        self.points_at(offset, true).contains(&row)
+    }
+
     /// Of several points only the earliest is certain.
     pub fn match_poll(&self, offset: Option<&str>) -> PollMatch {
         match self.points_at(offset, true).first() {

@@ -43,6 +43,7 @@ pub const MUST_OCCUR: &[&str] = &[
     "slow commits waited out with no fault",
     "slow commits outlasted a reopen",
     "probe",
+    "empty append refused",
     "stale poll",
     "unhealthy open",
     "ended: ambiguous offset",
@@ -60,6 +61,8 @@ pub fn run(sim: &mut Sim) {
     use OffsetStyle::*;
     let style = if sim.one_in(3) { sim.pick(&[Absent, SometimesAbsent, Repeated, Recycled]) } else { Unique };
     let mut scenario = Scenario::new(sim, style);
+    // An offset that comes back can leave a commit impossible to confirm, which is the application's fault.
+    sim.has_faults |= style == Recycled;
     if !scenario.has_slow_link && sim.one_in(5) {
         scenario.inflation = MAX_BATCH_BYTES / MAX_FILL_BYTES;
     }

@@ -52,6 +52,8 @@ pub struct Service {
     offset: Option<String>,
     /// Whether a batch with no offset clears the committed one is not documented, so both occur.
     clears_offset: bool,
+    /// Nor is it documented whether an append may have no rows.
+    refuses_no_rows: bool,
     client_sequencer: u64,
     row_sequencer: u64,
     last_open_sent_at: Instant,
@@ -81,7 +83,8 @@ impl Service {
             rows_by_others: if is_new { 0 } else { 1000 },
             rejected_rows: 0,
             offset: (!is_new).then(|| "earlier".into()),
-            clears_offset: sim.one_in(2),
+            clears_offset: sim.has_faults && sim.one_in(2),
+            refuses_no_rows: sim.has_faults && sim.one_in(3),
             client_sequencer: 0,
             row_sequencer: 0,
             last_open_sent_at: sim.now,
@@ -180,6 +183,10 @@ impl Service {
         if append.body.bytes.len() > self.max_body_bytes {
             sim.note("413");
             return Err(coded(Endpoint::Named, 413, "REQUEST_BODY_TOO_LARGE"));
+        }
+        if append.rows == 0 && self.refuses_no_rows {
+            sim.note("empty append refused");
+            return Err(coded(Endpoint::Named, 400, "INVALID_REQUEST"));
         }
         let (client, row) = append.continuation.split_once('_').expect("the service made this token");
         let (client, row): (u64, u64) = (client.parse().expect("a number"), row.parse().expect("a number"));

@@ -84,9 +84,9 @@ const append: Route = {
     const channel = existingChannel(call, account)
     channel.rateLimit.admit(request.receivedAtMs, payload.decoded().length)
     const { continuationToken = '', endOffsetToken, offsetToken } = request.query
-    const batch = readBatch(call, account.rejectRow)
+    const read = () => readBatch(call, account.rejectRow)
     const commitDelayMs = account.commitDelayMs + (fault.commitDelayMs ?? 0)
-    const next = channel.append(continuationToken, batch, endOffsetToken ?? offsetToken ?? null, commitDelayMs)
+    const next = channel.append(continuationToken, read, endOffsetToken ?? offsetToken ?? null, commitDelayMs)
     return { status: 200, body: { message: 'OK', status_code: 0, next_continuation_token: next } }
   },
 }

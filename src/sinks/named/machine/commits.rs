@@ -50,6 +50,12 @@ impl Named {
         match found {
             // An outdated status, whose offset a later batch happens to use again.
             PollMatch::Through(_) if self.commits.count_went_back(&commit) => {}
+            // Later batches that brought no new offset have committed too, and the count includes them.
+            PollMatch::Through(row) if self.count_fits_a_later_point(&commit, row) => {
+                let rows_by_others = self.commits.rows_by_others;
+                self.commit_through(now, row, &commit);
+                self.commits.rows_by_others = rows_by_others;
+            }
             PollMatch::Through(row) if self.commits.count_disagrees(&commit, row) => {
                 self.commits.doubted = Some((commit, now));
             }
@@ -59,6 +65,11 @@ impl Named {
             }
             _ => {}
         }
+    }
+
+    fn count_fits_a_later_point(&self, commit: &Commit, row: u64) -> bool {
+        let own_rows = commit.rows_parsed.zip(self.commits.rows_by_others).and_then(|(all, others)| all.checked_sub(others));
+        own_rows.is_some_and(|own| own > row && self.log.may_stand_at(own, commit.offset.as_deref()))
     }
 
     /// An append sent at `since` was accepted, so no other writer had opened the channel by then.

@@ -19,7 +19,6 @@ use crate::pipeline::batcher::{Batcher, Fill};
 use crate::pipeline::compress::Body;
 use crate::pipeline::congestion::Congestion;
 use crate::pipeline::machine::{Action, Input, Machine, Progress, Report, Settings};
-use crate::pipeline::rows::Offsets;
 use crate::snowflake::errors::holds_uncommitted_rows;
 
 pub const MAX_REOPENS_WITHOUT_PROGRESS: u32 = 6;
@@ -38,8 +37,9 @@ pub struct Named {
     congestion: Congestion,
     /// `None` while the channel must be reopened.
     continuation: Option<String>,
-    /// The token that the last accepted append used up, and its offsets.
-    last_accepted: Option<(String, Offsets)>,
+    last_accepted: Option<Append>,
+    /// The service has refused an append of no rows without looking at its token, so a probe has to repeat a batch.
+    probes_need_rows: bool,
     reopening: Reopening,
     call: Call,
     retry: Retry,
@@ -64,9 +64,10 @@ enum Call {
         since: Instant,
         append: Append,
     },
-    /// An append of no rows under a used token. The service discards it, unless it answers that another writer took over.
+    /// An append under a used token. The service discards it, unless it answers that another writer took over.
     Probing {
         since: Instant,
+        text_bytes: usize,
     },
     Reopening {
         since: Instant,
@@ -130,6 +131,7 @@ impl Named {
             congestion: Congestion::default(),
             continuation: Some(opened.continuation),
             last_accepted: None,
+            probes_need_rows: false,
             reopening: Reopening::default(),
             call: Call::Idle { from: now },
             retry: Retry::default(),

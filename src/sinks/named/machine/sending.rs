@@ -25,9 +25,10 @@ impl Named {
             (Call::Idle { from }, None, _) => Some(*from),
             (_, _, Some(batch)) => self.free_for(batch.body.text_len),
             _ => {
-                self.last_accepted.as_ref().filter(|_| self.log.awaits_commit())?;
+                let last = self.last_accepted.as_ref().filter(|_| self.log.awaits_commit())?;
+                let text_bytes = if self.probes_need_rows { last.body.text_len } else { NO_ROWS.len() };
                 let doubted_at = self.commits.doubted.as_ref().map(|(_, seen_at)| *seen_at);
-                Some(self.free_for(NO_ROWS.len())?.max(doubted_at.unwrap_or(self.commits.silence.wait_ends())))
+                Some(self.free_for(text_bytes)?.max(doubted_at.unwrap_or(self.commits.silence.wait_ends())))
             }
         }
     }
@@ -36,10 +37,12 @@ impl Named {
         self.next_call_at().filter(|at| *at <= now)?;
         let Some(continuation) = self.continuation.clone() else { return Some(self.reopen(now)) };
         let Some(batch) = self.log.next_to_send() else {
-            let ((continuation, offsets), id) = (self.last_accepted.clone()?, self.call_id);
-            let body = Body::compress(NO_ROWS, self.settings.packing.compression);
-            self.call = Call::Probing { since: now };
-            return Some(Request::Append(Append { id, rows: 0, body, continuation, offsets }));
+            let mut probe = Append { id: self.call_id, ..self.last_accepted.clone()? };
+            if !self.probes_need_rows {
+                (probe.rows, probe.body) = (0, Body::compress(NO_ROWS, self.settings.packing.compression));
+            }
+            self.call = Call::Probing { since: now, text_bytes: probe.body.text_len };
+            return Some(Request::Append(probe));
         };
         if let Err(error) = self.settings.packing.check_size(&batch.body) {
             self.fail(error);
@@ -59,7 +62,7 @@ impl Named {
     pub(super) fn on_appended(&mut self, now: Instant, result: Result<String, Fault>) {
         let (since, text_bytes, append) = match std::mem::replace(&mut self.call, Call::Idle { from: now }) {
             Call::Appending { since, append } => (since, append.body.text_len, Some(append)),
-            Call::Probing { since } => (since, NO_ROWS.len(), None),
+            Call::Probing { since, text_bytes } => (since, text_bytes, None),
             _ => unreachable!("an append has one reply"),
         };
         self.pacer.record(since, now, text_bytes);
@@ -70,13 +73,19 @@ impl Named {
                 }
                 self.log.accept_next();
                 self.congestion.succeeded(now - since, self.settings.retry.attempt);
-                self.last_accepted = Some((append.continuation, append.offsets));
+                self.last_accepted = Some(append);
                 self.continuation = self.continuation.take().and(Some(next));
             }
             (Ok(_), None) => {}
             (Err(fault), Some(_)) => return self.on_append_fault(now, since, fault),
-            // The service may not take an empty append at all, and that says nothing against the channel.
-            (Err(fault), None) if fault.reaction == Reaction::Refused && fault.error.code == ErrorCode::SfApiUserError => {}
+            (Err(fault), None) if !self.probes_need_rows && is_about_the_body(&fault) => {
+                self.call_id = AttemptId::first();
+                self.probes_need_rows = true;
+                return;
+            }
+            (Err(fault), None) if fault.reaction == Reaction::Split => {
+                return self.back_off(now, since, fault.reopening());
+            }
             (Err(fault), None) => return self.back_off(now, since, fault),
         }
         self.retry = Retry::default();
@@ -113,4 +122,9 @@ impl Named {
             Err(error) => self.fail_with(&fault, error),
         }
     }
+}
+
+/// A refusal that is about the channel has that channel's error code.
+fn is_about_the_body(fault: &Fault) -> bool {
+    fault.reaction == Reaction::Refused && fault.error.code == ErrorCode::SfApiUserError
 }
