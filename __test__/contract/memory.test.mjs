@@ -5,6 +5,7 @@ import { forEachKind, guarantee } from './support/kinds.mjs'
 const maxBufferedBytes = 8 * MIB
 const SHAPES = {
   tiny: 'tiny rows, each with a promise and a token or an offset',
+  tokens: 'tiny rows, each with a token or an offset of 2,000 characters',
   large: 'large rows that do not compress',
   batches: 'batches that nobody listens to',
 }

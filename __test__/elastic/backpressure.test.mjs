@@ -59,6 +59,32 @@ describe('waitForCapacity', () => {
     await channel.appendRowWithWait(padded(1, 900_000))
   })
 
+  test('serves callers in the order in which they asked, however late room comes', async (t) => {
+    const { emulator, channel } = await start(t, SMALL)
+    const end = outage(emulator)
+    fill(channel)
+    const order = []
+    const produce = async (id) => {
+      await channel.waitForCapacity()
+      channel.appendRow(padded(id))
+      order.push(id)
+    }
+    const early = range(2000).map(produce)
+    end()
+    await early[0]
+    await Promise.all([...early, produce(2000)])
+    assert.deepEqual(order, range(2001))
+  })
+
+  test('keeps no room for long for callers that never append', async (t) => {
+    const { client, channel } = await start(t, SMALL)
+    await channel.appendRowWithWait(padded(0, 100_000))
+    await Promise.all(range(8).map(() => channel.waitForCapacity()))
+    for (const _ of range(5000)) await channel.waitForCapacity()
+    assert.equal(client.getStats().bufferedBytes, 0)
+    await channel.appendRowWithWait(padded(1, 900_000))
+  })
+
   test('ends with a timeout, an abort or the client', async (t) => {
     const { emulator, client, channel } = await start(t, SMALL)
     outage(emulator)

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { setTimeout as delay } from 'node:timers/promises'
 import { runProgram } from '../support/child.mjs'
+import { openInSchema } from '../support/connections.mjs'
 import { holdAppends, idsIn, startMock, startWithMock } from '../support/mock.mjs'
 import { incompressible, MIB, numbered, padded, range, start, until } from '../support/setup.mjs'
 
@@ -42,6 +43,35 @@ test('rows gather behind a request in flight until it returns', async (t) => {
   release()
   await Promise.all(gathered)
   assert.deepEqual(batches(mock), [[0], [1, 2, 3]])
+})
+
+test('rows leave when any request returns, though another is still in flight', async (t) => {
+  const { mock, channel } = await startWithMock(t, {}, NEVER)
+  const { held } = holdAppends(mock)
+  for (const id of [0, 1]) {
+    channel.appendRow({ id })
+    channel.initiateFlush()
+    await until(() => held.length === id + 1)
+  }
+  channel.appendRow({ id: 2 })
+  held[1]()
+  await until(() => held.length === 3)
+  assert.deepEqual(batches(mock), [[0], [1], [2]])
+})
+
+test("a row on an idle table leaves at once, while another table's rows wait behind a request", async (t) => {
+  const mock = await startMock(t)
+  const { connection } = openInSchema(t, mock.properties, { ...NEVER, compression: 'none' })
+  const { held } = holdAppends(mock)
+  connection.table('BUSY').appendRow({ id: 0 })
+  await until(() => held.length === 1)
+  connection.table('BUSY').appendRow({ id: 1, first: true })
+  connection.table('IDLE').appendRow({ other: true, id: 2 })
+  await until(() => held.length === 2)
+  connection.table('BUSY').appendRow({ id: 3, first: false })
+  held[0]()
+  await until(() => held.length === 3)
+  assert.deepEqual(batches(mock), [[0], [2], [1, 3]])
 })
 
 test('rows wait behind a request in flight for lingerMs, and no longer', async (t) => {

@@ -4,6 +4,7 @@ import {
   answerNext,
   assertInvalid,
   commit,
+  evicted,
   holdCommits,
   NAME,
   offsetOf,
@@ -107,24 +108,6 @@ describe('a Named channel never guesses', SIDE_BY_SIDE, () => {
     assert.match(error.message, /another (writer|client|process)/i)
     await commit(other, 2)
     assert.deepEqual([ids(), requests('open').length], [[0, 2], 2])
-  })
-
-  /** The channel has an accepted row, `offset-1`, that the rival's open discards. */
-  async function evicted(t) {
-    const named = await startNamed(t)
-    await commit(named.channel, 0)
-    holdCommits(named.emulator)
-    const failed = assertInvalid(commit(named.channel, 1), offsetOf(0))
-    await named.channel.waitForFlush()
-    named.emulator.fault({ on: 'open', loseUncommitted: true })
-    return { ...named, failed, other: await named.rival() }
-  }
-
-  test('that a stalled commit is not the work of a silent rival', async (t) => {
-    const { failed, other, ids } = await evicted(t)
-    await failed
-    await commit(other, 2)
-    assert.deepEqual(ids(), [0, 2])
   })
 
   test('that its offset is its own, when a rival committed it with other rows', async (t) => {

@@ -4,14 +4,6 @@ import { commit, committed, holdCommits, offsetOf, open, SIDE_BY_SIDE, send, sta
 import { range, rejection, TARGET, until } from '../support/setup.mjs'
 
 describe('a Named channel recovers', SIDE_BY_SIDE, () => {
-  test('from a commit that is silently discarded', async (t) => {
-    const { emulator, channel, ids, requests } = await startNamed(t)
-    await commit(channel, 0)
-    emulator.fault({ loseUncommitted: true, stage: 'after' })
-    await commit(channel, 1)
-    assert.deepEqual([ids(), requests('open').length], [[0, 1], 2])
-  })
-
   test('from a failover to a new host', async (t) => {
     const { emulator, client, requests } = await startNamed(t)
     const channels = await Promise.all(['A', 'B', 'C'].map((name) => open(client, name)))

@@ -50,6 +50,17 @@ export async function assertInvalid(promise, lastOffset) {
   return error
 }
 
+/** The channel has an accepted row, `offset-1`, that a rival's open discards. */
+export async function evicted(t) {
+  const named = await startNamed(t)
+  await commit(named.channel, 0)
+  holdCommits(named.emulator)
+  const failed = assertInvalid(commit(named.channel, 1), offsetOf(0))
+  await named.channel.waitForFlush()
+  named.emulator.fault({ on: 'open', loseUncommitted: true })
+  return { ...named, failed, other: await named.rival() }
+}
+
 export const namesIn = (request) => JSON.parse(request.body).channel_names
 
 /**

@@ -8,7 +8,15 @@ import { buildPool } from '../shapes.mjs'
 import { oncePerTurn } from '../turns.mjs'
 
 export default async function perTurn(options) {
-  const { contestant = 'snowfeed', tableCount, withWait, hasSpool, isNamed, seconds = 1.5, warmUpSeconds = 0.7 } = options
+  const {
+    contestant = 'snowfeed',
+    tableCount,
+    withWait,
+    hasSpool,
+    isNamed,
+    seconds = 1.5,
+    warmUpSeconds = 0.7,
+  } = options
   const [sink, { next }] = await Promise.all([startSink(), buildPool('sensor', options)])
   const settings = { tableCount, withWait, channelName: isNamed && CHANNEL_NAME }
   if (hasSpool) settings.spool = { dir: directoryOnDisk() }

@@ -14,7 +14,9 @@ export default async function settle(options) {
   const { rows = 350_000, isNamed } = options
   const [sink, { next }] = await Promise.all([startSink(), buildPool('sensor', options)])
   const client = await openClient(sink, { maxBufferedBytes: ROOM_FOR_THE_BACKLOG })
-  const channel = isNamed ? (await client.openChannel({ name: CHANNEL_NAME })).channel : await client.getElasticChannel()
+  const channel = isNamed
+    ? (await client.openChannel({ name: CHANNEL_NAME })).channel
+    : await client.getElasticChannel()
   let [appended, settled] = [0, 0]
   const onSettled = () => settled++
   const append = () => channel.appendRowWithWait(next(), isNamed ? String(++appended) : undefined).then(onSettled)

@@ -22,7 +22,13 @@ async function applyLoad(sockets, rate, seconds) {
   }
 }
 
-export default async function webServer({ rate = 1000, seconds = 0.5, warmUpSeconds = 2, samples = 6, poolBytes = 4e6 }) {
+export default async function webServer({
+  rate = 1000,
+  seconds = 0.5,
+  warmUpSeconds = 2,
+  samples = 6,
+  poolBytes = 4e6,
+}) {
   const { url, properties } = await startSink()
   const child = fork(new URL('../contestants/web-server.mjs', import.meta.url))
   const ask = async (message) => {

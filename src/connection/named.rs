@@ -30,7 +30,8 @@ impl Connection {
         let table = self.table(table)?;
         let mut calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), name);
         let (borrowed, offset) = (&calls, offset_token.as_deref());
-        let open = |id, is_patient| table.pipe.creating_pipe(move || borrowed.open(id, is_patient && !takes_over, offset));
+        let open =
+            |id, is_patient| table.pipe.creating_pipe(move || borrowed.open(id, is_patient && !takes_over, offset));
         let (opened, status) = while_channel_is_busy(self, open).await?;
         calls.reported_name = status.channel_name.clone().unwrap_or(calls.reported_name);
 

@@ -183,7 +183,12 @@ impl Connection {
     }
 
     /// The channels in `open` are written by this connection, which reopens them when that is all that they need.
-    pub(super) async fn statuses(&self, table: u32, names: Vec<String>, open: Vec<String>) -> Result<Vec<(String, ChannelStatus)>, Error> {
+    pub(super) async fn statuses(
+        &self,
+        table: u32,
+        names: Vec<String>,
+        open: Vec<String>,
+    ) -> Result<Vec<(String, ChannelStatus)>, Error> {
         let (pipe, names) = (&self.table(table)?.pipe, &names);
         let mut found = self.ask_status(|id| pipe.creating_pipe(move || pipe.statuses(names, id))).await?;
         for name in &open {

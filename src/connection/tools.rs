@@ -7,9 +7,9 @@ use http::header::DATE;
 use serde_json::Value;
 
 use super::Connection;
-use crate::net::request::Request;
 use crate::core::error::Error;
 use crate::core::fault::AttemptId;
+use crate::net::request::Request;
 use crate::net::retrying::with_retries;
 use crate::snowflake::account_api;
 use crate::snowflake::address::{HOSTNAME_PATH, Target};

@@ -22,6 +22,7 @@ use crate::core::error::Error;
 /// Load balancers drop idle connections without a word, commonly after 60 s.
 pub const MAX_IDLE: Duration = Duration::from_secs(45);
 
+type ClientOf<Connector> = Client<Connector, Full<Bytes>>;
 type Direct = HttpsConnector<MeteredConnector>;
 type Proxied = HttpsConnector<Tunnel<Direct>>;
 
@@ -63,8 +64,8 @@ impl Connectors {
 }
 
 pub struct Clients {
-    direct: Client<Direct, Full<Bytes>>,
-    proxied: Option<(Arc<Matcher>, Client<Proxied, Full<Bytes>>)>,
+    direct: ClientOf<Direct>,
+    proxied: Option<(Arc<Matcher>, ClientOf<Proxied>)>,
 }
 
 impl Clients {
@@ -77,7 +78,7 @@ impl Clients {
     }
 }
 
-fn client<C: Connect + Clone>(connector: C) -> Client<C, Full<Bytes>> {
+fn client<C: Connect + Clone>(connector: C) -> ClientOf<C> {
     Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(MAX_IDLE).build(connector)
 }
 

@@ -4,11 +4,11 @@ use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use http::header::{HeaderMap, RETRY_AFTER};
 use http::Extensions;
+use http::header::{HeaderMap, RETRY_AFTER};
 use http_body_util::BodyExt;
-use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection};
 use hyper_util::client::legacy::ResponseFuture;
+use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::Notify;

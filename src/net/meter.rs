@@ -36,7 +36,10 @@ impl Meter {
     pub fn read(&self) -> Reading {
         let wire = self.0.lock();
         let queued = wire.stream.as_ref().map_or(0, unacknowledged_bytes);
-        Reading { taken_bytes: wire.written_bytes.saturating_sub(queued), has_more: queued > 0 || wire.is_write_blocked }
+        Reading {
+            taken_bytes: wire.written_bytes.saturating_sub(queued),
+            has_more: queued > 0 || wire.is_write_blocked,
+        }
     }
 
     fn poll<T>(&self, work: impl FnOnce(Pin<&mut TcpStream>) -> Poll<io::Result<T>>) -> Poll<io::Result<T>> {
@@ -95,7 +98,11 @@ impl AsyncWrite for MeteredStream {
         self.0.count(self.0.poll(|stream| stream.poll_write(cx, bytes)))
     }
 
-    fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, parts: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
         self.0.count(self.0.poll(|stream| stream.poll_write_vectored(cx, parts)))
     }
 

@@ -80,7 +80,8 @@ impl Uplink {
     /// Whether a large request may start. The answer changes only with a reading or an ending, and unfinished uploads
     /// are read all the time.
     pub fn has_room(&self, now: Instant) -> bool {
-        let unfinished = || self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
+        let unfinished =
+            || self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
         unfinished().map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes
             || unfinished().any(|upload| now - upload.moved_at >= STALLED)
     }

@@ -106,7 +106,9 @@ impl<T: Sendable> Sender<T> {
 
     /// Gives the batch that would be sent next, if it was cut before the link turned slow and should be split first.
     pub fn take_too_large(&mut self) -> Option<T> {
-        self.queue.front().filter(|(item, _)| self.preparing == 0 && self.has_free_slot() && self.is_too_large(item))?;
+        self.queue
+            .front()
+            .filter(|(item, _)| self.preparing == 0 && self.has_free_slot() && self.is_too_large(item))?;
         let (item, queued_at) = self.queue.pop_front()?;
         self.split_was_queued_at = Some(queued_at);
         Some(item)
@@ -235,17 +237,15 @@ impl<T: Sendable> Sender<T> {
         if fault.is_outage() {
             self.outage = self.outage.max(retry.spent());
         }
-        match &next {
+        if next.is_err() && fault.is_outage() {
             // Smaller requests have not helped, and would only make the rest of the queue take longer to fail.
-            Err(_) if fault.is_outage() => self.congestion = Congestion::default(),
-            Ok(pause) if sends_when_idle && self.congestion.failed(&fault, now - since, item.text_bytes()) => {
-                // The first retry has the same bytes, because one lost reply says little about the link.
-                if pause.failures > 1 && self.is_too_large(&item) {
-                    self.split_was_queued_at = Some(queued_at);
-                    return Some(Decision::Split(item));
-                }
-            }
-            _ => {}
+            self.congestion = Congestion::default();
+        }
+        let is_slow = sends_when_idle && next.is_ok() && self.congestion.failed(&fault, now - since, item.text_bytes());
+        // The first retry has the same bytes, because one lost reply says little about the link.
+        if is_slow && next.as_ref().is_ok_and(|pause| pause.failures > 1) && self.is_too_large(&item) {
+            self.split_was_queued_at = Some(queued_at);
+            return Some(Decision::Split(item));
         }
         if fault.reaction == Reaction::SlowDown {
             self.throttle.slow_down(now, fault.retry_after.filter(|_| next.is_ok()));

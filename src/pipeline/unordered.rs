@@ -48,7 +48,15 @@ impl Sendable for Batch {
 impl Unordered {
     pub fn new(settings: Settings, rng: fastrand::Rng) -> Self {
         let (batcher, jobs_are_splits, settled, stopped, actions) = Default::default();
-        Self { packing: settings.packing, batcher, sender: Sender::new(settings, rng), jobs_are_splits, settled, stopped, actions }
+        Self {
+            packing: settings.packing,
+            batcher,
+            sender: Sender::new(settings, rng),
+            jobs_are_splits,
+            settled,
+            stopped,
+            actions,
+        }
     }
 
     fn pack(&mut self, job: Job) {

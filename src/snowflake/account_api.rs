@@ -31,7 +31,10 @@ pub async fn call(
     let answer = session.http.exchange(request.expecting(MAX_RESULT_BYTES), DNS_HINT).await?;
     // The SQL API gzips a result's later partitions, asked or not.
     let mut unzipped = Vec::new();
-    let is_gzip = flate2::bufread::GzDecoder::new(&answer.body[..]).take(4 * MAX_RESULT_BYTES as u64).read_to_end(&mut unzipped).is_ok();
+    let is_gzip = flate2::bufread::GzDecoder::new(&answer.body[..])
+        .take(4 * MAX_RESULT_BYTES as u64)
+        .read_to_end(&mut unzipped)
+        .is_ok();
     match serde_json::from_slice(if is_gzip { &unzipped } else { &answer.body }) {
         Ok(json @ Value::Object(_)) if statuses.contains(&answer.status) => {
             session.accepted(&token);

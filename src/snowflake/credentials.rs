@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use http::header::ACCEPT;
 use jsonwebtoken::{Algorithm, Header};
 use parking_lot::Mutex;
-use http::header::ACCEPT;
 use serde::Serialize;
 use serde_json::json;
 use url::Url;
@@ -14,9 +14,9 @@ use url::form_urlencoded::Serializer;
 use super::address::{is_private, read_account};
 use super::key::PrivateKey;
 use super::profile::{Profile, TOKEN, TOKEN_FILE};
-use crate::net::request::Request;
 use crate::core::error::{Error, ErrorCode};
 use crate::core::secret::{is_secret, shown_path};
+use crate::net::request::Request;
 
 /// Under the service's limit of an hour, with room for a clock that runs ahead.
 const JWT_LIFETIME_SECS: u64 = 50 * 60;

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use http::Method;
+use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use serde_json::Value;
 use url::Url;
 
@@ -13,10 +13,10 @@ use super::address::{HOSTNAME_PATH, IngestHost, account_url, with_id};
 use super::credentials::{Bearer, Credentials, Proof};
 use super::errors::{Call, classify};
 use super::profile::Profile;
-use crate::net::request::Request;
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault};
 use crate::net::http::Http;
+use crate::net::request::Request;
 
 const FORM: &str = "application/x-www-form-urlencoded";
 pub const DNS_HINT: &str = "Check the account identifier in the url.";
@@ -124,8 +124,7 @@ impl Handshake<'_> {
     }
 
     pub async fn find_ingest_host(&self, bearer: &Bearer) -> Result<IngestHost, Fault> {
-        let request =
-            bearer.request(Method::GET, &self.login.url, &with_id(HOSTNAME_PATH, self.id.derived(1)));
+        let request = bearer.request(Method::GET, &self.login.url, &with_id(HOSTNAME_PATH, self.id.derived(1)));
         IngestHost::new(&self.login.url, &self.ask(request, &["hostname"]).await?).map_err(Fault::blocked)
     }
 

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
 use http::Method;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -15,11 +15,11 @@ use super::errors::{Call, Endpoint, classify};
 use super::rejections::RejectionWatch;
 use super::session::{Audience, Session};
 use super::status::{ChannelStatus, ELASTIC};
-use crate::net::request::Request;
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{AttemptId, Fault, Reaction};
 use crate::core::runtime;
 use crate::net::gate::Gate;
+use crate::net::request::Request;
 use crate::pipeline::binary::{self, BinaryFormat};
 use crate::pipeline::compress::Body;
 
@@ -123,7 +123,9 @@ impl Pipe {
         let (mut found, mut id) = (HashMap::new(), id);
         while !names.is_empty() {
             let (some, rest) = names.split_at(names.len().min(self.max_status_names.load(Ordering::Relaxed)));
-            let ask = |request: Request| with_json(json!({ "channel_names": some }))(request.expecting(some.len() * STATUS_BYTES));
+            let ask = |request: Request| {
+                with_json(json!({ "channel_names": some }))(request.expecting(some.len() * STATUS_BYTES))
+            };
             match self.gate.run(self.call(Endpoint::Pipe, Method::POST, &path, id, ask)).await {
                 Ok(Success { json: reply, .. }) => {
                     found.extend(

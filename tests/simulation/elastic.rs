@@ -16,8 +16,17 @@ use crate::scenario::Scenario;
 use crate::sim::Sim;
 use crate::workload::{OffsetStyle, rows_in};
 
-pub const MUST_OCCUR: &[&str] =
-    &["410", "413", "duplicate", "not stored", "in-flight limit reached", "slow socket", "split for a slow link", "upload waited for its turn", "ended: refused"];
+pub const MUST_OCCUR: &[&str] = &[
+    "410",
+    "413",
+    "duplicate",
+    "not stored",
+    "in-flight limit reached",
+    "slow socket",
+    "split for a slow link",
+    "upload waited for its turn",
+    "ended: refused",
+];
 
 type Reply = (Ticket, Result<(), Fault>);
 

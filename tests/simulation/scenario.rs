@@ -12,8 +12,17 @@ use snowfeed::pipeline::machine::Settings;
 use crate::sim::Sim;
 use crate::workload::{MAX_CALL_BYTES, OVERSIZED_ROW_BYTES, OffsetStyle, Workload};
 
-pub const MUST_OCCUR: &[&str] =
-    &["flush", "no fault", "slow link", "timeout behind a buffer", "ended: complete", "ended: stopped", "ended: out of retries", "ended: revoked", "ended: too large"];
+pub const MUST_OCCUR: &[&str] = &[
+    "flush",
+    "no fault",
+    "slow link",
+    "timeout behind a buffer",
+    "ended: complete",
+    "ended: stopped",
+    "ended: out of retries",
+    "ended: revoked",
+    "ended: too large",
+];
 
 pub const MAX_FILL_BYTES: usize = 60;
 /// Rows of 32 kB make requests that are large enough to matter to a link.

@@ -13,6 +13,7 @@ const ignore = () => {}
 /** Each has about the bytes that one call counts for, and makes that call. */
 const SHAPES = {
   tiny: [256, (channel, id) => channel.appendRowWithWait({ id }, `token-${id}`).catch(ignore)],
+  tokens: [4000, (channel, id) => (channel.named ?? channel).appendRow({ id }, randomBytes(1000).toString('hex'))],
   large: [100_000, (channel, id) => channel.appendRow({ id, pad: text(id, 100_000) })],
   batches: [100_000, (channel, id) => channel.appendRows(batches[id % batches.length])],
 }

@@ -1,14 +1,18 @@
 import { detached } from '../context'
 import { failure } from '../errors'
 import type { Bridge } from '../native/bridge'
-import { clearTimeout, nowMs, setTimeout } from '../timers'
+import { clearInterval, setInterval } from '../timers'
 import { type WaitOptions, within } from '../wait'
 import type { ChannelInput, Claim } from './channel-input'
 
+/** Claims age by the ticks of a timer, so one never runs out before its caller has had a turn. */
+const TICK_MS = 25
 /** A caller may read its next row between the wait and the append, or may never append. */
-const CLAIM_MS = 250
+const CLAIM_TICKS = 11
 /** Before a channel's first append, its size is a guess, and a generous guess must not hold others up for long. */
-const GUESS = { bytes: 128 * 1024, shareOfBudget: 1 / 32, ms: 20 }
+const GUESS = { bytes: 128 * 1024, shareOfBudget: 1 / 32, ticks: 2 }
+/** The next append may be this much larger than the recent ones. */
+const SLACK = 1.25
 /** Room that is promised and never used would otherwise refuse appends while the buffer is empty. */
 const PROMISED_SHARE_OF_BUDGET = 1 / 4
 const WAITERS_PER_TURN = 256
@@ -29,12 +33,14 @@ export class Capacity {
   readonly #claimants = new Set<ChannelInput>()
   /** Each share of the budget has its own queue, so a stuck table holds up no other. */
   readonly #queues = new Map<object, Set<Waiter>>()
-  #timer: { handle: NodeJS.Timeout; atMs: number } | undefined
+  #ticker: NodeJS.Timeout | undefined
+  #ticks = 0
 
-  /** `handOverAll` gives back the allowances that channels hold unused. */
+  /** `handOverAll` gives back the allowances that channels hold unused, and `serveLater` calls `serve` in a later turn. */
   constructor(
     private readonly bridge: Bridge,
     private readonly handOverAll: () => void,
+    private readonly serveLater: () => void,
   ) {}
 
   get hasWaiters(): boolean {
@@ -50,7 +56,6 @@ export class Capacity {
     if (!this.#queues.has(owner.share)) {
       if (this.#claim(input, wantedBytes)) return Promise.resolve()
       this.handOverAll()
-      this.expireClaims()
       if (this.#claim(input, wantedBytes)) return Promise.resolve()
     }
     let waiter!: Waiter
@@ -58,10 +63,9 @@ export class Capacity {
       waiter = { input, wantedBytes, resolve, reject }
     })
     this.#queues.set(owner.share, (this.#queues.get(owner.share) ?? new Set()).add(waiter))
-    this.#serveBy(nowMs() + GUESS.ms)
     const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
     return this.bridge.holdUntil(within(served, wait, timedOut)).catch((error) => {
-      if (this.#leave(waiter)) this.#serveBy(0)
+      if (this.#leave(waiter)) this.serveLater()
       throw error
     })
   }
@@ -72,20 +76,27 @@ export class Capacity {
     input.unusedClaim = undefined
   }
 
-  expireClaims(): void {
-    if (this.#claimants.size === 0) return
-    const atMs = nowMs()
+  readonly #tick = () => {
+    this.#ticks++
     for (const input of this.#claimants) {
-      const live = input.claims.findIndex((claim) => claim.expiresAtMs > atMs)
+      const live = input.claims.findIndex((claim) => claim.lastTick > this.#ticks)
       for (const claim of input.claims.splice(0, live < 0 ? Infinity : live)) this.promisedBytes -= claim.bytes
-      if (live < 0) this.#claimants.delete(input)
+      if (live < 0) this.#forget(input)
     }
+    this.serve()
+  }
+
+  #forget(claimant: ChannelInput): void {
+    this.#claimants.delete(claimant)
+    if (this.#claimants.size > 0) return
+    clearInterval(this.#ticker)
+    this.#ticker = undefined
   }
 
   /** Ends the waits on a channel that takes no more appends. */
   close(input: ChannelInput): void {
     while (input.claims.length > 0) this.redeem(input)
-    this.#claimants.delete(input)
+    this.#forget(input)
     for (const waiter of this.#queues.get(input.owner.share) ?? []) {
       if (waiter.input !== input) continue
       this.#leave(waiter)
@@ -100,8 +111,6 @@ export class Capacity {
 
   /** A queue that has been served goes to the back, and this loop comes to it again. */
   serve(): void {
-    if (!this.hasWaiters) return
-    this.expireClaims()
     let served = 0
     for (const [share, queue] of this.#queues) {
       const [waiter] = queue as Set<Waiter> & [Waiter]
@@ -109,24 +118,25 @@ export class Capacity {
       this.#leave(waiter)
       waiter.resolve()
       if (this.#queues.delete(share)) this.#queues.set(share, queue)
-      if (++served === WAITERS_PER_TURN) break
+      if (++served < WAITERS_PER_TURN) continue
+      this.serveLater()
+      break
     }
-    // No event tells of a claim that runs out.
-    if (this.hasWaiters && this.promisedBytes > 0) this.#serveBy(served > 0 ? 0 : nowMs() + GUESS.ms)
   }
 
   #claim(input: ChannelInput, wantedBytes: number): boolean {
     const { channel, usualBytes } = input
     const budget = channel.maxAppendBytes
-    const expected = Math.min(usualBytes || Math.min(GUESS.bytes, budget * GUESS.shareOfBudget), budget / 2)
+    const expected = Math.min(usualBytes * SLACK || Math.min(GUESS.bytes, budget * GUESS.shareOfBudget), budget / 2)
     const bytes = Math.ceil(Math.max(expected, wantedBytes))
     const total = this.promisedBytes + bytes
     if (this.promisedBytes > 0 && total > budget * PROMISED_SHARE_OF_BUDGET) return false
     if (!this.bridge.native.hasCapacity(channel.id, total)) return false
-    const claim: Claim = { bytes, expiresAtMs: nowMs() + (usualBytes > 0 ? CLAIM_MS : GUESS.ms) }
+    const claim: Claim = { bytes, lastTick: this.#ticks + (usualBytes > 0 ? CLAIM_TICKS : GUESS.ticks) }
     input.claims.push(claim)
     this.#claimants.add(input)
     this.promisedBytes = total
+    this.#ticker ??= detached(() => setInterval(this.#tick, TICK_MS).unref())
     Promise.resolve().then(() => {
       input.unusedClaim = claim
     })
@@ -139,22 +149,6 @@ export class Capacity {
     const queue = this.#queues.get(share)
     if (!queue?.delete(waiter)) return false
     if (queue.size === 0) this.#queues.delete(share)
-    if (!this.hasWaiters) this.#clearTimer()
     return true
-  }
-
-  #serveBy(atMs: number): void {
-    if (!this.hasWaiters || (this.#timer && this.#timer.atMs <= atMs)) return
-    this.#clearTimer()
-    const serve = () => {
-      this.#timer = undefined
-      this.serve()
-    }
-    this.#timer = { atMs, handle: detached(() => setTimeout(serve, Math.max(1, atMs - nowMs()))) }
-  }
-
-  #clearTimer(): void {
-    clearTimeout(this.#timer?.handle)
-    this.#timer = undefined
   }
 }

@@ -17,7 +17,7 @@ export interface InputOwner {
 /** Room that a wait for capacity has promised to one append. */
 export interface Claim {
   readonly bytes: number
-  readonly expiresAtMs: number
+  readonly lastTick: number
 }
 
 /** What the intake knows of one channel. */

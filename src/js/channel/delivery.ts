@@ -47,10 +47,14 @@ const SHORT_ARRAY = 2 ** 16
 /** Copies the array, so that a getter cannot change its length under the encoder. */
 export function readRows(rows: unknown): unknown[] {
   if (Array.isArray(rows) && rows.length > MAX_ROWS_PER_APPEND) {
-    throw refusal('InvalidArgument', `rows has ${rows.length} entries, and one append takes ${MAX_ROWS_PER_APPEND}. Append fewer.`)
+    throw refusal(
+      'InvalidArgument',
+      `rows has ${rows.length} entries, and one append takes ${MAX_ROWS_PER_APPEND}. Append fewer.`,
+    )
   }
   if (Array.isArray(rows) && rows.length > 0) {
     // The encoder refuses the first hole, so it needs nothing beyond that.
+    // biome-ignore lint/complexity/useIndexOf: `indexOf` passes over holes.
     const hole = rows.length > SHORT_ARRAY ? rows.findIndex((row) => row === undefined) : -1
     return rows.slice(0, hole < 0 ? undefined : hole + 1)
   }

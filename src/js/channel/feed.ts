@@ -16,6 +16,7 @@ class Feed implements Tally {
   error: StreamingIngestError | undefined
   /** Once the caller has stopped listening, a failure has to be reported some other way. */
   isAbandoned = false
+  isWaitingForRoom = false
   #settledRows = 0
   readonly #waiters = new Waiters()
 
@@ -32,8 +33,8 @@ class Feed implements Tally {
   /** Gives a promise only when the caller has to wait. */
   push(row: unknown): Promise<void> | undefined {
     const waiting = this.target.appendWhenRoom(row, this, this.signal)
-    if (waiting) return waiting.then(() => this.#count())
-    return this.#count()
+    this.isWaitingForRoom = waiting !== undefined
+    return waiting ? waiting.then(() => this.#count()) : this.#count()
   }
 
   #count(): Promise<void> | undefined {
@@ -67,7 +68,9 @@ export async function appendAll(target: Delivery, rows: Source, options?: { sign
   signal?.throwIfAborted()
   // The source may be stuck in a read, so neither an abort nor a failure waits for it.
   return new Promise((resolve, reject) => {
-    const feed: Feed = new Feed(target, signal, () => setImmediate(() => feed.finish().catch(reject)))
+    // The rows that have settled made room, so a source that is only waiting for that is released within the turn.
+    const fail = (error: unknown) => (feed.isWaitingForRoom ? setImmediate(reject, error) : reject(error))
+    const feed: Feed = new Feed(target, signal, () => setImmediate(() => feed.finish().catch(fail)))
     const abort = () => {
       feed.isAbandoned = true
       // A source that is not stuck is released within this turn.

@@ -59,7 +59,11 @@ export class Intake {
   ) {
     this.#waitMs = Math.min(lingerMs, LONGEST_WAIT_MS)
     this.#unsettledBytes = maxBufferedBytes * UNSETTLED_SHARE_OF_BUDGET
-    this.capacity = new Capacity(bridge, () => this.handOverAll())
+    this.capacity = new Capacity(
+      bridge,
+      () => this.handOverAll(),
+      () => this.#scheduleTurn(),
+    )
     bridge.afterEvents = () => this.capacity.serve()
   }
 
@@ -89,7 +93,13 @@ export class Intake {
       const rows = this.#encode(to, writer, encode, input)
       const overhead = this.#admit(to, writer, input, listener, token)
       to.owner.tracker.add(rows, listener, token, until)
-      this.#count(to, rows, writer.appendBytes, overhead, until === 'settled' && (listener !== undefined || token != null))
+      this.#count(
+        to,
+        rows,
+        writer.appendBytes,
+        overhead,
+        until === 'settled' && (listener !== undefined || token != null),
+      )
     } finally {
       this.#encodingFor = undefined
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
@@ -108,7 +118,13 @@ export class Intake {
     this.#afterRow.push(() => {
       this.#handOver([to])
       if (isSameChannel) to.owner.tracker.add(rows, listener, token, until)
-      this.#count(to, rows, writer.appendBytes, overhead, until === 'settled' && (listener !== undefined || token != null))
+      this.#count(
+        to,
+        rows,
+        writer.appendBytes,
+        overhead,
+        until === 'settled' && (listener !== undefined || token != null),
+      )
       this.#handOver([to], false, writer)
       // That writer has given the channel's key ids other names.
       to.keys.forgetDefinitions()
@@ -143,7 +159,11 @@ export class Intake {
     if (token != null) overhead += token === input ? writer.appendBytes : tokenBytes(token)
     const bytes = writer.appendBytes + overhead
     if (bytes > to.allowance && !this.#reserve(to, bytes)) {
-      throw this.#refuse(to, writer, failureFrom(this.bridge.query('ExplainRefusal', { channel: to.channel.id, bytes })))
+      throw this.#refuse(
+        to,
+        writer,
+        failureFrom(this.bridge.query('ExplainRefusal', { channel: to.channel.id, bytes })),
+      )
     }
     to.allowance -= bytes
     if (bytes > to.largestBytes) to.largestBytes = bytes
@@ -176,7 +196,6 @@ export class Intake {
         if (other.allowance > 0) bridge.native.refund(other.channel.id, other.allowance)
         other.allowance = 0
       }
-      capacity.expireClaims()
       const isPromised = bytes <= (to.claims.at(-1)?.bytes ?? 0)
       granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, isPromised ? null : promisedToOthers())
     }

@@ -5,8 +5,8 @@ import type { Bridge, ChannelEvent } from '../native/bridge'
 import type { Slices } from '../native/event-queue'
 import type { ChannelInfo, Progress, RowsReport } from '../native/messages'
 import { remaining, Waiters, type WaitOptions, within } from '../wait'
-import { type Delivery, type Encode, oneRow, retryWhenRoom } from './delivery'
 import type { ChannelInput, InputOwner } from './channel-input'
+import { type Delivery, type Encode, oneRow, retryWhenRoom } from './delivery'
 import type { Intake } from './intake'
 import type { Listener, Tally } from './ledger'
 import { Tracker, type Until } from './tracker'
@@ -156,8 +156,8 @@ export class NativeDelivery implements Delivery, InputOwner {
     return this.stoppedBy?.outcome === 'spooled' ? this.#leftOnDisk(this.stoppedBy) : undefined
   }
 
-  async waitForCapacity(wait: WaitOptions): Promise<void> {
-    await this.owner.intake.capacity.wait(this.#input, wait)
+  waitForCapacity(wait: WaitOptions): Promise<void> {
+    return this.owner.intake.capacity.wait(this.#input, wait)
   }
 
   refuseAppends(reason: ErrorData): void {
@@ -247,7 +247,8 @@ export class NativeDelivery implements Delivery, InputOwner {
   *#onStopped(reason: ErrorData): Slices {
     this.refuseAppends(reason)
     this.owner.intake.close(this.#input)
-    const error = reason.outcome === 'spooled' ? this.#leftOnDisk(reason) : failureFrom({ ...reason, outcome: 'unknown' })
+    const error =
+      reason.outcome === 'spooled' ? this.#leftOnDisk(reason) : failureFrom({ ...reason, outcome: 'unknown' })
     const outcome = { start: this.progress.settled, end: this.tracker.nextRow, error, requestId: null, retryCount: 0 }
     const unhandled = yield* this.tracker.settleInSlices(outcome)
     if (unhandled > 0 && error.outcome !== 'spooled') this.reportUnhandled(error, unhandled)

@@ -225,7 +225,7 @@ export class ChunkWriter {
     if (Array.isArray(value)) {
       if (!hasToJson(value)) return this.array(value, at, depth + 1, key)
     } else if (key.hasIdKeys ? isPlainOfNewShape(value) : isPlain(value)) {
-      return this.object(value, at, depth + 1, key)
+      return this.object(value as object, at, depth + 1, key)
     }
     return this.special(value, place, at, depth, key)
   }

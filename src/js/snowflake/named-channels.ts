@@ -95,7 +95,10 @@ export class NamedChannels {
       release: (closed, drop) => {
         const forgotten = closed.finally(() => this.#open.get(key) === open && this.#forget(key))
         const dropIfAsked = () => (drop && !delivery.hasFailed ? this.#dropNow(name) : undefined)
-        return allThenThrow([forgotten, this.#inTurn(key, (earlier) => earlier.then(() => forgotten).then(dropIfAsked))])
+        return allThenThrow([
+          forgotten,
+          this.#inTurn(key, (earlier) => earlier.then(() => forgotten).then(dropIfAsked)),
+        ])
       },
     })
     return { channel, status }
@@ -168,7 +171,9 @@ export class NamedChannels {
   #inTurn<T>(key: string, work: (earlier: Promise<unknown>) => Promise<T>): Promise<T> {
     const earlier = this.#turns.get(key) ?? Promise.resolve()
     const result = work(earlier)
-    const turn: Promise<unknown> = Promise.allSettled([earlier, result]).then(() => this.#turns.get(key) === turn && this.#turns.delete(key))
+    const turn: Promise<unknown> = Promise.allSettled([earlier, result]).then(
+      () => this.#turns.get(key) === turn && this.#turns.delete(key),
+    )
     this.#turns.set(key, turn)
     return result
   }

@@ -141,7 +141,8 @@ export class NamedDelivery extends NativeDelivery {
     yield* super.onEvent(event)
     const offsetToken = this.progress.committedOffset
     if (this.progress.settled > settled) this.#uncommitted.commitBefore(this.progress.settled)
-    if (offsetToken !== before && offsetToken !== null) this.tracker.callHandler('commit', this.onCommit, { offsetToken })
+    if (offsetToken !== before && offsetToken !== null)
+      this.tracker.callHandler('commit', this.onCommit, { offsetToken })
     if (event.type === 'stopped') this.#onStopped(event.error)
   }
 

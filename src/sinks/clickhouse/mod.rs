@@ -10,11 +10,11 @@ use serde::Deserialize;
 use url::Url;
 
 use super::Sink;
-use crate::net::request::Request;
 use crate::core::error::Error;
 use crate::core::fault::AttemptId;
 use crate::core::fault::Fault;
 use crate::net::http::Http;
+use crate::net::request::Request;
 use crate::pipeline::compress::Body;
 
 /// Defaults have changed between versions, so these are always sent. The user's settings override them.

@@ -68,7 +68,8 @@ impl Named {
     }
 
     fn count_fits_a_later_point(&self, commit: &Commit, row: u64) -> bool {
-        let own_rows = commit.rows_parsed.zip(self.commits.rows_by_others).and_then(|(all, others)| all.checked_sub(others));
+        let own_rows =
+            commit.rows_parsed.zip(self.commits.rows_by_others).and_then(|(all, others)| all.checked_sub(others));
         own_rows.is_some_and(|own| own > row && self.log.may_stand_at(own, commit.offset.as_deref()))
     }
 

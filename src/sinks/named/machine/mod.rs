@@ -203,8 +203,8 @@ impl Machine for Named {
     fn handle(&mut self, now: Instant, input: Input<Reply>) {
         match input {
             Input::Rows(rows, since) => {
- self.batcher.push(since, rows, Fill::bytes(self.congestion.fill_bytes(self.settings.fill.bytes)));
-}
+                self.batcher.push(since, rows, Fill::bytes(self.congestion.fill_bytes(self.settings.fill.bytes)));
+            }
             Input::EndOfTurn | Input::Flush => self.open_is_due = self.batcher.open_since().is_some(),
             Input::Packed(batches) => {
                 self.jobs_out -= 1;

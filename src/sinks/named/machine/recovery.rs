@@ -24,7 +24,8 @@ impl Named {
         }
         let seconds = self.commits.silence.length(now).as_secs();
         tracing::warn!(seconds, "Snowflake has committed nothing for minutes. Asking whether it still holds the rows.");
-        self.reopening = Reopening { is_for_silence: true, continuation: self.continuation.take(), refused_since: None };
+        self.reopening =
+            Reopening { is_for_silence: true, continuation: self.continuation.take(), refused_since: None };
     }
 
     pub(super) fn reopen(&mut self, now: Instant) -> Request {

@@ -1,0 +1,96 @@
+import assert from 'node:assert/strict'
+import { describe, test } from 'node:test'
+import { BOUNDED } from '../support/connections.mjs'
+import { startLink } from '../support/link.mjs'
+import { idsIn, startMock } from '../support/mock.mjs'
+import { open, startNamedMock } from '../support/named.mjs'
+import { connect, padded, range, temporaryDirectory, until } from '../support/setup.mjs'
+
+const ROW_BYTES = 10_000
+const onLinux = { ...BOUNDED, skip: process.platform !== 'linux' && 'only Linux tells how far an upload has got' }
+
+async function behind(t, mock, link, options) {
+  const { url } = await startLink(t, mock.port, link)
+  return connect(t, { ...mock.properties, url }, { compression: 'none', requestTimeoutMs: 3000, ...options })
+}
+
+const stored = (mock) => [...new Set(mock.requests('append').flatMap(idsIn))].sort((a, b) => a - b)
+
+describe('on a slow link', { concurrency: true }, () => {
+  for (const hasSpool of [false, true]) {
+    test(`an upload that moves does not time out${hasSpool ? ', with a spool' : ''}`, onLinux, async (t) => {
+      const mock = await startMock(t)
+      const spool = hasSpool ? { dir: temporaryDirectory(t) } : undefined
+      const client = await behind(t, mock, { bytesPerSecond: 400_000 }, { spool })
+      const channel = await client.getElasticChannel()
+      for (const id of range(580)) channel.appendRow(padded(id, ROW_BYTES))
+      await client.close()
+      assert.deepEqual([stored(mock), client.getStats().retries], [range(580), 0])
+    })
+  }
+
+  test("nor does a Named channel's", onLinux, async (t) => {
+    const { mock } = await startNamedMock(t)
+    const client = await behind(t, mock, { bytesPerSecond: 400_000 })
+    const channel = await open(client)
+    for (const id of range(350)) channel.appendRow(padded(id, ROW_BYTES), String(id))
+    await channel.close()
+    assert.deepEqual([mock.requests('append').flatMap(idsIn), client.getStats().retries], [range(350), 0])
+  })
+
+  test('large uploads take turns, so the first rows are acknowledged early', onLinux, async (t) => {
+    const mock = await startMock(t)
+    const link = await startLink(t, mock.port, { bytesPerSecond: 1_000_000 })
+    const client = await connect(t, { ...mock.properties, url: link.url }, { compression: 'none' })
+    const channel = await client.getElasticChannel()
+    await Promise.any(range(1600).map((id) => channel.appendRowWithWait(padded(id, ROW_BYTES))))
+    assert.ok(link.carriedBytes < 6_000_000, `The first acknowledgement took ${link.carriedBytes} bytes of 16 MB`)
+  })
+
+  test('timeouts shrink the window and the batches, behind a proxy that hides the progress', BOUNDED, async (t) => {
+    const mock = await startMock(t)
+    const client = await behind(t, mock, { bytesPerSecond: 600_000, hasBuffers: true }, { requestTimeoutMs: 500 })
+    const channel = await client.getElasticChannel()
+    for (const id of range(600)) channel.appendRow(padded(id, ROW_BYTES))
+    await client.close()
+    assert.deepEqual(stored(mock), range(600))
+    assert.ok(mock.requests('append').length > 6, 'The three full batches were never split')
+  })
+
+  test('a Named batch, which cannot be split, is given longer instead', BOUNDED, async (t) => {
+    const { mock } = await startNamedMock(t)
+    const client = await behind(t, mock, { bytesPerSecond: 600_000, hasBuffers: true }, { requestTimeoutMs: 500 })
+    const channel = await open(client)
+    for (const id of range(150)) channel.appendRow(padded(id, ROW_BYTES), String(id))
+    await channel.close()
+    const batches = new Set(mock.requests('append').map((it) => `${it.query.continuationToken} ${idsIn(it)}`))
+    assert.deepEqual([[...batches], mock.requests('open').length], [[`0_0 ${range(150)}`], 1])
+  })
+
+  test('a service that never answers still fails large batches after retryTimeoutMs', BOUNDED, async (t) => {
+    const mock = await startMock(t, { append: () => new Promise(() => {}) })
+    const options = { compression: 'none', requestTimeoutMs: 200, retryTimeoutMs: 1000 }
+    const channel = await (await connect(t, mock.properties, options)).getElasticChannel()
+    const results = await Promise.allSettled(range(2400).map((id) => channel.appendRowWithWait(padded(id, ROW_BYTES))))
+    assert.deepEqual([...new Set(results.map(({ reason }) => reason?.errorCode))], ['HttpRetriesExhaustedError'])
+  })
+
+  test('batches grow again once requests are quick', BOUNDED, async (t) => {
+    const mock = await startMock(t, { append: () => new Promise(() => {}) })
+    const client = await connect(t, mock.properties, { compression: 'none', requestTimeoutMs: 1000 })
+    const channel = await client.getElasticChannel()
+    const send = (rows) => Promise.all(range(rows).map((id) => channel.appendRowWithWait(padded(id, ROW_BYTES))))
+    const first = send(1000)
+    await until(() => client.getStats().retries >= 5)
+    mock.script.append = undefined
+    await first
+    const before = mock.requests('append').length
+    await send(1000)
+    assert.ok(
+      mock
+        .requests('append')
+        .slice(before)
+        .some(({ body }) => body.length > 1_500_000),
+    )
+  })
+})
