@@ -30,6 +30,19 @@ test('a burst within one turn is one request, across awaits', async (t) => {
   )
 })
 
+test('a window of rows stays one request, though its acknowledgement takes many turns', async (t) => {
+  const { channel, appends } = await start(t, NEVER)
+  const appendAgain = (id) => {
+    for (const endMs = performance.now() + 0.005; performance.now() < endMs; );
+    return channel.appendRowWithWait(padded(id, 500))
+  }
+  await Promise.all(range(1000).map((id) => channel.appendRowWithWait(padded(id, 500)).then(() => appendAgain(id))))
+  assert.deepEqual(
+    appends().map((request) => request.rowCount),
+    [1000, 1000],
+  )
+})
+
 test('rows gather behind a request in flight until it returns', async (t) => {
   const { mock, channel } = await startWithMock(t, {}, NEVER)
   const { held, release } = holdAppends(mock)

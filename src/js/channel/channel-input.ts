@@ -29,6 +29,11 @@ export class ChannelInput {
   allowance = 0
   /** Whether it is handed its rows at the end of this turn. */
   isDue = false
+  /**
+   * Its last hand-over did not end a turn, so Rust keeps a partial batch back for more. On a busy channel the burst lasts
+   * until the next report has been worked off, over however many turns, so that a window of rows stays one request.
+   */
+  isInBurst = false
 
   // These count the appends since the last hand-over.
   rows = 0

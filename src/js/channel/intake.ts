@@ -222,7 +222,7 @@ export class Intake {
 
   /** Rust has reported on the channel, so it may be ready for more. The listeners that this wakes can still add to them. */
   onProgress(of: ChannelInput): void {
-    if (of.rows > 0) this.#makeDue(of)
+    if (of.rows > 0 || of.isInBurst) this.#makeDue(of)
   }
 
   #makeDue(input: ChannelInput): void {
@@ -275,8 +275,7 @@ export class Intake {
     writer.clear()
     let [rows, overheadBytes] = [0, 0]
     for (const input of inputs) {
-      // Rust sends a partial batch only once it knows that the burst is over.
-      if (!endsTurn) this.#makeDue(input)
+      input.isInBurst = !endsTurn
       rows += input.rows
       overheadBytes += input.overheadBytes
       this.#heldBytes -= input.textBytes
@@ -287,6 +286,7 @@ export class Intake {
       clearTimeout(this.#waitTimer)
       this.#waitTimer = undefined
     }
+    if (!endsTurn && this.capacity.hasWaiters) this.#scheduleTurn()
     if (rows === 0) return
     const bytesPerRow = Math.max(overheadBytes / rows, LEAST_BYTES_PER_UNSETTLED_ROW)
     this.bridge.events.keepUpWith(rows, this.#unsettledBytes / bytesPerRow)
