@@ -6,16 +6,15 @@ import { drawChart } from './report/chart.mjs'
 import { verdict } from './report/format.mjs'
 import { hardware, hasResultsSection, withResults } from './report/table.mjs'
 import { createRunner } from './runner.mjs'
-import { SHAPES } from './shapes.mjs'
 
 const PAGE = new URL('../docs/performance.md', import.meta.url)
-const CHART = new URL('../docs/throughput.svg', import.meta.url)
+const CHART = new URL('../docs/performance.svg', import.meta.url)
 const USAGE = `Usage: node benchmark/main.mjs [options]
   --only a,b   Some of: ${Object.keys(MEASURES).join(', ')}
   --runs N     Runs behind each median. Default: 3.
   --quick      One tiny run, to check the harness. Its figures mean nothing.
   --node PATH  Also measure on this Node. May be repeated.
-  --write      Update docs/performance.md, and the chart if every shape was measured.`
+  --write      Update docs/performance.md, and the chart unless --only is given.`
 
 function refuse(reason) {
   console.error(`${reason}\n\n${USAGE}`)
@@ -46,8 +45,7 @@ function measureOn(runner, names) {
 
 function writeDocs(columns) {
   writeFileSync(PAGE, withResults(readFileSync(PAGE, 'utf8'), columns))
-  const panels = columns.map(({ title, results }) => ({ title, groups: results.flatMap(({ bars }) => bars ?? []) }))
-  if (panels[0].groups.length === Object.keys(SHAPES).length) writeFileSync(CHART, drawChart(panels))
+  if (!only) writeFileSync(CHART, drawChart(columns))
 }
 
 const { only, quick, write, node: otherNodes = [], runs = quick ? 1 : 3 } = readFlags()

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { BOUNDED } from '../support/connections.mjs'
 import { startLink } from '../support/link.mjs'
-import { idsIn, startMock } from '../support/mock.mjs'
+import { idsIn, scopedToken, startMock } from '../support/mock.mjs'
 import { open, startNamedMock } from '../support/named.mjs'
 import { connect, padded, range, temporaryDirectory, until } from '../support/setup.mjs'
 
@@ -45,6 +45,16 @@ describe('on a slow link', { concurrency: true }, () => {
     const channel = await client.getElasticChannel()
     await Promise.any(range(1600).map((id) => channel.appendRowWithWait(padded(id, ROW_BYTES))))
     assert.ok(link.carriedBytes < 6_000_000, `The first acknowledgement took ${link.carriedBytes} bytes of 16 MB`)
+  })
+
+  test('a batch that waited for its turn leaves with the current token', onLinux, async (t) => {
+    let tokens = 0
+    const mock = await startMock(t, { token: () => ({ body: scopedToken(tokens++, 4) }) })
+    const client = await behind(t, mock, { bytesPerSecond: 1_500_000 }, { requestTimeoutMs: 60_000 })
+    const channel = await client.getElasticChannel()
+    await Promise.all(range(1500).map((id) => channel.appendRowWithWait(padded(id, ROW_BYTES))))
+    // All eight batches were ready at the start, and the link takes more than two tokens' lives to carry them.
+    assert.ok(new Set(mock.requests('append').map(({ bearer }) => bearer)).size > 1)
   })
 
   test('timeouts shrink the window and the batches, behind a proxy that hides the progress', BOUNDED, async (t) => {

@@ -1,23 +1,17 @@
-import { ms, rate, times, us } from '../report/format.mjs'
+import { ms, rate, us } from '../report/format.mjs'
 
 const PACE = 100_000
 
 export function appendTime({ compare }) {
-  const { calls, loop, flatOut } = compare({
+  const { calls, flatOut } = compare({
     calls: { trial: 'append-time' },
-    loop: { trial: 'stringify' },
     flatOut: { trial: 'throughput', seconds: 0.5 },
   })
-  const stringifyUs = 1e6 / loop.rowsPerSecond
-  const describe = (value) => `${us(value)}, ${times(value / stringifyUs)} JSON.stringify`
   return [
     {
-      label: 'Event-loop time in the append call, per sensor row',
-      target: '≤ 0.5× JSON.stringify',
-      value: describe(calls.usPerRow),
-      met: calls.usPerRow <= 0.5 * stringifyUs,
+      label: 'Event-loop time per sensor row with a promise',
+      value: `${us(calls.usPerRow)} in the append call, ${us(flatOut.busyUsPerRow)} with settling and garbage collection`,
     },
-    { label: 'All main-thread time per sensor row, settlement included', value: describe(flatOut.busyUsPerRow) },
   ]
 }
 

@@ -10,7 +10,7 @@ import { throughputMeasures } from './throughput.mjs'
 import { uplink } from './uplink.mjs'
 import { perTurn, settle, webServer } from './web-server.mjs'
 
-/** A measure takes a runner and returns rows of the results table: `{ label, target?, value, met?, bars? }`. */
+/** A measure takes a runner and returns rows of the results table: `{ label, target?, value, met?, bar? }`. */
 export const MEASURES = {
   'per-turn': perTurn,
   'web-server': webServer,

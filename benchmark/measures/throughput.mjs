@@ -1,3 +1,4 @@
+import { PANELS } from '../report/chart.mjs'
 import { rate, times } from '../report/format.mjs'
 import { SHAPES } from '../shapes.mjs'
 
@@ -14,7 +15,7 @@ function race({ compare }, shape) {
     target: `≥ ${least}× plain Node`,
     value: `${rate(snowfeed)}, ${times(snowfeed / plain)} of ${rate(plain)}`,
     met: snowfeed / plain >= least,
-    bars: { title, snowfeed, plain },
+    bar: { panel: PANELS.rate, title, ratio: snowfeed / plain },
   }
 }
 

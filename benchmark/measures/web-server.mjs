@@ -1,8 +1,9 @@
 // What a producer costs when each turn of the event loop appends one row, as a web server's does.
+import { PANELS } from '../report/chart.mjs'
 import { count, ms, times, us } from '../report/format.mjs'
 
 const PER_TURN = [
-  ['Process CPU a row, one row per turn', 'One row per turn', 0.6, {}],
+  ['Process CPU a row, one row per turn', 'One table', 0.6, {}],
   ['The same, with a promise for each row', 'With a promise each', undefined, { withWait: true }],
   ['The same, spread over 50 tables', 'Over 50 tables', 1, { tableCount: 50 }],
   ['The same, with a spool', 'With a spool', 1, { hasSpool: true }],
@@ -21,7 +22,7 @@ export function perTurn({ compare }) {
       target: most && `≤ ${most.toFixed(1)}× plain Node`,
       value: `${us(snowfeed)}, ${times(snowfeed / plain)} of ${us(plain)}`,
       met: most && snowfeed / plain <= most,
-      bar: { title, share: snowfeed / plain },
+      bar: { panel: PANELS.cpu, title, ratio: snowfeed / plain },
     }
   })
 }
@@ -34,7 +35,7 @@ export function webServer({ compare }) {
       target: '≤ 0.9× what plain Node adds',
       value: `${us(snowfeedUs)}, ${times(snowfeedUs / plainUs)} of ${us(plainUs)}; the request itself ${us(baselineUs)}`,
       met: snowfeedUs <= 0.9 * plainUs,
-      bar: { title: `Server, ${count(rate)} requests/s`, share: snowfeedUs / plainUs },
+      bar: { panel: PANELS.cpu, title: `A server at ${count(rate)} a second`, ratio: snowfeedUs / plainUs },
     }
   })
 }

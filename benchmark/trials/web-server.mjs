@@ -24,9 +24,9 @@ async function applyLoad(sockets, rate, seconds) {
 
 export default async function webServer({
   rate = 1000,
-  seconds = 0.5,
-  warmUpSeconds = 2,
-  samples = 6,
+  seconds = 0.25,
+  warmUpSeconds = 1.5,
+  samples = 12,
   poolBytes = 4e6,
 }) {
   const { url, properties } = await startSink()

@@ -74,7 +74,12 @@ enum NoAnswer {
     Frozen,
 }
 
-/// A request's place on the uplink, which it gives up however it ends.
+/// The front of the line for the uplink.
+pub struct Place<'a> {
+    _guard: Option<tokio::sync::MutexGuard<'a, ()>>,
+}
+
+/// A request's time on the uplink, which it gives up however it ends.
 struct Turn<'a> {
     http: &'a Http,
     id: UploadId,
@@ -97,12 +102,27 @@ impl Http {
 
     /// `dns_hint` says what to check if the host has no address.
     pub async fn exchange(&self, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
+        self.exchange_from(self.wait_in_line(request.body_bytes()).await, request, dns_hint).await
+    }
+
+    /// Ends once the uplink has room for a body of this size. On a slow link that can take longer than a token lasts.
+    pub async fn wait_in_line(&self, body_bytes: usize) -> Place<'_> {
+        let guard = if body_bytes >= LARGE_BYTES { Some(self.next_in_line.lock().await) } else { None };
+        while guard.is_some() && !self.uplink.lock().has_room(Instant::now()) {
+            self.uplink_changed.notified().await;
+        }
+        Place { _guard: guard }
+    }
+
+    pub async fn exchange_from(&self, place: Place<'_>, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
         let (body_bytes, answer_limit) = (request.body_bytes(), request.answer_limit());
         let mut request = request.build(&self.user_agent).map_err(|_| {
             Fault::blocked(Error::config("A credential holds a character that HTTP headers cannot carry."))
         })?;
         let (uri, socket) = (request.uri().clone(), capture_connection(&mut request));
-        let mut turn = self.wait_for_turn(body_bytes).await;
+        let id = self.uplink.lock().start(Instant::now(), body_bytes);
+        let mut turn = Turn { http: self, id, ending: Ending::Broken };
+        drop(place);
         let clients = self.clients();
         let failure = tokio::select! {
             biased;
@@ -133,14 +153,6 @@ impl Http {
         let fresh = current.take().filter(|(_, used)| now.duration_since(*used).is_ok_and(|idle| idle < MAX_IDLE));
         let clients = fresh.map_or_else(|| Arc::new(self.connectors.new_clients()), |(clients, _)| clients);
         current.insert((clients, now)).0.clone()
-    }
-
-    async fn wait_for_turn(&self, bytes: usize) -> Turn<'_> {
-        let place = if bytes >= LARGE_BYTES { Some(self.next_in_line.lock().await) } else { None };
-        while place.is_some() && !self.uplink.lock().has_room(Instant::now()) {
-            self.uplink_changed.notified().await;
-        }
-        Turn { http: self, id: self.uplink.lock().start(Instant::now(), bytes), ending: Ending::Broken }
     }
 
     /// Follows the upload until the request has timed out, or until a moment after the process wakes from a freeze.

@@ -46,6 +46,7 @@ export class NamedDelivery extends NativeDelivery {
   readonly #uncommitted = new UncommittedOffsets()
   /** The handler that is to hear of the rows that have failed, once the channel has stopped. */
   #heardBy: { handler: NamedDelivery['onError']; error: StreamingIngestError } | undefined
+  #wasThrown = false
 
   constructor(owner: DeliveryOwner, options: DeliveryOptions, committedOffset: string | null) {
     super(owner, options, false)
@@ -123,13 +124,15 @@ export class NamedDelivery extends NativeDelivery {
 
   /** A caller who has been told of the channel's failure need not hear it again from `close`. */
   #reported(error: StreamingIngestError): StreamingIngestError {
-    if (!error.errorCode.startsWith('Closed')) this.tracker.unreported = undefined
+    this.#wasThrown ||= !error.errorCode.startsWith('Closed')
+    if (this.#wasThrown) this.tracker.unreported = undefined
     return error
   }
 
   protected override reportUnhandled(error: StreamingIngestError, rows: number): void {
     if (this.onError) this.#heardBy ??= { handler: this.onError, error }
     else super.reportUnhandled(error, rows)
+    if (this.#wasThrown) this.tracker.unreported = undefined
   }
 
   protected override *onEvent(event: ChannelEvent): Slices {
