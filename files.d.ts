@@ -180,7 +180,8 @@ declare class UnorderedChannel<Row extends object = object> {
 	waitForFlush(wait?: Wait): Promise<void>;
 	/**
 	 * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
-	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for 250 ms.
+	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for 250 ms, or 25 ms before
+	 * the channel's first append.
 	 * A timeout rejects with `ReceiverSaturated`.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;

@@ -2,6 +2,8 @@ import assert from 'node:assert/strict'
 import { Readable } from 'node:stream'
 import { finished, pipeline } from 'node:stream/promises'
 import { describe, test } from 'node:test'
+import { setTimeout as delay } from 'node:timers/promises'
+import { startConnection } from '../support/connections.mjs'
 import { fill, MIB, numbered, outage, padded, range, rejection, start, until, watch } from '../support/setup.mjs'
 
 const SMALL = { maxBufferedBytes: MIB }
@@ -20,6 +22,26 @@ function source(count) {
 }
 
 const retried = (appends) => until(() => appends().some((request) => request.query.retryCount === '2'))
+
+test('a token counts by what it holds, once for the rows that share it, and none of its code runs', async (t) => {
+  const { emulator, client, channel } = await start(t)
+  outage(emulator)
+  const costOf = (...tokens) => {
+    const before = client.getStats().bufferedBytes
+    for (const token of tokens) channel.appendRow({}, token)
+    return Math.round((client.getStats().bufferedBytes - before) / 100_000)
+  }
+  const message = { offset: 1, record: { value: Buffer.alloc(100_000) } }
+  const { proxy, revoke } = Proxy.revocable({}, {})
+  revoke()
+  const withGetter = Object.defineProperty({}, 'value', { enumerable: true, get: assert.fail })
+  const cycle = []
+  cycle.push(cycle)
+  assert.deepEqual(
+    [costOf('x'.repeat(50_000)), costOf(message, message, { message }), costOf(proxy, withGetter, cycle)],
+    [1, 1, 0],
+  )
+})
 
 describe('waitForCapacity', () => {
   test('resolves when the buffer has room', async (t) => {
@@ -74,6 +96,35 @@ describe('waitForCapacity', () => {
     await early[0]
     await Promise.all([...early, produce(2000)])
     assert.deepEqual(order, range(2001))
+  })
+
+  test('keeps room for callers that arrive in different turns, and append later', async (t) => {
+    const { channel, client } = await start(t, { maxBufferedBytes: 8 * 2 ** 20 })
+    await channel.appendRowWithWait(padded(0, 100_000))
+    const gate = delay(100)
+    const handle = async (id) => {
+      await channel.waitForCapacity()
+      await gate
+      channel.appendRow(padded(id, 100_000))
+    }
+    const handlers = []
+    for (const id of range(200)) {
+      handlers.push(handle(id))
+      await new Promise(setImmediate)
+    }
+    await Promise.all(handlers)
+    assert.equal(client.getStats().refusals, 0)
+  })
+
+  test("serves a table with large appends while another's callers never stop", async (t) => {
+    const { connection } = await startConnection(t, { maxBufferedBytes: 8 * 2 ** 20 })
+    const [large, small] = ['LARGE', 'SMALL'].map((name) => connection.table(name))
+    await large.appendRowWithWait(padded(0, 3_000_000))
+    await small.appendRowWithWait({ id: 0 })
+    await small.waitForCapacity()
+    const waiting = watch(large.waitForCapacity())
+    await new Promise(setImmediate)
+    assert.equal(waiting.state, 'resolved')
   })
 
   test('keeps no room for long for callers that never append', async (t) => {

@@ -1,16 +1,21 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { runProgram } from '../support/child.mjs'
 import { openInSchema } from '../support/connections.mjs'
-import { SIDE_BY_SIDE, startNamedMock } from '../support/named.mjs'
+import { commit, open, SIDE_BY_SIDE, startNamed, startNamedMock } from '../support/named.mjs'
 import { emulate, incompressible, MIB, range } from '../support/setup.mjs'
 
 describe('many Named channels', SIDE_BY_SIDE, () => {
-  for (const tables of [1, 40]) {
-    test(`run the documented loop with 100 kB rows on ${tables} tables, and none throws`, async (t) => {
+  for (const [tables, kilobytes, channels] of [
+    [1, 100, 200],
+    [40, 100, 200],
+    [1, 600, 40],
+  ]) {
+    test(`run the documented loop with ${kilobytes} kB rows on ${tables} tables, and none throws`, async (t) => {
       const emulator = await emulate(t)
       const { connection } = openInSchema(t, emulator.properties, { maxBufferedBytes: 8 * MIB })
-      const pad = incompressible(75_000)
+      const pad = incompressible(750 * kilobytes)
       const produce = async (index) => {
         const { channel } = await connection.openChannel(`T${index % tables}`, { name: `C${index}` })
         for (const position of range(3)) {
@@ -19,11 +24,28 @@ describe('many Named channels', SIDE_BY_SIDE, () => {
         }
         await channel.close()
       }
-      await Promise.all(range(200).map(produce))
+      await Promise.all(range(channels).map(produce))
       const { rowsAcknowledged, refusals } = connection.getStats()
-      assert.deepEqual([rowsAcknowledged, refusals], [600, 0])
+      assert.deepEqual([rowsAcknowledged, refusals], [3 * channels, 0])
     })
   }
+
+  test('go on, with the Elastic channel, when one of them is taken in the middle of a burst', async (t) => {
+    const { client, channel, rival, requests } = await startNamed(t)
+    const neighbour = await open(client, 'NEIGHBOUR')
+    await commit(channel, 0)
+    await rival()
+    const refused = () => requests('append').some(({ status }) => status === 400)
+    // Each burst outlasts the moment between Rust's stopping the channel and the event loop's hearing of it.
+    for (let id = 1; !channel.isClosed; await nextTurn()) {
+      for (const endMs = performance.now() + (refused() ? 50 : 1); performance.now() < endMs; id++) {
+        channel.appendRow({ id }, String(id))
+        for (const pauseMs = performance.now() + 1; performance.now() < pauseMs; ) client.getStats()
+      }
+    }
+    await commit(neighbour, 0)
+    await (await client.getElasticChannel()).appendRowWithWait({ id: 0 })
+  })
 
   test('share a bounded pool of sockets through a failover', async (t) => {
     const { mock, client, usual } = await startNamedMock(t)

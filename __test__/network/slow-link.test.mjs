@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { describe, test } from 'node:test'
-import { BOUNDED } from '../support/connections.mjs'
+import { BOUNDED, openInSchema } from '../support/connections.mjs'
 import { startLink } from '../support/link.mjs'
 import { idsIn, scopedToken, startMock } from '../support/mock.mjs'
 import { open, startNamedMock } from '../support/named.mjs'
@@ -55,6 +57,22 @@ describe('on a slow link', { concurrency: true }, () => {
     await Promise.all(range(1500).map((id) => channel.appendRowWithWait(padded(id, ROW_BYTES))))
     // All eight batches were ready at the start, and the link takes more than two tokens' lives to carry them.
     assert.ok(new Set(mock.requests('append').map(({ bearer }) => bearer)).size > 1)
+  })
+
+  test("a table whose uploads are never read does not hold up another's", BOUNDED, async (t) => {
+    let stuckRequests = 0
+    const server = createServer((request, response) => {
+      if (request.url.includes('STUCK')) stuckRequests++
+      else request.resume().on('end', () => response.end('{}'))
+    })
+    await once(server.listen(0, '127.0.0.1'), 'listening')
+    t.after(() => server.close().closeAllConnections())
+    const mock = await startMock(t, { hostname: () => ({ body: `127.0.0.1:${server.address().port}` }) })
+    const { connection } = openInSchema(t, mock.properties, { compression: 'none' })
+    for (const id of range(2000)) connection.table('STUCK').appendRow(padded(id, ROW_BYTES))
+    await until(() => stuckRequests > 0)
+    await connection.table('HEALTHY').appendRowWithWait(padded(0, 100_000))
+    assert.ok(stuckRequests < 5, `It waited behind ${stuckRequests} of the stuck table's uploads`)
   })
 
   test('timeouts shrink the window and the batches, behind a proxy that hides the progress', BOUNDED, async (t) => {

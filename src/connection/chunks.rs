@@ -26,15 +26,24 @@ pub enum Queued {
 pub struct Chunk {
     encoded: Encoded,
     slot_count: usize,
-    /// By slot. A channel that has stopped is `None`.
-    hand_overs: Vec<(usize, Option<HandOver>)>,
+    /// By slot.
+    hand_overs: Vec<(usize, Recipient)>,
     ends_turn: bool,
     /// Until it is rendered, wide text takes two bytes a character, and the estimate counts one.
     _wide_charge: Option<Charge>,
 }
 
+enum Recipient {
+    Running(HandOver),
+    /// Its rows are dropped. The facade has not heard yet, and goes on using the slot's keys.
+    Stopped,
+    /// The facade is done with the slot.
+    Gone,
+}
+
 /// What the facade has counted of one channel's appends since its last hand-over.
 pub struct Appended {
+    /// It is zero, which no channel has, when the facade gives the slot up.
     pub channel: u32,
     pub slot: usize,
     pub rows: u64,
@@ -96,8 +105,11 @@ impl Connection {
 
     /// Renders a chunk that uses up to `slot_count` slots, and then hands the listed channels their rows.
     pub fn push(&self, encoded: Encoded, slot_count: usize, listed: impl Iterator<Item = Appended>, ends_turn: bool) {
-        let hand_overs =
-            listed.map(|appended| (appended.slot, self.with_channel(appended.channel, |to| to.hand_over(&appended))));
+        let hand_overs = listed.map(|appended| {
+            let otherwise = if appended.channel == 0 { Recipient::Gone } else { Recipient::Stopped };
+            let hand_over = self.with_channel(appended.channel, |to| to.hand_over(&appended));
+            (appended.slot, hand_over.map_or(otherwise, Recipient::Running))
+        });
         let _wide_charge = match &encoded.text {
             Text::Utf16(text) => Some(self.memory.share().charge(text.len(), SystemTime::now())),
             Text::Latin1(_) => None,
@@ -153,10 +165,12 @@ struct Renderer {
 impl Renderer {
     fn take(&mut self, Chunk { encoded, slot_count, hand_overs, ends_turn, _wide_charge }: Chunk) {
         let slots = &mut self.slots;
+        slots.resize_with(slot_count, Slot::default);
         let render = AssertUnwindSafe(|| {
-            slots.resize_with(slot_count, Slot::default);
             for (slot, to) in &hand_overs {
-                slots[*slot].expect(to.as_ref().map_or(0, |to| (to.charge.bytes() - to.overhead_bytes) * 9 / 8));
+                if let Recipient::Running(to) = to {
+                    slots[*slot].expect((to.charge.bytes() - to.overhead_bytes) * 9 / 8);
+                }
             }
             encoded.render(slots)
         });
@@ -164,9 +178,12 @@ impl Renderer {
         drop((encoded, _wide_charge));
         for (slot, to) in hand_overs {
             match to {
-                Some(to) if self.has_failed => drop(to.commands.send(Command::Stop(Error::bug(Malformed)))),
-                Some(to) => to.give(slots[slot].take(), ends_turn),
-                None => slots.get_mut(slot).into_iter().for_each(|slot| *slot = Slot::default()),
+                Recipient::Running(to) if self.has_failed => {
+                    drop(to.commands.send(Command::Stop(Error::bug(Malformed))))
+                }
+                Recipient::Running(to) => to.give(slots[slot].take(), ends_turn),
+                Recipient::Stopped => drop(slots[slot].take()),
+                Recipient::Gone => slots[slot] = Slot::default(),
             }
         }
     }

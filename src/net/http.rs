@@ -2,6 +2,7 @@
 
 use std::error::Error as StdError;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
 use http::Extensions;
@@ -17,7 +18,7 @@ use url::{Host, Url};
 use super::clients::{Clients, Connectors, MAX_IDLE};
 use super::meter::Meter;
 use super::request::Request;
-use super::uplink::{Ending, LARGE_BYTES, Uplink, UploadId};
+use super::uplink::{Ending, LARGE_BYTES, LineId, Uplink, UploadId};
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{Fault, Reaction};
 
@@ -45,8 +46,6 @@ pub struct Http {
     /// With the time of their last use.
     clients: Mutex<Option<(Arc<Clients>, SystemTime)>>,
     uplink: Mutex<Uplink>,
-    /// Large requests wait for room on the uplink in the order in which they took this.
-    next_in_line: tokio::sync::Mutex<()>,
     uplink_changed: Notify,
 }
 
@@ -74,10 +73,19 @@ enum NoAnswer {
     Frozen,
 }
 
-/// The front of the line for the uplink.
-pub struct Place<'a> {
-    _guard: Option<tokio::sync::MutexGuard<'a, ()>>,
+/// One table's large requests, which wait for room on the uplink in the order in which they came.
+pub struct Line(tokio::sync::Mutex<LineId>);
+
+impl Default for Line {
+    fn default() -> Self {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        Self(LAST_ID.fetch_add(1, Relaxed).into())
+    }
 }
+
+/// The front of a line. A request that has not had to wait has the default.
+#[derive(Default)]
+pub struct Place<'a>(Option<tokio::sync::MutexGuard<'a, LineId>>);
 
 /// A request's time on the uplink, which it gives up however it ends.
 struct Turn<'a> {
@@ -89,29 +97,35 @@ struct Turn<'a> {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         self.http.uplink.lock().end(Instant::now(), self.id, self.ending);
-        self.http.uplink_changed.notify_one();
+        self.http.uplink_changed.notify_waiters();
     }
 }
 
 impl Http {
     pub fn new(environment: &NetworkEnvironment, timeout: Duration) -> Result<Self, Error> {
         let (connectors, user_agent) = (Connectors::new(environment, timeout)?, environment.user_agent.clone());
-        let (uplink, (clients, next_in_line, uplink_changed)) = (Mutex::new(Uplink::new(timeout)), Default::default());
-        Ok(Self { connectors, user_agent, timeout, clients, uplink, next_in_line, uplink_changed })
+        let (uplink, (clients, uplink_changed)) = (Mutex::new(Uplink::new(timeout)), Default::default());
+        Ok(Self { connectors, user_agent, timeout, clients, uplink, uplink_changed })
     }
 
     /// `dns_hint` says what to check if the host has no address.
     pub async fn exchange(&self, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
-        self.exchange_from(self.wait_in_line(request.body_bytes()).await, request, dns_hint).await
+        self.exchange_from(Place::default(), request, dns_hint).await
     }
 
     /// Ends once the uplink has room for a body of this size. On a slow link that can take longer than a token lasts.
-    pub async fn wait_in_line(&self, body_bytes: usize) -> Place<'_> {
-        let guard = if body_bytes >= LARGE_BYTES { Some(self.next_in_line.lock().await) } else { None };
-        while guard.is_some() && !self.uplink.lock().has_room(Instant::now()) {
-            self.uplink_changed.notified().await;
+    pub async fn wait_in_line<'a>(&self, line: &'a Line, body_bytes: usize) -> Place<'a> {
+        if body_bytes < LARGE_BYTES {
+            return Place::default();
         }
-        Place { _guard: guard }
+        let front = line.0.lock().await;
+        loop {
+            let changed = self.uplink_changed.notified();
+            if self.uplink.lock().has_room(Instant::now(), *front) {
+                return Place(Some(front));
+            }
+            changed.await;
+        }
     }
 
     pub async fn exchange_from(&self, place: Place<'_>, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
@@ -120,7 +134,7 @@ impl Http {
             Fault::blocked(Error::config("A credential holds a character that HTTP headers cannot carry."))
         })?;
         let (uri, socket) = (request.uri().clone(), capture_connection(&mut request));
-        let id = self.uplink.lock().start(Instant::now(), body_bytes);
+        let id = self.uplink.lock().start(Instant::now(), body_bytes, place.0.as_deref().copied());
         let mut turn = Turn { http: self, id, ending: Ending::Broken };
         drop(place);
         let clients = self.clients();
@@ -169,7 +183,7 @@ impl Http {
             }
             let (now, mut uplink) = (Instant::now(), self.uplink.lock());
             meter_of(socket).into_iter().for_each(|meter| uplink.observe(now, id, meter.read()));
-            self.uplink_changed.notify_one();
+            self.uplink_changed.notify_waiters();
             if uplink.deadline(id) <= now {
                 return NoAnswer::TimedOut(uplink.deadline(id) - started_at);
             }

@@ -15,6 +15,8 @@ const FAST: Duration = Duration::from_secs(2);
 const SLOW: Duration = Duration::from_secs(5);
 /// An upload that has stood still for this long is not waiting for the link, so nothing should wait for it.
 const STALLED: Duration = Duration::from_secs(10);
+/// It may be one table's trouble, so the other tables stop waiting for it much sooner.
+const STALLED_FOR_OTHERS: Duration = Duration::from_secs(1);
 /// Proxies can take a body at once and pass it on slowly. Timeouts grow until they allow for that, down to this speed.
 const SLOWEST_BYTES_PER_SECOND: f64 = 8000.0;
 const FIRST_READING: Duration = Duration::from_millis(8);
@@ -36,6 +38,8 @@ pub enum Ending {
 }
 
 pub type UploadId = u64;
+/// Each table's large requests wait in a line of their own.
+pub type LineId = u64;
 
 pub struct Uplink {
     timeout: Duration,
@@ -49,6 +53,7 @@ pub struct Uplink {
 }
 
 struct Upload {
+    line: Option<LineId>,
     bytes: usize,
     started_at: Instant,
     moved_at: Instant,
@@ -77,23 +82,26 @@ impl Uplink {
         Self { timeout, uploads, last_id: 0, window_bytes: FIRST_WINDOW_BYTES, patience: 1, timed_out_bytes: 0 }
     }
 
-    /// Whether a large request may start. The answer changes only with a reading or an ending, and unfinished uploads
-    /// are read all the time.
-    pub fn has_room(&self, now: Instant) -> bool {
+    /// Whether a large request of this line may start. The answer changes only with a reading or an ending, and
+    /// unfinished uploads are read all the time.
+    pub fn has_room(&self, now: Instant, line: LineId) -> bool {
         let unfinished =
             || self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
-        unfinished().map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes
-            || unfinished().any(|upload| now - upload.moved_at >= STALLED)
+        let counts = |upload: &&Upload| upload.line == Some(line) || now - upload.moved_at < STALLED_FOR_OTHERS;
+        let has_stalled = |upload: &Upload| now - upload.moved_at >= STALLED.min(self.timeout / 4);
+        unfinished().filter(counts).map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes
+            || unfinished().any(has_stalled)
     }
 
-    pub fn start(&mut self, now: Instant, bytes: usize) -> UploadId {
+    pub fn start(&mut self, now: Instant, bytes: usize, line: Option<LineId>) -> UploadId {
         let mut grace = self.timeout.saturating_mul(self.patience - 1);
         if !grace.is_zero() {
             let in_flight = self.uploads.values().map(|upload| upload.bytes).sum::<usize>() + bytes;
             grace = grace.min(Duration::from_secs_f64(in_flight as f64 / SLOWEST_BYTES_PER_SECOND));
         }
         self.last_id += 1;
-        let upload = Upload { bytes, started_at: now, moved_at: now, readings: None, patience: self.patience, grace };
+        let upload =
+            Upload { line, bytes, started_at: now, moved_at: now, readings: None, patience: self.patience, grace };
         self.uploads.insert(self.last_id, upload);
         self.last_id
     }

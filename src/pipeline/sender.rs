@@ -24,7 +24,8 @@ pub type Ticket = u64;
 
 pub enum Decision<'a, T> {
     Delivered(T),
-    Split(T),
+    /// With the time at which it joined the queue. Its parts have waited as long.
+    Split(T, Instant),
     Failed(T, Error),
     Retrying(&'a T, Pause),
 }
@@ -38,8 +39,6 @@ pub struct Sender<T> {
     /// The last reply that let a partial batch leave, unless one has left since.
     unused_reply_at: Option<Instant>,
     queue: VecDeque<(T, Instant)>,
-    /// When the batch that was last split had joined the queue. Its parts have waited as long.
-    split_was_queued_at: Option<Instant>,
     /// A batch keeps its slot while it backs off, so an outage gathers large batches instead of many small ones.
     slots: Vec<Slot<T>>,
     last_ticket: Ticket,
@@ -78,7 +77,6 @@ impl<T: Sendable> Sender<T> {
             partial_is_due: false,
             unused_reply_at: None,
             queue: VecDeque::new(),
-            split_was_queued_at: None,
             slots: Vec::new(),
             last_ticket: 0,
             throttle: Throttle::default(),
@@ -105,13 +103,11 @@ impl<T: Sendable> Sender<T> {
     }
 
     /// Gives the batch that would be sent next, if it was cut before the link turned slow and should be split first.
-    pub fn take_too_large(&mut self) -> Option<T> {
+    pub fn take_too_large(&mut self) -> Option<(T, Instant)> {
         self.queue
             .front()
             .filter(|(item, _)| self.preparing == 0 && self.has_free_slot() && self.is_too_large(item))?;
-        let (item, queued_at) = self.queue.pop_front()?;
-        self.split_was_queued_at = Some(queued_at);
-        Some(item)
+        self.queue.pop_front()
     }
 
     pub fn push(&mut self, now: Instant, item: T) {
@@ -119,8 +115,8 @@ impl<T: Sendable> Sender<T> {
     }
 
     /// The parts of a split go first, because their batch holds on to its memory or its disk until they are done.
-    pub fn push_first(&mut self, now: Instant, item: T) {
-        self.queue.push_front((item, self.split_was_queued_at.unwrap_or(now)));
+    pub fn push_first(&mut self, queued_at: Instant, item: T) {
+        self.queue.push_front((item, queued_at));
     }
 
     pub fn queued(&self) -> impl Iterator<Item = &T> {
@@ -208,11 +204,10 @@ impl<T: Sendable> Sender<T> {
     }
 
     /// Gives up an attempt that was never made.
-    pub fn withdraw(&mut self, ticket: Ticket) -> Option<T> {
+    pub fn withdraw(&mut self, ticket: Ticket) -> Option<(T, Instant)> {
         self.partial_is_due |= self.settings.sends_when_idle;
         let (Slot { item, queued_at, .. }, _) = self.take_slot(ticket)?;
-        self.split_was_queued_at = Some(queued_at);
-        Some(item)
+        Some((item, queued_at))
     }
 
     /// Gives nothing for a reply that comes after `stop`.
@@ -230,8 +225,7 @@ impl<T: Sendable> Sender<T> {
         };
         *item.history().1 |= fault.maybe_stored;
         if fault.reaction == Reaction::Split && item.is_divisible() {
-            self.split_was_queued_at = Some(queued_at);
-            return Some(Decision::Split(item));
+            return Some(Decision::Split(item, queued_at));
         }
         let next = retry.after(&fault, now - since, self.settings.retry, &mut self.rng);
         if fault.is_outage() {
@@ -244,8 +238,7 @@ impl<T: Sendable> Sender<T> {
         let is_slow = sends_when_idle && next.is_ok() && self.congestion.failed(&fault, now - since, item.text_bytes());
         // The first retry has the same bytes, because one lost reply says little about the link.
         if is_slow && next.as_ref().is_ok_and(|pause| pause.failures > 1) && self.is_too_large(&item) {
-            self.split_was_queued_at = Some(queued_at);
-            return Some(Decision::Split(item));
+            return Some(Decision::Split(item, queued_at));
         }
         if fault.reaction == Reaction::SlowDown {
             self.throttle.slow_down(now, fault.retry_after.filter(|_| next.is_ok()));

@@ -24,8 +24,8 @@ pub struct Unordered {
     packing: Packing,
     batcher: Batcher,
     sender: Sender<Batch>,
-    /// For each job that is out, whether it is a split.
-    jobs_are_splits: VecDeque<bool>,
+    /// An entry for each job that is out. That of a split says when its batch had joined the queue.
+    jobs: VecDeque<Option<Instant>>,
     settled: Watermark,
     stopped: Option<Error>,
     actions: VecDeque<Action<Attempt>>,
@@ -47,21 +47,13 @@ impl Sendable for Batch {
 
 impl Unordered {
     pub fn new(settings: Settings, rng: fastrand::Rng) -> Self {
-        let (batcher, jobs_are_splits, settled, stopped, actions) = Default::default();
-        Self {
-            packing: settings.packing,
-            batcher,
-            sender: Sender::new(settings, rng),
-            jobs_are_splits,
-            settled,
-            stopped,
-            actions,
-        }
+        let (batcher, jobs, settled, stopped, actions) = Default::default();
+        Self { packing: settings.packing, batcher, sender: Sender::new(settings, rng), jobs, settled, stopped, actions }
     }
 
-    fn pack(&mut self, job: Job) {
+    fn pack(&mut self, job: Job, queued_at: Option<Instant>) {
         self.sender.preparing += 1;
-        self.jobs_are_splits.push_back(matches!(job, Job::Split(_)));
+        self.jobs.push_back(queued_at);
         self.actions.push_back(Action::Pack(job));
     }
 
@@ -70,9 +62,9 @@ impl Unordered {
         self.actions.push_back(Action::Report(report));
     }
 
-    fn enqueue(&mut self, now: Instant, batch: Batch, is_part: bool) {
+    fn enqueue(&mut self, now: Instant, batch: Batch, queued_at: Option<Instant>) {
         match self.stopped.clone().map_or_else(|| self.packing.check_size(&batch.body), Err) {
-            Ok(()) if is_part => self.sender.push_first(now, batch),
+            Ok(()) if let Some(queued_at) = queued_at => self.sender.push_first(queued_at, batch),
             Ok(()) => self.sender.push(now, batch),
             Err(error) => {
                 self.report(Report::failed(batch, error));
@@ -96,25 +88,25 @@ impl Machine for Unordered {
             Input::Flush => self.sender.partial_is_due = true,
             Input::Packed(mut batches) => {
                 self.sender.preparing -= 1;
-                let are_parts = self.jobs_are_splits.pop_front().expect("a job has one result");
-                if are_parts {
+                let queued_at = self.jobs.pop_front().expect("a job has one result");
+                if queued_at.is_some() {
                     batches.reverse();
                 }
-                batches.into_iter().for_each(|batch| self.enqueue(now, batch, are_parts));
+                batches.into_iter().for_each(|batch| self.enqueue(now, batch, queued_at));
             }
             Input::Reply((ticket, result)) => match self.sender.conclude(now, ticket, result) {
                 Some(Decision::Delivered(batch)) => {
                     let may_be_duplicated = batch.maybe_stored;
                     self.report(Report::durable(batch, may_be_duplicated));
                 }
-                Some(Decision::Split(batch)) => self.pack(Job::Split(batch)),
+                Some(Decision::Split(batch, queued_at)) => self.pack(Job::Split(batch), Some(queued_at)),
                 Some(Decision::Failed(batch, error)) => self.report(Report::failed(batch, error)),
                 Some(Decision::Retrying(_, pause)) => self.actions.push_back(Action::Retrying(pause)),
                 None => {}
             },
             Input::Stop(error) => {
                 self.stopped = Some(error);
-                self.sender.stop().into_iter().for_each(|batch| self.enqueue(now, batch, false));
+                self.sender.stop().into_iter().for_each(|batch| self.enqueue(now, batch, None));
             }
         }
     }
@@ -125,11 +117,11 @@ impl Machine for Unordered {
             self.sender.note_cut();
         }
         self.sender.partial_is_due &= self.batcher.open_since().is_some();
-        if let Some(batch) = self.sender.take_too_large() {
-            self.pack(Job::Split(batch));
+        if let Some((batch, queued_at)) = self.sender.take_too_large() {
+            self.pack(Job::Split(batch), Some(queued_at));
         }
         while let Some(rows) = self.batcher.next_ready() {
-            self.pack(Job::Compress(rows));
+            self.pack(Job::Compress(rows), None);
         }
         self.actions.pop_front().or_else(|| match &self.stopped {
             Some(error) => (self.sender.preparing == 0).then(|| Action::Finish(error.clone())),

@@ -19,7 +19,7 @@ use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{AttemptId, Fault, Reaction};
 use crate::core::runtime;
 use crate::net::gate::Gate;
-use crate::net::http::Place;
+use crate::net::http::{Line, Place};
 use crate::net::request::Request;
 use crate::pipeline::binary::{self, BinaryFormat};
 use crate::pipeline::compress::Body;
@@ -37,6 +37,7 @@ pub struct Pipe {
     pub target: Target,
     /// Every call but an append passes this by itself. An append's caller holds the socket.
     pub gate: Gate,
+    line: Line,
     rejections: Mutex<RejectionWatch>,
     /// How a custom pipe reads bytes, once Snowflake has said.
     binary_format: OnceCell<BinaryFormat>,
@@ -57,9 +58,9 @@ struct Success {
 
 impl Pipe {
     pub fn new(session: Arc<Session>, target: Target, gate: Gate) -> Self {
-        let (rejections, binary_format, was_refused) = Default::default();
+        let (line, rejections, binary_format, was_refused) = Default::default();
         let max_status_names = AtomicUsize::new(usize::MAX);
-        Self { session, target, gate, rejections, binary_format, max_status_names, was_refused }
+        Self { session, target, gate, line, rejections, binary_format, max_status_names, was_refused }
     }
 
     pub fn known_binary_format(&self) -> Option<BinaryFormat> {
@@ -101,7 +102,7 @@ impl Pipe {
         let body = self.with_binary_resolved(body).await?;
         // Batches that wait together share one sign-in, and its failure. Each gets its token again after the wait.
         self.session.token(Audience::Ingest, id).await.map_err(|fault| fault.of_request(id))?;
-        let place = self.session.http.wait_in_line(body.bytes.len()).await;
+        let place = self.session.http.wait_in_line(&self.line, body.bytes.len()).await;
         let hint = route.0.lock().clone();
         let with_rows = |mut request: Request| {
             if let Some(encoding) = body.compression.content_encoding() {
@@ -114,7 +115,7 @@ impl Pipe {
             }
             request.header(CONTENT_TYPE, "application/x-ndjson").body(body.bytes)
         };
-        let success = self.call(endpoint, Method::POST, path, id, Some(place), with_rows).await?;
+        let success = self.call(endpoint, Method::POST, path, id, place, with_rows).await?;
         if success.route.is_some() {
             *route.0.lock() = success.route;
         }
@@ -130,7 +131,7 @@ impl Pipe {
             let ask = |request: Request| {
                 with_json(json!({ "channel_names": some }))(request.expecting(some.len() * STATUS_BYTES))
             };
-            match self.gate.run(self.call(Endpoint::Pipe, Method::POST, &path, id, None, ask)).await {
+            match self.gate.run(self.call(Endpoint::Pipe, Method::POST, &path, id, Place::default(), ask)).await {
                 Ok(Success { json: reply, .. }) => {
                     found.extend(
                         some.iter().filter_map(|name| Some((name.clone(), ChannelStatus::find(&reply, name)?))),
@@ -185,7 +186,10 @@ impl Pipe {
     /// The reply holds storage credentials, so it must not be kept.
     async fn pipe_info(&self) -> Result<Value, Fault> {
         let path = self.target.pipe_path(":pipe-info");
-        Ok(self.call(Endpoint::Pipe, Method::POST, &path, AttemptId::first(), None, with_json(json!({}))).await?.json)
+        Ok(self
+            .call(Endpoint::Pipe, Method::POST, &path, AttemptId::first(), Place::default(), with_json(json!({})))
+            .await?
+            .json)
     }
 
     pub async fn call_json(
@@ -196,7 +200,7 @@ impl Pipe {
         id: AttemptId,
         body: Value,
     ) -> Result<Value, Fault> {
-        Ok(self.gate.run(self.call(endpoint, method, path, id, None, with_json(body))).await?.json)
+        Ok(self.gate.run(self.call(endpoint, method, path, id, Place::default(), with_json(body))).await?.json)
     }
 
     async fn call(
@@ -205,16 +209,13 @@ impl Pipe {
         method: Method,
         path: &str,
         id: AttemptId,
-        place: Option<Place<'_>>,
+        place: Place<'_>,
         complete: impl FnOnce(Request) -> Request,
     ) -> Result<Success, Fault> {
         let attempt = async {
             let token = self.session.token(Audience::Ingest, id).await?;
             let request = complete(token.bearer.request(method, &token.host, &with_id(path, id)));
-            let mut answer = match place {
-                Some(place) => self.session.http.exchange_from(place, request, DNS_HINT).await?,
-                None => self.session.http.exchange(request, DNS_HINT).await?,
-            };
+            let mut answer = self.session.http.exchange_from(place, request, DNS_HINT).await?;
             if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
                 return Ok(Success { json: Value::Null, route: None });
             }

@@ -61,14 +61,14 @@ impl<R: Clone> Link<R> {
     }
 
     fn start(&mut self, now: Instant, request: R, bytes: usize) {
-        let id = self.uplink.start(now, bytes);
+        let id = self.uplink.start(now, bytes, Some(0));
         let next_reading = self.uplink.next_reading(now, id);
         self.uploads.push(Upload { request, bytes, carried_bytes: 0, started_at: now, next_reading, id: Some(id) });
     }
 
     pub fn tick(&mut self, sim: &mut Sim) -> Vec<Passed<R>> {
         let now = sim.now;
-        while let Some((request, bytes)) = self.waiting.pop_front_if(|_| self.uplink.has_room(now)) {
+        while let Some((request, bytes)) = self.waiting.pop_front_if(|_| self.uplink.has_room(now, 0)) {
             self.start(now, request, bytes);
         }
         sim.occurred.extend((!self.waiting.is_empty()).then_some("upload waited for its turn"));

@@ -7,8 +7,9 @@ const values = [new Float64Array(32e6), new Uint8Array(260e6), new ArrayBuffer(2
 values[3].length = 1e8
 values[4].length = 40e6
 const sparse = Object.assign([], { 7e6: 1 })
+const doubles = new Float64Array(7e6).fill(Math.PI)
 const appends = [
-  ...[...values, sparse].map((value) => () => channel.appendRow({ value })),
+  ...[...values, sparse, doubles].map((value) => () => channel.appendRow({ value })),
   () => channel.appendRows(values[3]),
 ]
 

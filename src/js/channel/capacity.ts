@@ -3,18 +3,24 @@ import { failure } from '../errors'
 import type { Bridge } from '../native/bridge'
 import { clearInterval, setInterval } from '../timers'
 import { type WaitOptions, within } from '../wait'
-import type { ChannelInput, Claim } from './channel-input'
+import type { ChannelInput, Claim, Share } from './channel-input'
 
 /** Claims age by the ticks of a timer, so one never runs out before its caller has had a turn. */
 const TICK_MS = 25
 /** A caller may read its next row between the wait and the append, or may never append. */
 const CLAIM_TICKS = 11
-/** Before a channel's first append, its size is a guess, and a generous guess must not hold others up for long. */
-const GUESS = { bytes: 128 * 1024, shareOfBudget: 1 / 32, ticks: 2 }
+/** Before a channel's first append its size is a guess, and a generous guess must not hold others up for long. */
+const GUESS_TICKS = 2
+/** With nothing to guess from, callers pass a few at a time. A table beside stuck ones can get only the last share. */
+const BLIND_SHARES_OF_BUDGET = [1 / 4, 1 / 8, 1 / 16, 1 / 32]
 /** The next append may be this much larger than the recent ones. */
 const SLACK = 1.25
+/** A claim takes memory too. */
+const LEAST_CLAIM_BYTES = 256
 /** Room that is promised and never used would otherwise refuse appends while the buffer is empty. */
-const PROMISED_SHARE_OF_BUDGET = 1 / 4
+const PROMISED_SHARE_OF_BUDGET = 1 / 2
+/** When this much runs out unused at once while others wait, the callers are not appending, and get smaller claims. */
+const WASTED_SHARE_OF_BUDGET = 1 / 16
 const WAITERS_PER_TURN = 256
 
 interface Waiter {
@@ -32,7 +38,7 @@ export class Capacity {
   promisedBytes = 0
   readonly #claimants = new Set<ChannelInput>()
   /** Each share of the budget has its own queue, so a stuck table holds up no other. */
-  readonly #queues = new Map<object, Set<Waiter>>()
+  readonly #queues = new Map<Share, Set<Waiter>>()
   #ticker: NodeJS.Timeout | undefined
   #ticks = 0
 
@@ -51,8 +57,6 @@ export class Capacity {
     const { owner, wantedBytes } = input
     owner.checkOpen()
     wait.signal?.throwIfAborted()
-    // A caller who comes back without having appended needs no second claim.
-    if (input.unusedClaim !== undefined && input.unusedClaim === input.claims.at(-1)) this.redeem(input)
     if (!this.#queues.has(owner.share)) {
       if (this.#claim(input, wantedBytes)) return Promise.resolve()
       this.handOverAll()
@@ -72,16 +76,31 @@ export class Capacity {
 
   /** An append takes the newest claim, so those that nobody uses grow old. */
   redeem(input: ChannelInput): void {
-    this.promisedBytes -= input.claims.pop()?.bytes ?? 0
-    input.unusedClaim = undefined
+    this.#release(input, input.claims.pop() as Claim)
+    input.owner.share.usualBytes = input.usualBytes
+    input.owner.share.discount = 1
+  }
+
+  #release(input: ChannelInput, { bytes }: Claim): void {
+    this.promisedBytes -= bytes
+    input.promisedBytes -= bytes
   }
 
   readonly #tick = () => {
     this.#ticks++
+    const wasted = new Map<Share, number>()
     for (const input of this.#claimants) {
       const live = input.claims.findIndex((claim) => claim.lastTick > this.#ticks)
-      for (const claim of input.claims.splice(0, live < 0 ? Infinity : live)) this.promisedBytes -= claim.bytes
+      const expired = input.claims.splice(0, live < 0 ? Infinity : live)
+      for (const claim of expired) this.#release(input, claim)
+      const { share } = input.owner
+      const shareOfBudget = expired.reduce((sum, { bytes }) => sum + bytes, 0) / input.channel.maxAppendBytes
+      if (expired.length > 0) wasted.set(share, (wasted.get(share) ?? 0) + shareOfBudget)
       if (live < 0) this.#forget(input)
+    }
+    for (const [share, shareOfBudget] of wasted) {
+      if (!this.#queues.has(share)) share.discount = 1
+      else if (shareOfBudget >= WASTED_SHARE_OF_BUDGET) share.discount /= 4
     }
     this.serve()
   }
@@ -95,7 +114,7 @@ export class Capacity {
 
   /** Ends the waits on a channel that takes no more appends. */
   close(input: ChannelInput): void {
-    while (input.claims.length > 0) this.redeem(input)
+    for (const claim of input.claims.splice(0)) this.#release(input, claim)
     this.#forget(input)
     for (const waiter of this.#queues.get(input.owner.share) ?? []) {
       if (waiter.input !== input) continue
@@ -125,21 +144,27 @@ export class Capacity {
   }
 
   #claim(input: ChannelInput, wantedBytes: number): boolean {
-    const { channel, usualBytes } = input
+    const { channel, owner } = input
     const budget = channel.maxAppendBytes
-    const expected = Math.min(usualBytes * SLACK || Math.min(GUESS.bytes, budget * GUESS.shareOfBudget), budget / 2)
-    const bytes = Math.ceil(Math.max(expected, wantedBytes))
-    const total = this.promisedBytes + bytes
-    if (this.promisedBytes > 0 && total > budget * PROMISED_SHARE_OF_BUDGET) return false
-    if (!this.bridge.native.hasCapacity(channel.id, total)) return false
-    const claim: Claim = { bytes, lastTick: this.#ticks + (usualBytes > 0 ? CLAIM_TICKS : GUESS.ticks) }
-    input.claims.push(claim)
+    if (this.promisedBytes >= budget * PROMISED_SHARE_OF_BUDGET) return false
+    const usualBytes = input.usualBytes || owner.share.usualBytes
+    const ticks = input.usualBytes > 0 ? CLAIM_TICKS : GUESS_TICKS
+    const claimFor = (expected: number) => {
+      const bytes = Math.min(Math.max(expected * owner.share.discount, LEAST_CLAIM_BYTES), budget / 2)
+      return this.#claimBytes(input, Math.ceil(Math.max(bytes, wantedBytes)), ticks)
+    }
+    return usualBytes > 0
+      ? claimFor(usualBytes * SLACK)
+      : BLIND_SHARES_OF_BUDGET.some((share) => claimFor(budget * share))
+  }
+
+  #claimBytes(input: ChannelInput, bytes: number, ticks: number): boolean {
+    if (!this.bridge.native.hasCapacity(input.channel.id, this.promisedBytes + bytes)) return false
+    input.claims.push({ bytes, lastTick: this.#ticks + ticks })
+    input.promisedBytes += bytes
+    this.promisedBytes += bytes
     this.#claimants.add(input)
-    this.promisedBytes = total
     this.#ticker ??= detached(() => setInterval(this.#tick, TICK_MS).unref())
-    Promise.resolve().then(() => {
-      input.unusedClaim = claim
-    })
     return true
   }
 

@@ -3,13 +3,20 @@ import type { FormatSource } from '../encode/special'
 import type { ChannelInfo } from '../native/messages'
 import type { Tracker } from './tracker'
 
+/** What the channels that draw on one share of the budget have in common. */
+export class Share {
+  /** What the last of them to use a claim usually appends. It is zero before that. */
+  usualBytes = 0
+  /** Claims shrink by this factor while they go unused. */
+  discount = 1
+}
+
 /** What the intake needs of a channel. */
 export interface InputOwner {
   readonly tracker: Tracker
   /** Rows from this one on are still on their way, so Rust has an event to come and no use for more rows before it. */
   readonly busyFromRow: number
-  /** Channels with the same one draw on the same share of the budget. */
-  readonly share: object
+  readonly share: Share
   checkOpen(): void
   onHandOver(): void
 }
@@ -49,8 +56,9 @@ export class ChannelInput {
   wantedBytes = 0
   /** The oldest is first. */
   readonly claims: Claim[] = []
-  /** The newest claim, once its caller has been told of it, and until the next append. */
-  unusedClaim: Claim | undefined
+  promisedBytes = 0
+  /** It has stopped, and its slot is being freed. */
+  isGone = false
 
   constructor(
     readonly owner: InputOwner,

@@ -1,4 +1,4 @@
-import { KeyCache } from '../encode/keys'
+import { KeyCache, type KeyPool } from '../encode/keys'
 import type { FormatSource } from '../encode/special'
 import { ChunkWriter } from '../encode/writer'
 import { failureFrom, isSaturated } from '../errors'
@@ -9,7 +9,8 @@ import type { Tuning } from '../tuning'
 import { Capacity } from './capacity'
 import { ChannelInput, type InputOwner } from './channel-input'
 import type { Encode } from './delivery'
-import { type Listener, listenerBytes, tokenBytes } from './ledger'
+import { type Listener, listenerBytes } from './ledger'
+import { tokenBytes } from './token-size'
 import type { Until } from './tracker'
 
 /** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
@@ -25,6 +26,10 @@ const UNSETTLED_SHARE_OF_BUDGET = 1 / 4
 /** The events about rows take memory even if nobody listens. */
 const LEAST_BYTES_PER_UNSETTLED_ROW = 64
 const [HEADER_COUNTS, COUNTS_PER_CHANNEL] = [3, 6]
+
+/** Whether an append's listener and token outlast the write of its rows to a spool. */
+const staysInMemory = (listener: Listener, token: unknown, until: Until) =>
+  until === 'settled' && (listener !== undefined || token != null)
 
 /**
  * Takes the appends of all of a connection's channels, each whole or not at all. They share one chunk, which stays in
@@ -45,6 +50,7 @@ export class Intake {
   #due: ChannelInput[] = []
   #isTurnScheduled = false
   #waitTimer: NodeJS.Timeout | undefined
+  readonly #keyPool: KeyPool = { channels: 0, keys: 0 }
   #slotCount = 0
   readonly #freeSlots: number[] = []
   #counts = new Float64Array(HEADER_COUNTS + 2 * COUNTS_PER_CHANNEL)
@@ -68,16 +74,20 @@ export class Intake {
   }
 
   open(owner: InputOwner, channel: ChannelInfo, binaryFormat: FormatSource): ChannelInput {
-    const keys = new KeyCache(() => this.#slotCount - this.#freeSlots.length)
+    const keys = new KeyCache(this.#keyPool)
+    this.#keyPool.channels++
     return new ChannelInput(owner, channel, this.#freeSlots.pop() ?? this.#slotCount++, keys, binaryFormat)
   }
 
   /** For a channel that has stopped. Its last hand-over makes Rust empty the slot. */
   close(input: ChannelInput): void {
     this.#betweenRows(() => {
+      input.isGone = true
+      input.keys.clear()
       this.#handOver([input], true)
       this.#due = this.#due.filter((other) => other !== input)
       this.#freeSlots.push(input.slot)
+      this.#keyPool.channels--
     })
   }
 
@@ -93,13 +103,7 @@ export class Intake {
       const rows = this.#encode(to, writer, encode, input)
       const overhead = this.#admit(to, writer, input, listener, token)
       to.owner.tracker.add(rows, listener, token, until)
-      this.#count(
-        to,
-        rows,
-        writer.appendBytes,
-        overhead,
-        until === 'settled' && (listener !== undefined || token != null),
-      )
+      this.#count(to, rows, writer.appendBytes, overhead, staysInMemory(listener, token, until))
     } finally {
       this.#encodingFor = undefined
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
@@ -118,13 +122,7 @@ export class Intake {
     this.#afterRow.push(() => {
       this.#handOver([to])
       if (isSameChannel) to.owner.tracker.add(rows, listener, token, until)
-      this.#count(
-        to,
-        rows,
-        writer.appendBytes,
-        overhead,
-        until === 'settled' && (listener !== undefined || token != null),
-      )
+      this.#count(to, rows, writer.appendBytes, overhead, staysInMemory(listener, token, until))
       this.#handOver([to], false, writer)
       // That writer has given the channel's key ids other names.
       to.keys.forgetDefinitions()
@@ -155,7 +153,7 @@ export class Intake {
   /** Pays for the append that has just been written, and gives what it costs besides its text. */
   #admit(to: ChannelInput, writer: ChunkWriter, input: unknown, listener: Listener, token: unknown): number {
     let overhead = listenerBytes(listener)
-    // A row is often its own token, for a dead-letter handler.
+    // A row is often its own token, for a dead-letter handler, and has just been measured.
     if (token != null) overhead += token === input ? writer.appendBytes : tokenBytes(token)
     const bytes = writer.appendBytes + overhead
     if (bytes > to.allowance && !this.#reserve(to, bytes)) {
@@ -188,8 +186,8 @@ export class Intake {
   #reserve(to: ChannelInput, bytes: number): boolean {
     const { bridge, capacity } = this
     if (bytes > to.channel.maxAppendBytes) return false
-    const promisedToOthers = () => capacity.promisedBytes - (to.claims.at(-1)?.bytes ?? 0)
-    let granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, promisedToOthers())
+    const promisedToOthers = capacity.promisedBytes - to.promisedBytes
+    let granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, promisedToOthers)
     if (granted === 0) {
       // A hand-over would give the allowances back too, but the chunk holds an append that is not yet admitted.
       for (const other of this.#holding) {
@@ -197,19 +195,19 @@ export class Intake {
         other.allowance = 0
       }
       const isPromised = bytes <= (to.claims.at(-1)?.bytes ?? 0)
-      granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, isPromised ? null : promisedToOthers())
+      granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, isPromised ? null : promisedToOthers)
     }
     to.wantedBytes = granted === 0 ? bytes : 0
     to.allowance += granted
     return granted > 0
   }
 
-  #count(to: ChannelInput, rows: number, textBytes: number, overhead: number, staysInMemory: boolean): void {
+  #count(to: ChannelInput, rows: number, textBytes: number, overhead: number, isKept: boolean): void {
     if (to.rows === 0) this.#startHolding(to)
     to.rows += rows
     to.textBytes += textBytes
     to.overheadBytes += overhead
-    if (staysInMemory) to.listenerBytes += overhead
+    if (isKept) to.listenerBytes += overhead
     this.#heldBytes += textBytes
   }
 
@@ -302,7 +300,7 @@ export class Intake {
     counts[at++] = Number(endsTurn)
     counts[at++] = inputs.length
     for (const input of inputs) {
-      counts[at++] = input.channel.id
+      counts[at++] = input.isGone ? 0 : input.channel.id
       counts[at++] = input.slot
       counts[at++] = input.rows
       counts[at++] = input.textBytes

@@ -25,12 +25,6 @@ export function listenerBytes(listener: Listener): number {
   return listener === undefined ? 128 : typeof listener === 'function' ? 256 : listener.bytes
 }
 
-/** Nothing says how much any other object holds, or whether the program keeps it anyway. */
-export function tokenBytes(token: unknown): number {
-  if (typeof token === 'string') return 2 * token.length
-  return ArrayBuffer.isView(token) ? token.byteLength : 0
-}
-
 /** One outcome on its way through a ledger. */
 export interface Settlement {
   readonly error: StreamingIngestError | undefined

@@ -5,11 +5,13 @@ import type { Bridge, ChannelEvent } from '../native/bridge'
 import type { Slices } from '../native/event-queue'
 import type { ChannelInfo, Progress, RowsReport } from '../native/messages'
 import { remaining, Waiters, type WaitOptions, within } from '../wait'
-import type { ChannelInput, InputOwner } from './channel-input'
+import { type ChannelInput, type InputOwner, Share } from './channel-input'
 import { type Delivery, type Encode, oneRow, retryWhenRoom } from './delivery'
 import type { Intake } from './intake'
 import type { Listener, Tally } from './ledger'
 import { Tracker, type Until } from './tracker'
+
+const LINES_PER_SLICE = 4096
 
 /** What a channel needs of its connection. */
 export interface DeliveryOwner {
@@ -25,15 +27,15 @@ export interface DeliveryOptions {
   channel: ChannelInfo
   binaryFormat: FormatSource
   logFields?: LogRecord['fields']
-  /** See `InputOwner`. By default the channel has a share to itself. */
-  share?: object
+  /** By default the channel has a share to itself. */
+  share?: Share
 }
 
 /** The JavaScript end of a channel in Rust. Rust says what became of each row, and this passes it on. */
 export class NativeDelivery implements Delivery, InputOwner {
   readonly tracker: Tracker
   readonly hasSpool: boolean
-  readonly share: object
+  readonly share: Share
   /** Why appends are refused, once they are. */
   closedBy: ErrorData | undefined
   /** Why the channel stopped, once it has. */
@@ -66,7 +68,7 @@ export class NativeDelivery implements Delivery, InputOwner {
     this.#disk = usesDisk ? owner.disk : undefined
     this.hasSpool = this.#disk?.isSpool ?? false
     this.tracker = new Tracker({ ...bridge.logFields, ...logFields })
-    this.share = share ?? this
+    this.share = share ?? new Share()
     this.#input = owner.intake.open(this, channel, binaryFormat)
     bridge.listen(channel.id, (event) => this.onEvent(event))
   }
@@ -232,7 +234,7 @@ export class NativeDelivery implements Delivery, InputOwner {
       error,
       requestId: wasSent ? requestId : null,
       retryCount,
-      rows: rows?.split('\n').slice(0, -1),
+      rows: rows === null ? undefined : yield* linesOf(rows),
     }
     const unhandled = yield* isDeferred ? this.tracker.defer(outcome) : this.tracker.settleInSlices(outcome)
     if (error && unhandled > 0) this.reportUnhandled(error, unhandled)
@@ -263,6 +265,15 @@ export class NativeDelivery implements Delivery, InputOwner {
     const isSafe = this.hasSpool && progress.written >= tracker.nextRow && !tracker.isAwaited
     this.owner.bridge.hold(this, !isPending ? 'nothing' : isSafe ? 'connection' : 'process')
   }
+}
+
+/** A batch of tiny rows has a hundred thousand lines. */
+function* linesOf(text: string): Slices<string[]> {
+  const lines: string[] = []
+  for (let start = 0, end = text.indexOf('\n'); end >= 0; start = end + 1, end = text.indexOf('\n', start)) {
+    if (lines.push(text.slice(start, end)) % LINES_PER_SLICE === 0) yield
+  }
+  return lines
 }
 
 export type StopCode = 'ClosedChannelError' | 'ClosedClientError'

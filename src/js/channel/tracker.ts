@@ -32,7 +32,7 @@ export interface RowsOutcome {
   requestId: string | null
   retryCount: number
   /** The failed rows as JSON text. */
-  rows?: readonly string[]
+  rows?: string[]
 }
 
 /** What an append's listener waits for: the rows' outcome, or only their write to the spool. */
@@ -122,7 +122,7 @@ export class Tracker {
           requestId,
           retryCount,
           error,
-          rows: [...(outcome.rows ?? [])],
+          rows: outcome.rows ?? [],
         })
       else this.callHandler('success', this.onSuccess, { appendTokens, requestId: requestId ?? '', retryCount })
     }

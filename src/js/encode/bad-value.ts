@@ -1,14 +1,6 @@
 import { refusal, type StreamingIngestError } from '../errors'
-import { Limit } from './format'
 
 const MAX_PATH_STEPS = 12
-
-export const TOO_LARGE = 'makes the row larger than 15 MiB. Store large content elsewhere and send a reference'
-
-/** Refuses a value by the least that it could take as JSON, before any time or memory goes into it. */
-export function checkSize(leastBytes: number): void {
-  if (leastBytes > Limit.RowBytes) throw new BadValue(TOO_LARGE)
-}
 
 /** Thrown inside the encoder. It gathers its path on the way out, so that good rows pay nothing for paths. */
 export class BadValue {

@@ -1,8 +1,8 @@
 import { Word } from './format'
 
 const MAX_KEYS = 4095
-/** A cached key takes about 130 bytes, so a connection's channels divide this many, though each may have a few. */
-const KEYS_PER_CONNECTION = 65_536
+/** A cached key takes about 250 bytes here and in Rust, so a connection's channels divide this many. Each may have a few. */
+const KEYS_PER_CONNECTION = 32_768
 const FEWEST_KEYS = 128
 const MAX_KEY_LENGTH = 128
 /** How many hand-overs a full cache lasts. Starting over lets in columns that arrived after ids had filled it. */
@@ -35,6 +35,12 @@ export class Key {
   }
 }
 
+/** How many channels a connection has, and how many keys they have cached. */
+export interface KeyPool {
+  channels: number
+  keys: number
+}
+
 export class KeyCache {
   /** Id 0 stands for every other key, and is named anew at each use. A wrong guess of it is therefore harmless. */
   uncached = new Key('', 0)
@@ -45,11 +51,13 @@ export class KeyCache {
   #handOvers = 0
   readonly #byName = new Map<string, Key>()
 
-  constructor(private readonly channelCount = () => 1) {}
+  constructor(private readonly pool: KeyPool = { channels: 1, keys: 0 }) {}
 
   get #isFull(): boolean {
     const { size } = this.#byName
-    return size >= FEWEST_KEYS && size >= Math.min(MAX_KEYS, KEYS_PER_CONNECTION / this.channelCount())
+    const { channels, keys } = this.pool
+    const most = keys >= KEYS_PER_CONNECTION ? 0 : Math.min(MAX_KEYS, (2 * KEYS_PER_CONNECTION) / channels)
+    return size >= Math.max(most, FEWEST_KEYS)
   }
 
   get all(): Iterable<Key> {
@@ -67,6 +75,7 @@ export class KeyCache {
     if (this.#isFull || name.length > MAX_KEY_LENGTH) return this.uncached
     const key = new Key(name, (this.#byName.size + 1) << Word.KeyShift, this.uncached)
     this.#byName.set(name, key)
+    this.pool.keys++
     return key
   }
 
@@ -75,7 +84,11 @@ export class KeyCache {
   }
 
   countHandOver(): void {
-    if (++this.#handOvers % HAND_OVERS_PER_FULL_CACHE !== 0 || !this.#isFull) return
+    if (++this.#handOvers % HAND_OVERS_PER_FULL_CACHE === 0 && this.#isFull) this.clear()
+  }
+
+  clear(): void {
+    this.pool.keys -= this.#byName.size
     this.#byName.clear()
     this.uncached = new Key('', 0)
     this.root = new Key('', 0, this.uncached)

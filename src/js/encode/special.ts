@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { types } from 'node:util'
-import { BadValue, checkSize } from './bad-value'
+import { BadValue } from './bad-value'
+import { checkSize, LONG_ARRAY, measureLongArray } from './size'
 
 /** How `Buffer` and `Uint8Array` values are written. */
 export type BinaryInputFormat = 'BASE64' | 'HEX' | 'UTF-8'
@@ -37,10 +38,9 @@ function simplifyBuiltin(value: object, format: FormatSource): unknown {
     return binaryText(Buffer.from(value.buffer, value.byteOffset, value.byteLength), format)
   }
   if (types.isAnyArrayBuffer(value)) return binaryText(Buffer.from(value), format)
-  if (types.isTypedArray(value) || types.isSet(value)) {
-    checkSize('0,'.length * (types.isSet(value) ? value.size : value.length))
-    return Array.from(value as Iterable<unknown>)
-  }
+  if (types.isTypedArray(value) && value.length > LONG_ARRAY) measureLongArray(value, 0)
+  if (types.isSet(value)) checkSize('0,'.length * value.size)
+  if (types.isTypedArray(value) || types.isSet(value)) return Array.from(value as Iterable<unknown>)
   if (types.isMap(value)) return mapFields(value)
   if (types.isNativeError(value)) return errorFields(value)
   if (types.isNumberObject(value)) return Number(value)

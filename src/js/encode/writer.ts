@@ -1,16 +1,16 @@
 import { types } from 'node:util'
 import { kindOf, refusal } from '../errors'
 import { addon, type Chunk } from '../native/addon'
-import { BadValue, checkSize, TOO_LARGE } from './bad-value'
+import { BadValue } from './bad-value'
 import { Limit, Tag, Word } from './format'
 import { type Key, KeyCache } from './keys'
+import { checkSize, LONG_ARRAY, measureLongArray, TOO_LARGE } from './size'
 import { type FormatSource, RawJson, simplify } from './special'
 
 const INITIAL_WORDS = 512
 const KEPT_WORDS = 128 * 1024
 /** Room for a key, any value of fixed size, and the ends of all that it is nested in. */
 const SPARE_WORDS = Limit.Depth + 16
-const LONG_ARRAY = 1024 * 1024
 /** The true size of a row is within this factor of `textBytes`, either way. */
 const MAX_SIZE_RATIO = 6
 /** V8 answers this without reading a string that it stores at one byte a character. */
@@ -34,6 +34,8 @@ export class ChunkWriter {
   private readonly saved = { length: 0, text: '', impliedBytes: 0, slot: 0 }
   private readonly append = { start: 0, textBytes: 0 }
   private rowStartBytes = 0
+  /** The least that this row's long arrays take as JSON. */
+  private longArrayBytes = 0
 
   constructor(private binaryFormat: FormatSource = () => 'BASE64') {}
 
@@ -86,6 +88,7 @@ export class ChunkWriter {
     const start = this.length
     const characters = this.text.length
     this.rowStartBytes = this.textBytes
+    this.longArrayBytes = 0
     try {
       const fields = isPlain(row) ? row : this.rowFields(row)
       this.length = this.object(fields, this.reserve(start), 1, this.keys.root)
@@ -201,7 +204,7 @@ export class ChunkWriter {
 
   private array(array: readonly unknown[], at: number, depth: number, parent: Key): number {
     if (depth > Limit.Depth) throw tooDeep()
-    if (array.length > LONG_ARRAY) checkLongArray(array)
+    if (array.length > LONG_ARRAY) this.longArrayBytes = measureLongArray(array, this.longArrayBytes)
     let index = 0
     this.words[at++] = Tag.Array | parent.bits
     try {
@@ -303,14 +306,6 @@ function isPlainOfNewShape(value: unknown): value is object {
 
 function hasToJson(value: object): boolean {
   return typeof (value as { toJSON?: unknown }).toJSON === 'function'
-}
-
-/** Holes cost the caller nothing and are slow to read, so an array that has one is measured by the values that it has. */
-function checkLongArray(array: readonly unknown[]): void {
-  checkSize('0,'.length * array.length)
-  if ('null,'.length * array.length <= Limit.RowBytes || !array.includes(undefined)) return
-  const values = Object.keys(array).length
-  checkSize('0,'.length * values + 'null,'.length * (array.length - values))
 }
 
 function tooDeep(): BadValue {

@@ -1,6 +1,7 @@
 import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
 import { type Delivery, type Encode, manyRows, oneJson, oneRow } from '../channel/delivery'
-import { type Listener, type Tally, tokenBytes } from '../channel/ledger'
+import type { Listener, Tally } from '../channel/ledger'
+import { tokenBytes } from '../channel/token-size'
 import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
 import { ChunkWriter } from '../encode/writer'
 import { failure, refusal, StreamingIngestError, withOutcome } from '../errors'

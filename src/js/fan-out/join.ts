@@ -27,7 +27,7 @@ export class Join {
     /** What the append keeps in memory besides the join. */
     private readonly keptBytes: number,
     /** The rows as they were during the call, if an error handler will want them. */
-    readonly text: readonly string[] | undefined,
+    readonly text: string[] | undefined,
     readonly listener: Listener,
     readonly hasToken: boolean,
     readonly owner: JoinOwner,

@@ -14,7 +14,8 @@ export interface NativeConnection {
   refund(channel: number, bytes: number): void
   /**
    * `counts` has the number of slots, 1 if the turn has ended, and the number of channels that are handed their rows.
-   * For each of those it then has its id, its slot, its rows, and their text, overhead and listener bytes.
+   * For each of those it then has its id, its slot, its rows, and their text, overhead and listener bytes. An id
+   * of zero frees the slot.
    */
   push(counts: Float64Array, ...chunk: Chunk): void
   flush(channel: number): void

@@ -1,3 +1,4 @@
+import { Share } from '../channel/channel-input'
 import { allThenThrow } from '../channel/close'
 import { type ErrorCode, failure, kindOf, StreamingIngestError } from '../errors'
 import type { ChannelInfo, StatusData } from '../native/messages'
@@ -48,6 +49,7 @@ export class NamedChannels {
   readonly #open = new Map<string, OpenChannel>()
   /** Opens and drops of one name take turns, or the service might see them in another order. */
   readonly #turns = new Map<string, Promise<unknown>>()
+  readonly #share = new Share()
 
   constructor(private readonly table: Table) {}
 
@@ -83,7 +85,7 @@ export class NamedChannels {
       channel: info,
       binaryFormat: () => table.binaryFormat,
       logFields: { ...table.logFields, channel: name },
-      share: this,
+      share: this.#share,
     }
     const delivery = new NamedDelivery(table.core, settings, status.latestCommittedOffsetToken)
     const open = { delivery, reportedName: data.channelName ?? name, lastStatus: { ...status } }

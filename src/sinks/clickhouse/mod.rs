@@ -13,7 +13,7 @@ use super::Sink;
 use crate::core::error::Error;
 use crate::core::fault::AttemptId;
 use crate::core::fault::Fault;
-use crate::net::http::Http;
+use crate::net::http::{Http, Line};
 use crate::net::request::Request;
 use crate::pipeline::compress::Body;
 
@@ -36,6 +36,7 @@ pub struct Config {
 
 pub struct ClickHouse {
     http: Http,
+    line: Line,
     insert_url: Url,
     credentials: Vec<(&'static str, HeaderValue)>,
     table: String,
@@ -74,7 +75,14 @@ impl ClickHouse {
             value.set_sensitive(true);
             credentials.push((header, value));
         }
-        Ok(Self { http, insert_url: url, credentials, table, label: format!("{}.{}", config.database, config.table) })
+        Ok(Self {
+            http,
+            line: Line::default(),
+            insert_url: url,
+            credentials,
+            table,
+            label: format!("{}.{}", config.database, config.table),
+        })
     }
 
     /// Spools record it, so its spelling must never change. The port is left out, as for Snowflake.
@@ -92,7 +100,8 @@ impl Sink for ClickHouse {
         );
         let request =
             headers.fold(Request::new(Method::POST, url), |request, (name, value)| request.header(name, value));
-        let result = self.http.exchange(request.body(body.bytes), "Check the url.").await;
+        let place = self.http.wait_in_line(&self.line, body.bytes.len()).await;
+        let result = self.http.exchange_from(place, request.body(body.bytes), "Check the url.").await;
         result.and_then(|answer| errors::check(&answer, &self.table)).map_err(|fault| fault.of_request(id))
     }
 }

@@ -271,8 +271,8 @@ impl Machine for Spooled {
 
     fn poll(&mut self, now: Instant, has_socket: bool) -> Option<Action<Request>> {
         self.cut_records(now);
-        while let Some(part) = self.sender.take_too_large() {
-            self.split(now, &part);
+        while let Some((part, queued_at)) = self.sender.take_too_large() {
+            self.split(&part, queued_at);
         }
         if let Some(action) = self.actions.pop_front() {
             return Some(action);

@@ -55,7 +55,7 @@ impl Spooled {
         match self.sender.conclude(now, ticket, result) {
             Some(Decision::Delivered(part)) => self.end(now, part, Fate::Delivered),
             Some(Decision::Failed(part, error)) => self.end(now, part, Fate::Refused(error)),
-            Some(Decision::Split(part)) => self.split(now, &part),
+            Some(Decision::Split(part, queued_at)) => self.split(&part, queued_at),
             Some(Decision::Retrying(&Part { key, id, .. }, pause)) => {
                 if let (Some(error), Storage::Files) = (&pause.stall, &self.storage) {
                     let stalled: Vec<_> =
@@ -68,10 +68,10 @@ impl Spooled {
         }
     }
 
-    pub(super) fn split(&mut self, now: Instant, part: &Part) {
+    pub(super) fn split(&mut self, part: &Part, queued_at: Instant) {
         let middle = part.rows.start + part.row_count() / 2;
-        self.sender.push_first(now, part.of(middle..part.rows.end));
-        self.sender.push_first(now, part.of(part.rows.start..middle));
+        self.sender.push_first(queued_at, part.of(middle..part.rows.end));
+        self.sender.push_first(queued_at, part.of(part.rows.start..middle));
     }
 
     fn defer(&mut self, key: BatchKey, id: AttemptId, error: &Error) {
@@ -83,11 +83,11 @@ impl Spooled {
     }
 
     pub(super) fn on_damaged(&mut self, now: Instant, ticket: Ticket, gaps: Vec<Range<u64>>, error: &Error) {
-        let Some(part) = self.sender.withdraw(ticket) else { return };
+        let Some((part, queued_at)) = self.sender.withdraw(ticket) else { return };
         let mut intact_from = part.rows.start;
         for gap in gaps.into_iter().chain(std::iter::once(part.rows.end..part.rows.end)) {
             if intact_from < gap.start {
-                self.sender.push_first(now, part.of(intact_from..gap.start));
+                self.sender.push_first(queued_at, part.of(intact_from..gap.start));
             }
             intact_from = gap.end;
             if !gap.is_empty() {

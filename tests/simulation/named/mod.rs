@@ -3,7 +3,7 @@
 mod incidents;
 mod service;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use snowfeed::core::error::{Error, ErrorCode};
 use snowfeed::core::fault::Fault;
@@ -82,6 +82,7 @@ pub fn run(sim: &mut Sim) {
         sent_before: 0,
         accepted_before: 0,
         durable_before: 0,
+        heard_of_commit_at: sim.now,
         reopens_since_commit: 0,
         reopens_called_for: 0,
     };
@@ -102,6 +103,7 @@ struct NamedWorld<'a> {
     sent_before: u64,
     accepted_before: u64,
     durable_before: u64,
+    heard_of_commit_at: Instant,
     reopens_since_commit: u32,
     reopens_called_for: u32,
 }
@@ -179,8 +181,7 @@ impl World for NamedWorld<'_> {
     fn on_request(&mut self, sim: &mut Sim, request: &Request) {
         let is_out = if matches!(request, Request::Poll) { &mut self.is_polling } else { &mut self.is_calling };
         ensure!(!std::mem::replace(is_out, true), "a second request of one kind is in flight");
-        // The service's own clock for the silence starts no later than the client's.
-        let is_early = !sim.has_faults && sim.now < self.service.silent_since + SDK_PATIENCE;
+        let is_early = !sim.has_faults && sim.now < self.heard_of_commit_at + SDK_PATIENCE;
         match request {
             Request::Append(Append { rows: 0, .. }) => {
                 sim.note("probe");
@@ -228,13 +229,14 @@ impl World for NamedWorld<'_> {
         }
     }
 
-    fn on_report(&mut self, _: &mut Sim, Report { range, verdict, .. }: &Report) {
+    fn on_report(&mut self, sim: &mut Sim, Report { range, verdict, .. }: &Report) {
         ensure!(range.start == self.reported_before, "rows {range:?} were reported out of order");
         self.reported_before = range.end;
         if matches!(verdict, Verdict::Durable { .. }) {
             self.durable_before = range.end;
             let calls = self.scenario.workload.calls.iter().filter(|call| range.contains(&call.rows.start));
             for call in calls.filter(|call| call.is_fresh) {
+                self.heard_of_commit_at = sim.now;
                 let is_committed = call.rows.end <= self.service.committed_before;
                 ensure!(is_committed, "rows {:?} were reported durable before their commit", call.rows);
             }

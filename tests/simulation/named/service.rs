@@ -17,6 +17,7 @@ use crate::workload::rows_in;
 pub const FENCING_CODES: [&str; 2] = ["STALE_CONTINUATION_TOKEN_SEQUENCER", "ERR_CHANNEL_HAS_INVALID_CLIENT_SEQUENCER"];
 const REQUESTS_PER_SECOND: usize = 10;
 const BYTES_PER_SECOND: usize = 20_000_000;
+const STATUS_LAG: Duration = Duration::from_secs(2);
 const MAX_STALE_POLLS_IN_A_ROW: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,8 +61,6 @@ pub struct Service {
     uncommitted: VecDeque<Uncommitted>,
     first_commit_at: Instant,
     commit_ms: RangeInclusive<u64>,
-    /// When it last committed, or else began to hold rows.
-    pub silent_since: Instant,
     status_before_commit: Option<(ChannelStatus, Instant)>,
     stale_polls: u32,
     last_second: VecDeque<(Instant, usize)>,
@@ -91,7 +90,6 @@ impl Service {
             uncommitted: VecDeque::new(),
             first_commit_at: if is_new { sim.after_ms(0..=20_000) } else { sim.now },
             commit_ms: slowest_ms.map_or(1500..=7000, |ms| ms / 2..=ms),
-            silent_since: sim.now,
             status_before_commit: None,
             stale_polls: 0,
             last_second: VecDeque::new(),
@@ -106,10 +104,6 @@ impl Service {
             ensure!(rows.start == next, "the table is no prefix: rows {rows:?} were committed where {next} was next");
             self.status_before_commit = Some((self.status(), due));
             self.committed_before = rows.end;
-            // The client hears only of a commit that changes the offset.
-            if offset.as_ref().is_some_and(|offset| !self.own_offsets.contains(offset)) {
-                self.silent_since = due;
-            }
             if sim.one_in(20) {
                 sim.note("rejected row");
                 self.rejected_rows += 1;
@@ -160,7 +154,9 @@ impl Service {
             sim.note("open refused for uncommitted rows");
             return Err(coded(Endpoint::Named, 409, "ERR_CHANNEL_HAS_UNCOMMITTED_DATA"));
         }
-        ensure!(sim.has_faults, "the channel was reopened with no fault");
+        // The last rows can commit while the open is on its way, and then nothing is left to refuse it for.
+        let has_just_committed = self.status_before_commit.as_ref().is_some_and(|(_, at)| sim.now < *at + STATUS_LAG);
+        ensure!(sim.has_faults || has_just_committed, "the channel was reopened with no fault");
         if trip.sent_at < self.last_open_sent_at {
             sim.note("an open overtaken by its retry");
         }
@@ -216,7 +212,7 @@ impl Service {
         self.check_reachable(sim, Endpoint::Pipe)?;
         if sim.is_stormy() && self.stale_polls < MAX_STALE_POLLS_IN_A_ROW && sim.one_in(8) {
             self.stale_polls += 1;
-            let recent = self.status_before_commit.as_ref().filter(|(_, at)| sim.now < *at + Duration::from_secs(2));
+            let recent = self.status_before_commit.as_ref().filter(|(_, at)| sim.now < *at + STATUS_LAG);
             sim.note(if recent.is_some() { "stale poll" } else { "channel not listed" });
             return recent.map(|(status, _)| read(status.clone())).transpose();
         }
