@@ -1,10 +1,17 @@
 import assert from 'node:assert/strict'
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { readdirSync, statSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe } from 'node:test'
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
-import { MIB, padded, range, thrown, until } from '../support/setup.mjs'
+import { incompressible, MIB, padded, range, thrown, until } from '../support/setup.mjs'
 import { forEachKind } from './support/kinds.mjs'
 
+const bytesIn = (dir) =>
+  readdirSync(dir, { recursive: true }).reduce(
+    (sum, name) => sum + (statSync(join(dir, name), { throwIfNoEntry: false })?.size ?? 0),
+    0,
+  )
 const isOneChannel = (kind) => !kind.isFanOut
 /** A file channel would otherwise wait a minute for each file. */
 const tuningFor = (rig, tuning) => (rig.kind.shape.type === 'files' ? { ...tuning, maxAgeMs: 20 } : tuning)
@@ -92,5 +99,19 @@ describe('under load', { concurrency: true }, () => {
     assert.equal(code, 0, stderr)
     assert.deepEqual(JSON.parse(stdout), { store: true, channel: true, descriptors: true })
     rig.assertHolds([0, 1])
+  })
+})
+
+describe('in an outage, with no flush', { concurrency: true }, () => {
+  const where = (kind) => kind.hasSpool && kind.hasOwner
+  forEachKind('rows that nobody waits for still reach the spool, one by one', { where }, async (rig) => {
+    const { channel } = await rig.open({ lingerMs: 3_600_000 })
+    rig.cause('outage')
+    for (const id of range(5)) {
+      // `getStats` would hand the rows over, so the test looks at the disk.
+      const before = bytesIn(rig.dir)
+      channel.appendRow({ id, noise: incompressible(50_000) })
+      await until(() => bytesIn(rig.dir) >= before + 50_000)
+    }
   })
 })

@@ -14,9 +14,9 @@ export class Share {
 /** What the intake needs of a channel. */
 export interface InputOwner {
   readonly tracker: Tracker
-  /** Rows from this one on are still on their way, so Rust has an event to come and no use for more rows before it. */
-  readonly busyFromRow: number
   readonly share: Share
+  /** Whether Rust has a use for more rows now, when it has been handed this many. If not, it has an event to come. */
+  isReadyAfter(rows: number): boolean
   checkOpen(): void
   onHandOver(): void
 }
@@ -36,11 +36,6 @@ export class ChannelInput {
   allowance = 0
   /** Whether it is handed its rows at the end of this turn. */
   isDue = false
-  /**
-   * Its last hand-over did not end a turn, so Rust keeps a partial batch back for more. On a busy channel the burst lasts
-   * until the next report has been worked off, over however many turns, so that a window of rows stays one request.
-   */
-  isInBurst = false
 
   // These count the appends since the last hand-over.
   rows = 0

@@ -21,6 +21,8 @@ const HAND_OVER_BYTES_PER_CHANNEL = 16 * 1024
 const HAND_OVERS_PER_BUDGET = 32
 /** A longer wait would save nothing, and until their hand-over rows are in no metric and no file. */
 const LONGEST_WAIT_MS = 50
+/** A crash loses the rows that wait here, and a sync for each row would cost more than all else together. */
+const LONGEST_WAIT_FOR_DISK_MS = 5
 /** Listeners whose rows Rust has already refunded may take this much memory beyond the budget. */
 const UNSETTLED_SHARE_OF_BUDGET = 1 / 4
 /** The events about rows take memory even if nobody listens. */
@@ -44,7 +46,10 @@ export class Intake {
   readonly #writer = new ChunkWriter()
   readonly #waitMs: number
   readonly #unsettledBytes: number
-  /** The channels that have rows here, and the size of those rows. */
+  /**
+   * The channels that have rows here, or whose last hand-over did not end a turn. Rust keeps a partial batch back until
+   * then, so a window of rows stays one request over however many turns its listeners take to fill it again.
+   */
   readonly #holding = new Set<ChannelInput>()
   #heldBytes = 0
   #due: ChannelInput[] = []
@@ -61,9 +66,9 @@ export class Intake {
 
   constructor(
     private readonly bridge: Bridge,
-    { lingerMs, maxBufferedBytes }: Tuning,
+    { lingerMs, maxBufferedBytes, spool }: Tuning,
   ) {
-    this.#waitMs = Math.min(lingerMs, LONGEST_WAIT_MS)
+    this.#waitMs = Math.min(lingerMs, spool ? LONGEST_WAIT_FOR_DISK_MS : LONGEST_WAIT_MS)
     this.#unsettledBytes = maxBufferedBytes * UNSETTLED_SHARE_OF_BUDGET
     this.capacity = new Capacity(
       bridge,
@@ -104,6 +109,7 @@ export class Intake {
       const overhead = this.#admit(to, writer, input, listener, token)
       to.owner.tracker.add(rows, listener, token, until)
       this.#count(to, rows, writer.appendBytes, overhead, staysInMemory(listener, token, until))
+      if (until === 'written' && !to.isDue) this.#startHolding(to)
     } finally {
       this.#encodingFor = undefined
       if (this.#afterRow.length > 0) for (const work of this.#afterRow.splice(0)) work()
@@ -213,14 +219,19 @@ export class Intake {
 
   #startHolding(input: ChannelInput): void {
     this.#holding.add(input)
+    if (input.owner.isReadyAfter(input.rowsHandedOver)) this.#makeDue(input)
+    else if (!input.isDue) this.#startWaiting()
+  }
+
+  #startWaiting(): void {
     // A timer cannot wait for less than a millisecond.
-    if (input.owner.busyFromRow >= input.rowsHandedOver || this.#waitMs < 1) this.#makeDue(input)
-    else if (!input.isDue) this.#waitTimer ??= setTimeout(this.#endWait, this.#waitMs)
+    if (this.#waitMs < 1) this.#endWait()
+    else this.#waitTimer ??= setTimeout(this.#endWait, this.#waitMs)
   }
 
   /** Rust has reported on the channel, so it may be ready for more. The listeners that this wakes can still add to them. */
   onProgress(of: ChannelInput): void {
-    if (of.rows > 0 || of.isInBurst) this.#makeDue(of)
+    if (this.#holding.has(of)) this.#makeDue(of)
   }
 
   #makeDue(input: ChannelInput): void {
@@ -273,11 +284,11 @@ export class Intake {
     writer.clear()
     let [rows, overheadBytes] = [0, 0]
     for (const input of inputs) {
-      input.isInBurst = !endsTurn
       rows += input.rows
       overheadBytes += input.overheadBytes
       this.#heldBytes -= input.textBytes
-      this.#holding.delete(input)
+      if (endsTurn) this.#holding.delete(input)
+      else if (!input.isDue) this.#startWaiting()
       input.startOver()
     }
     if (this.#holding.size === 0) {

@@ -77,8 +77,15 @@ export class NativeDelivery implements Delivery, InputOwner {
     return this.closedBy !== undefined
   }
 
-  get busyFromRow(): number {
-    return this.hasSpool ? this.progress.written : this.progress.settled
+  /** Behind a request, a spool is worth a write of its own only for rows that someone waits to see written. */
+  isReadyAfter(rows: number): boolean {
+    const { settled, written } = this.progress
+    return settled >= rows || (this.hasSpool && written >= rows && this.tracker.awaitsWrite)
+  }
+
+  /** The end of a write is then no reason to start another. */
+  #waitsOnlyForRequest(): boolean {
+    return this.hasSpool && !this.tracker.awaitsWrite && this.progress.settled < this.#input.rowsHandedOver
   }
 
   onHandOver(): void {
@@ -211,7 +218,7 @@ export class NativeDelivery implements Delivery, InputOwner {
     } else {
       yield* this.#onStopped(event.error)
     }
-    this.owner.intake.onProgress(this.#input)
+    if (event.type === 'report' || !this.#waitsOnlyForRequest()) this.owner.intake.onProgress(this.#input)
     this.#hold()
     this.waiters.check()
   }

@@ -76,6 +76,10 @@ export class Tracker {
     return this.#untilSettled.awaitedEntries > 0 || (this.hasHandler && !this.#untilSettled.isEmpty)
   }
 
+  get awaitsWrite(): boolean {
+    return !this.#untilWritten.isEmpty
+  }
+
   add(rows: number, listener: Listener, token: unknown, until: Until): void {
     const start = this.nextRow
     this.nextRow += rows

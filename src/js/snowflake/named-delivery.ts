@@ -66,8 +66,8 @@ export class NamedDelivery extends NativeDelivery {
     return this.progress.committedOffset
   }
 
-  override get busyFromRow(): number {
-    return this.progress.accepted
+  override isReadyAfter(rows: number): boolean {
+    return this.progress.accepted >= rows
   }
 
   appendWithOffsets<T>(append: NamedAppend<T>, resolve: Resolve | undefined): void {
