@@ -270,7 +270,7 @@ export class Intake {
 
   /** Makes Rust's counts include every row, and gives back the allowances that are not used. */
   handOverAll(): void {
-    if (this.#holding.size > 0 && !this.#encodingFor) this.#handOver([...this.#holding])
+    if (this.#heldBytes > 0 && !this.#encodingFor) this.#handOver([...this.#holding])
   }
 
   handOver(input: ChannelInput): void {

@@ -7,8 +7,8 @@ export type Slices<Result = void> = Generator<void, Result, void>
 
 /** Between slices the callers' own code runs, and the clock is read. */
 export const LISTENERS_PER_SLICE = 128
-const MS_PER_TURN = 1
-/** While it is behind, it may take this share of what the rest of the program takes, or a busy one would starve it. */
+const [MS_PER_TURN, MOST_MS_PER_TURN] = [1, 4]
+/** While it is behind, it takes more if the rest of the program does, up to this share of that. */
 const SHARE_OF_A_BUSY_LOOP = 1 / 4
 
 export interface EventSource {
@@ -42,7 +42,8 @@ export class EventQueue {
   readonly #turn = async () => {
     this.#isTurnScheduled = false
     const startMs = nowMs()
-    const endMs = startMs + Math.max(MS_PER_TURN, (startMs - (this.#behindSinceMs ?? startMs)) * SHARE_OF_A_BUSY_LOOP)
+    const shareMs = (startMs - (this.#behindSinceMs ?? startMs)) * SHARE_OF_A_BUSY_LOOP
+    const endMs = startMs + Math.min(Math.max(shareMs, MS_PER_TURN), MOST_MS_PER_TURN)
     this.#behindSinceMs = undefined
     this.#take()
     while (this.#runSlice()) {
