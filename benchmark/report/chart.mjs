@@ -7,7 +7,7 @@ export const PANELS = {
 const COLOURS = ['#1f8fe0', '#2ba58a', '#a07be0', '#d9822b']
 // A page's theme need not be the system's, so one grey serves on both white and black.
 const TEXT_COLOUR = '#76808b'
-const [WIDTH, LEFT, LONGEST_BAR, BAR_PITCH, GROUP_GAP, HEADING] = [760, 180, 520, 15, 11, 56]
+const [WIDTH, LEFT, LONGEST_BAR, BAR_PITCH, GROUP_GAP, HEADING] = [800, 210, 520, 15, 11, 56]
 const [LEGEND_HEIGHT, LEGEND_PITCH] = [26, 140]
 
 const text = (x, y, content, attributes = '') => `<text x="${x}" y="${y}"${attributes}>${content}</text>`
