@@ -4,6 +4,7 @@ use bytemuck::cast;
 use wide::{i8x16, u8x16, u16x8};
 
 const BLOCK: usize = 16;
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
 /// A character of a JavaScript string: Latin-1, or a UTF-16 code unit.
 pub trait Unit: Copy + Into<u16> {
@@ -46,6 +47,9 @@ pub fn write_number(value: f64, out: &mut Vec<u8>) {
         }
         write_integer((millionths / 1_000_000) as u32, out);
         write_fraction((millionths % 1_000_000) as u32, out);
+    } else if size < MAX_SAFE_INTEGER && value as i64 as f64 == value {
+        // A time in milliseconds is such a number.
+        write_integer(value as i64, out);
     } else if value.is_finite() {
         out.extend_from_slice(ryu_js::Buffer::new().format_finite(value).as_bytes());
     } else {
@@ -80,6 +84,24 @@ pub fn write_prefix<const N: usize>(block: &[u8; N], length: usize, out: &mut Ve
 #[inline(always)]
 pub fn write_string<U: Unit>(mut text: &[U], mut length: usize, out: &mut Vec<u8>) {
     out.push(b'"');
+    // While all is plain, no length depends on the text, so the CPU can run ahead of the checks.
+    while let Some((block, rest)) = text.split_first_chunk::<BLOCK>() {
+        let block = U::narrow(block);
+        let plain = plain_prefix(&block);
+        if plain >= length {
+            write_prefix(&block, length, out);
+            return out.push(b'"');
+        } else if plain < BLOCK {
+            break;
+        }
+        out.extend_from_slice(&block);
+        (text, length) = (rest, length - BLOCK);
+    }
+    write_escaped(text, length, out);
+    out.push(b'"');
+}
+
+fn write_escaped<U: Unit>(mut text: &[U], mut length: usize, out: &mut Vec<u8>) {
     while length > 0 {
         let mut plain = 0;
         if let Some(block) = text.first_chunk::<BLOCK>() {
@@ -93,7 +115,6 @@ pub fn write_string<U: Unit>(mut text: &[U], mut length: usize, out: &mut Vec<u8
         }
         (text, length) = (&text[taken..], length - taken);
     }
-    out.push(b'"');
 }
 
 /// How many bytes at the front are ASCII and need no escape. As signed bytes, all others are below a space.
