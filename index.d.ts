@@ -151,7 +151,8 @@ export interface TuningOptions {
 	lingerMs?: number;
 	/**
 	 * The most that a connection or a client holds, in bytes. Appends beyond it throw `ReceiverSaturated`. Default
-	 * 64 MiB, or less if the JavaScript heap or the container has under 256 MiB.
+	 * 64 MiB, or less if the JavaScript heap or the container has under 256 MiB. All that keep this default also share a
+	 * limit that fits both, so many clients cannot exhaust the memory together.
 	 * A row counts at its uncompressed size until the service accepts it, and at its compressed size while it awaits
 	 * a Named commit. Each append adds up to 256 bytes, and its token or offsets. Raise it to ride out longer outages.
 	 */

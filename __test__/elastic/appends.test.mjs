@@ -115,6 +115,22 @@ describe('tokens and handlers', () => {
     assert.deepEqual(ids(), [0, 1])
   })
 
+  for (const compression of ['zstd', 'gzip', 'none']) {
+    test(`a handler gets every row of a large failed batch whole, with compression ${compression}`, async (t) => {
+      const { emulator, channel } = await start(t, { compression })
+      emulator.fault(REFUSAL)
+      const rows = range(3000).map((id) => ({ id, text: 'é😀\n'.repeat(id % 1000 === 7 ? 20_000 : id % 40) }))
+      const details = []
+      channel.setErrorHandler((detail) => details.push(detail))
+      channel.appendRows(rows, 'all')
+      await channel.waitForFlush()
+      assert.deepEqual(
+        details.map((detail) => detail.rows),
+        [rows.map((row) => JSON.stringify(row))],
+      )
+    })
+  }
+
   test('a handler must be a function', async (t) => {
     const { channel } = await start(t)
     assert.throws(() => channel.setSuccessHandler('log'), { errorCode: 'InvalidArgument' })

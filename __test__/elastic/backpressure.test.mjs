@@ -43,6 +43,12 @@ test('a token counts by what it holds, once for the rows that share it, and none
   )
 })
 
+test('a token that was too large is still too large when it is offered again', async (t) => {
+  const { channel } = await start(t, SMALL)
+  const token = Buffer.alloc(2 * MIB)
+  for (const id of range(2)) assert.throws(() => channel.appendRow({ id }, token), { errorCode: 'InvalidArgument' })
+})
+
 describe('waitForCapacity', () => {
   test('resolves when the buffer has room', async (t) => {
     const { emulator, channel } = await start(t)

@@ -12,14 +12,35 @@ const CASES = [
   ['a heap of 256 MB, at its full size', 64, { execArgv: ['--max-old-space-size=256'] }],
 ]
 
+async function fill(t, run) {
+  const { properties } = await startMock(t, { append: () => ({ status: 503 }) })
+  const { code, stdout, stderr } = await runProgram(t, 'small-heap.mjs', { properties }, run).exited
+  assert.equal(code, 0, stderr)
+  const results = JSON.parse(stdout)
+  assert.deepEqual([...new Set(results.map(({ refusal }) => refusal))], ['ReceiverSaturated'])
+  return results.reduce((sum, { bufferedBytes }) => sum + bufferedBytes, 0) / MIB
+}
+
 describe('the default budget fits', { concurrency: 2 }, () => {
   for (const [name, mebibytes, run] of CASES) {
-    test(name, async (t) => {
-      const { properties } = await startMock(t, { append: () => ({ status: 503 }) })
-      const { code, stdout, stderr } = await runProgram(t, 'small-heap.mjs', { properties }, run).exited
-      assert.equal(code, 0, stderr)
-      const { refusal, bufferedBytes } = JSON.parse(stdout)
-      assert.deepEqual([refusal, Math.round(bufferedBytes / MIB)], ['ReceiverSaturated', mebibytes])
+    test(name, async (t) => assert.equal(Math.round(await fill(t, run)), mebibytes))
+
+    test(`${name}, with 12 clients`, async (t) => {
+      const held = await fill(t, { ...run, args: [run.args?.[0] ?? 'main', '12'] })
+      assert.ok(held > mebibytes && held <= mebibytes * 1.125, `They held ${held} MiB`)
     })
   }
+})
+
+test('a client that is stuck with a full buffer leaves room for others, and its close wakes their waits', async (t) => {
+  const { properties } = await startMock(t, {
+    append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined),
+  })
+  const run = { execArgv: ['--max-old-space-size=64'] }
+  const { code, stdout, stderr } = await runProgram(t, 'shared-memory.mjs', { properties }, run).exited
+  assert.equal(code, 0, stderr)
+  const { sentBeside, errorCode, message, problems, isOk } = JSON.parse(stdout)
+  assert.deepEqual([sentBeside, errorCode, isOk], [500, 'ReceiverSaturated', true])
+  assert.match(message, /memory that connections share is full .* no maxBufferedBytes/)
+  assert.match(problems.join(), /memory that connections share is 8\d% full/)
 })

@@ -100,7 +100,8 @@ impl Connection {
     }
 
     pub(super) fn check_fullness(&self) {
-        [&self.memory, &self.disk].into_iter().for_each(|budget| self.telemetry.health.check_fullness(budget));
+        self.telemetry.health.check_fullness(&self.memory, &self.shared_memory);
+        self.telemetry.health.check_fullness(&self.disk, &[]);
     }
 
     /// Gives the error for an append of `bytes` that did not fit.
@@ -127,10 +128,14 @@ impl Connection {
         Ok(())
     }
 
-    /// Frees the rows of a failed batch, and gives them as NDJSON if they are wanted.
+    /// Gives the next few rows of a failed batch as NDJSON. It frees them, and gives nothing, once none is left or wanted.
     pub(super) fn take_failed_rows(&self, body_id: u32, is_wanted: bool) -> Result<Option<String>, Error> {
-        let body = self.outbox.take_failed_body(body_id).filter(|_| is_wanted);
-        Ok(body.map(|body| String::from_utf8_lossy(&as_base64(body.text())).into_owned()))
+        let Some(mut lines) = self.outbox.take_failed_rows(body_id).filter(|_| is_wanted) else { return Ok(None) };
+        let text = lines.next();
+        if text.is_some() {
+            self.outbox.keep_failed_rows(body_id, lines);
+        }
+        Ok(text.map(|text| String::from_utf8_lossy(&as_base64(text)).into_owned()))
     }
 }
 

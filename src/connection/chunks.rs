@@ -111,7 +111,7 @@ impl Connection {
             (appended.slot, hand_over.map_or(otherwise, Recipient::Running))
         });
         let _wide_charge = match &encoded.text {
-            Text::Utf16(text) => Some(self.memory.share().charge(text.len(), SystemTime::now())),
+            Text::Utf16(text) => Some(self.memory_share().charge(text.len(), SystemTime::now())),
             Text::Latin1(_) => None,
         };
         let chunk = Chunk { encoded, slot_count, hand_overs: hand_overs.collect(), ends_turn, _wide_charge };

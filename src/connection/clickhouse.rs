@@ -22,6 +22,6 @@ impl Connection {
         // A batch must be able to fill while others are in flight.
         let fill = Fill::bytes((memory.limit / 8).clamp(FILL_BYTES, LARGEST_FILL_BYTES));
         let settings = Settings { fill, sends_when_idle: false, ..tuning.settings(usize::MAX) };
-        self.start_sink((pool.gate("clickhouse", &sink.label), memory.share()), settings, sink, spool)
+        self.start_sink((pool.gate("clickhouse", &sink.label), self.memory_share()), settings, sink, spool)
     }
 }

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::core::error::Error;
 use crate::core::log::Record;
-use crate::pipeline::compress::Body;
+use crate::pipeline::compress::Lines;
 use crate::pipeline::machine::{Progress, Report, Verdict};
 use crate::sinks::files::UploadCall;
 use crate::snowflake::address::Target;
@@ -84,7 +84,7 @@ pub struct RowsReport {
     request_id: Uuid,
     retry_count: u32,
     error: Option<Error>,
-    /// `TakeFailedRows` must be asked for this, whether or not the rows are wanted.
+    /// `TakeFailedRows` must be asked for this until it gives nothing, whether or not the rows are wanted.
     body_id: Option<u32>,
 }
 
@@ -94,7 +94,7 @@ pub struct Outbox(Mutex<State>);
 struct State {
     events: Vec<Event>,
     wake: Option<Box<dyn Fn() + Send>>,
-    failed_bodies: HashMap<u32, Body>,
+    failed_rows: HashMap<u32, Lines>,
     last_body_id: u32,
 }
 
@@ -115,7 +115,7 @@ impl State {
         };
         let body_id = body.map(|body| {
             self.last_body_id = self.last_body_id.wrapping_add(1);
-            self.failed_bodies.insert(self.last_body_id, body);
+            self.failed_rows.insert(self.last_body_id, body.into_lines());
             self.last_body_id
         });
         let (request_id, retry_count) = (id.request_id, id.retry_count);
@@ -128,7 +128,7 @@ impl Outbox {
         Self(Mutex::new(State {
             events: Vec::new(),
             wake: Some(Box::new(wake)),
-            failed_bodies: HashMap::new(),
+            failed_rows: HashMap::new(),
             last_body_id: 0,
         }))
     }
@@ -153,8 +153,12 @@ impl Outbox {
         events.iter().map(|event| serde_json::to_string(event).expect("events have only string keys")).collect()
     }
 
-    pub fn take_failed_body(&self, id: u32) -> Option<Body> {
-        self.0.lock().failed_bodies.remove(&id)
+    pub fn take_failed_rows(&self, id: u32) -> Option<Lines> {
+        self.0.lock().failed_rows.remove(&id)
+    }
+
+    pub fn keep_failed_rows(&self, id: u32, rest: Lines) {
+        self.0.lock().failed_rows.insert(id, rest);
     }
 
     /// Once this returns, no thread calls `wake` again, so JavaScript may go away.

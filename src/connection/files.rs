@@ -43,7 +43,7 @@ impl Connection {
         settings.sends_when_idle = false;
         settings.retry.attempt = LONGEST_ATTEMPT;
 
-        let (snowflake, memory) = (self.snowflake()?, self.memory.share());
+        let (snowflake, memory) = (self.snowflake()?, self.memory_share());
         let destination = target.destination(&snowflake.host);
         let machine =
             Spooled::new(destination.as_str().into(), settings, Storage::Files, memory.clone(), fastrand::Rng::new());
@@ -60,7 +60,7 @@ impl Connection {
                 let file = folder.with(move |folder| folder.file(key)).await.map_err(Fault::disk)?;
                 gate.observe((id, rows.end, file.bytes), files.deliver(&file, id)).await
             };
-            deliver.map(move |result| Reply::Sent(ticket, result))
+            deliver.map(move |result| Reply::Sent(ticket, result, None))
         };
         self.start_queued((gate, memory, settings.packing), machine, send)
     }

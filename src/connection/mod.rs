@@ -10,6 +10,7 @@ pub mod events;
 mod files;
 mod named;
 pub mod options;
+mod process_memory;
 mod snowflake;
 mod spooling;
 mod tools;
@@ -26,9 +27,10 @@ use self::channels::Channels;
 use self::chunks::{Queued, render_chunks};
 use self::events::{Event, Outbox};
 use self::options::{Options, Tuning};
+use self::process_memory::MemoryLimits;
 use self::snowflake::Snowflake;
 use self::spooling::Spooling;
-use crate::core::budget::Budget;
+use crate::core::budget::{Budget, Share};
 use crate::core::error::Error;
 use crate::core::tasks::Tasks;
 use crate::net::gate::Pool;
@@ -48,6 +50,8 @@ pub struct Connection {
     network: NetworkEnvironment,
     has_many_tables: bool,
     memory: Arc<Budget>,
+    /// What is charged to `memory` counts against these too, with what other connections hold.
+    shared_memory: Vec<Arc<Budget>>,
     disk: Arc<Budget>,
     /// The part of `memory` that rows may take on their way from the spool to their destination.
     read_back: Arc<Budget>,
@@ -87,6 +91,7 @@ impl Connection {
             read_back: Budget::new(tuning.max_buffered_bytes / 4, buffer, false),
             pool: Pool::new(tuning.max_in_flight_requests, has_many_tables, telemetry.clone()),
             resources: Mutex::default(),
+            shared_memory: tuning.shared_limits.into_iter().flat_map(MemoryLimits::budgets).collect(),
             outbox,
             telemetry,
             tuning,
@@ -95,6 +100,11 @@ impl Connection {
             memory,
             disk,
         })
+    }
+
+    /// One table's share of the memory.
+    fn memory_share(&self) -> Share {
+        self.shared_memory.iter().fold(self.memory.share(), |share, budget| share.and(&budget.share()))
     }
 
     fn stats(&self) -> Result<Stats, Error> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
+use super::process_memory::MemoryLimits;
 use crate::core::retry::RetryPolicy;
 use crate::net::http::NetworkEnvironment;
 use crate::pipeline::batch::Packing;
@@ -29,6 +30,8 @@ pub struct Tuning {
     compression: Compression,
     pub max_in_flight_requests: usize,
     pub max_buffered_bytes: usize,
+    /// There are none if the user has chosen `max_buffered_bytes`.
+    pub shared_limits: Option<MemoryLimits>,
     pub spool: Option<SpoolOptions>,
     linger_ms: Millis,
     pub connect_timeout_ms: Millis,

@@ -75,7 +75,7 @@ impl Connection {
         if let Some(table) = tables.get(&destination) {
             return Ok(table.clone());
         }
-        let (gate, memory) = (self.pool.gate("snowflake", &target.label()), self.memory.share());
+        let (gate, memory) = (self.pool.gate("snowflake", &target.label()), self.memory_share());
         let own_pool = || Pool::new(CLIENT_CALL_SOCKETS, false, self.telemetry.clone()).gate("snowflake", &gate.table);
         let call_gate = if self.has_many_tables { gate.clone() } else { own_pool() };
         let pipe = Arc::new(Pipe::new(snowflake.session.clone(), target, call_gate));

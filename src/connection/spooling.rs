@@ -83,7 +83,7 @@ impl Connection {
             // Every socket may carry one batch beyond `read_back`, and together they must fit the budget.
             settings.fill = Fill::bytes((self.memory.limit / 64).clamp(16 << 10, settings.fill.bytes));
         }
-        let (disk, sending) = (self.disk.share(), self.read_back.share().and(&self.memory.share()));
+        let (disk, sending) = (self.disk.share(), self.read_back.share().and(&self.memory_share()));
         let appends = memory.and(&disk);
         let storage = Storage::Log { record_bytes: settings.fill.bytes.min(FILL_BYTES), disk, sending };
         let machine = Spooled::new(destination.into(), settings, storage, memory, fastrand::Rng::new());
@@ -210,7 +210,7 @@ async fn send_from(
     asked_at: Instant,
 ) -> Reply {
     let Attempt { ticket, id, key, rows, charge: _charge } = attempt;
-    let mut damage = None;
+    let (mut damage, mut text_bytes) = (None, None);
     let send = async {
         let wanted = rows.clone();
         let (contents, error) = spool.with(move |log| log.read(key, &wanted)).await.map_err(Fault::disk)?;
@@ -221,11 +221,12 @@ async fn send_from(
         }
         let row_count = rows.end - rows.start;
         let body = runtime::compute(move || contents.into_body(&rows, packing.compression)).await;
+        text_bytes = Some(body.text_len);
         packing.check_size(&body).map_err(|error| Fault::new(Reaction::Split, error))?;
         gate.observe((id, row_count, body.bytes.len()), sink.send(id, body)).await
     };
     let result = gate.guard(asked_at, send).await;
-    damage.unwrap_or(Reply::Sent(ticket, result))
+    damage.unwrap_or(Reply::Sent(ticket, result, text_bytes))
 }
 
 async fn settle(queue: &Queue, telemetry: &Telemetry, settlement: Settlement) -> Reply {

@@ -22,7 +22,10 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(limit: usize, names: (&'static str, &'static str), has_many_tables: bool) -> Arc<Self> {
-        let reserve = if has_many_tables { limit / 4 } else { 0 };
+        Self::with_reserve(limit, names, if has_many_tables { limit / 4 } else { 0 })
+    }
+
+    pub fn with_reserve(limit: usize, names: (&'static str, &'static str), reserve: usize) -> Arc<Self> {
         let (used, excess, ages) = Default::default();
         Arc::new(Self { limit, names, reserve, used, excess, ages })
     }

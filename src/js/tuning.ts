@@ -1,7 +1,8 @@
 import { resolve } from 'node:path'
 import { failure, kindOf } from './errors'
 import { log } from './log'
-import { affordableBufferBytes } from './memory-limit'
+import { memoryLimits } from './memory-limit'
+import type { MemoryLimits } from './native/messages'
 
 /** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
 export interface SpoolOptions {
@@ -25,7 +26,8 @@ export interface TuningOptions {
   lingerMs?: number
   /**
    * The most that a connection or a client holds, in bytes. Appends beyond it throw `ReceiverSaturated`. Default
-   * 64 MiB, or less if the JavaScript heap or the container has under 256 MiB.
+   * 64 MiB, or less if the JavaScript heap or the container has under 256 MiB. All that keep this default also share a
+   * limit that fits both, so many clients cannot exhaust the memory together.
    * A row counts at its uncompressed size until the service accepts it, and at its compressed size while it awaits
    * a Named commit. Each append adds up to 256 bytes, and its token or offsets. Raise it to ride out longer outages.
    */
@@ -54,9 +56,13 @@ export interface TuningOptions {
   spool?: SpoolOptions
 }
 
-export type Tuning = Required<Omit<TuningOptions, 'spool'>> & { spool: Required<SpoolOptions> | null }
+export type Tuning = Required<Omit<TuningOptions, 'spool'>> & {
+  spool: Required<SpoolOptions> | null
+  /** There are none if the user has chosen `maxBufferedBytes`. */
+  sharedLimits: MemoryLimits | null
+}
 
-const DEFAULTS: Tuning = {
+const DEFAULTS: Omit<Tuning, 'sharedLimits'> = {
   compression: 'zstd',
   lingerMs: 50,
   maxBufferedBytes: 64 * 2 ** 20,
@@ -71,9 +77,8 @@ const DEFAULTS: Tuning = {
 const UNLIMITED = 1e12
 
 export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {}): Tuning {
-  const number = (name: Exclude<keyof Tuning, 'compression' | 'spool'>, least: number) => {
-    const usual = defaults[name] ?? DEFAULTS[name]
-    const value = options[name] ?? (name === 'maxBufferedBytes' ? Math.min(usual, affordableBufferBytes()) : usual)
+  const number = (name: Exclude<keyof TuningOptions, 'compression' | 'spool'>, least: number) => {
+    const value = options[name] ?? defaults[name] ?? DEFAULTS[name]
     const isCount = !name.endsWith('Ms')
     if (typeof value !== 'number' || !(value >= least) || (isCount && !Number.isInteger(value))) {
       throw failure('ConfigError', `${name} must be a ${isCount ? 'whole ' : ''}number, ${least} or more.`)
@@ -84,10 +89,12 @@ export function readTuning(options: TuningOptions, defaults: Partial<Tuning> = {
   if (!['zstd', 'gzip', 'none'].includes(compression)) {
     throw failure('ConfigError', "compression must be 'zstd', 'gzip' or 'none'.")
   }
+  const sharedLimits = options.maxBufferedBytes == null ? memoryLimits() : null
   return {
     compression,
     lingerMs: number('lingerMs', 0),
-    maxBufferedBytes: number('maxBufferedBytes', 1),
+    maxBufferedBytes: Math.min(number('maxBufferedBytes', 1), ...Object.values(sharedLimits ?? {})),
+    sharedLimits,
     maxInFlightRequests: number('maxInFlightRequests', 1),
     connectTimeoutMs: number('connectTimeoutMs', 1),
     requestTimeoutMs: number('requestTimeoutMs', 1),

@@ -99,7 +99,8 @@ impl<T: Sendable> Sender<T> {
 
     fn is_too_large(&self, item: &T) -> bool {
         let Settings { splits_when_slow, fill, .. } = self.settings;
-        splits_when_slow && item.is_divisible() && self.congestion.is_too_large(item.text_bytes(), fill.bytes)
+        let usual_fill = self.throttle.fill_bytes(fill.bytes);
+        splits_when_slow && item.is_divisible() && self.congestion.is_too_large(item.text_bytes(), usual_fill)
     }
 
     /// Gives the batch that would be sent next, if it was cut before the link turned slow and should be split first.
@@ -195,12 +196,21 @@ impl<T: Sendable> Sender<T> {
         Some((self.last_ticket, &slot.item))
     }
 
-    fn take_slot(&mut self, ticket: Ticket) -> Option<(Slot<T>, Instant)> {
-        let (index, since) = self.slots.iter().enumerate().find_map(|(index, slot)| match slot.state {
+    /// The index of the attempt's slot, and when it began.
+    fn find_attempt(&self, ticket: Ticket) -> Option<(usize, Instant)> {
+        self.slots.iter().enumerate().find_map(|(index, slot)| match slot.state {
             SlotState::InFlight { ticket: its, since } if its == ticket => Some((index, since)),
             _ => None,
-        })?;
-        Some((self.slots.remove(index), since))
+        })
+    }
+
+    fn take_slot(&mut self, ticket: Ticket) -> Option<(Slot<T>, Instant)> {
+        self.find_attempt(ticket).map(|(index, since)| (self.slots.remove(index), since))
+    }
+
+    /// What an attempt in flight carries.
+    pub fn attempted(&mut self, ticket: Ticket) -> Option<&mut T> {
+        self.find_attempt(ticket).map(|(index, _)| &mut self.slots[index].item)
     }
 
     /// Gives up an attempt that was never made.

@@ -52,8 +52,8 @@ impl Unordered {
     }
 
     fn pack(&mut self, job: Job, queued_at: Option<Instant>) {
-        self.sender.preparing += 1;
         self.jobs.push_back(queued_at);
+        self.sender.preparing = self.jobs.len();
         self.actions.push_back(Action::Pack(job));
     }
 
@@ -87,8 +87,8 @@ impl Machine for Unordered {
             Input::EndOfTurn => self.sender.end_burst(),
             Input::Flush => self.sender.partial_is_due = true,
             Input::Packed(mut batches) => {
-                self.sender.preparing -= 1;
                 let queued_at = self.jobs.pop_front().expect("a job has one result");
+                self.sender.preparing = self.jobs.len();
                 if queued_at.is_some() {
                     batches.reverse();
                 }
@@ -124,7 +124,7 @@ impl Machine for Unordered {
             self.pack(Job::Compress(rows), None);
         }
         self.actions.pop_front().or_else(|| match &self.stopped {
-            Some(error) => (self.sender.preparing == 0).then(|| Action::Finish(error.clone())),
+            Some(error) => self.jobs.is_empty().then(|| Action::Finish(error.clone())),
             None if has_socket => self.sender.next_attempt(now).map(|(ticket, batch)| {
                 Action::Send(Attempt { ticket, id: batch.id, rows: batch.row_count(), body: batch.body.clone() })
             }),

@@ -21,6 +21,7 @@ use crate::core::runtime;
 use crate::net::gate::Gate;
 use crate::net::http::{Line, Place};
 use crate::net::request::Request;
+use crate::net::uplink::LARGE_BYTES;
 use crate::pipeline::binary::{self, BinaryFormat};
 use crate::pipeline::compress::Body;
 
@@ -100,8 +101,10 @@ impl Pipe {
         route: &Route,
     ) -> Result<Value, Fault> {
         let body = self.with_binary_resolved(body).await?;
-        // Batches that wait together share one sign-in, and its failure. Each gets its token again after the wait.
-        self.session.token(Audience::Ingest, id).await.map_err(|fault| fault.of_request(id))?;
+        // Batches that wait in line share one sign-in, and its failure. Each gets its token again after the wait.
+        if body.bytes.len() >= LARGE_BYTES {
+            self.session.token(Audience::Ingest, id).await.map_err(|fault| fault.of_request(id))?;
+        }
         let place = self.session.http.wait_in_line(&self.line, body.bytes.len()).await;
         let hint = route.0.lock().clone();
         let with_rows = |mut request: Request| {

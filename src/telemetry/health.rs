@@ -1,6 +1,8 @@
 //! The problems that `health()` names.
 
+use std::cmp::max_by_key;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use indexmap::IndexMap;
@@ -90,11 +92,15 @@ impl Health {
         }
     }
 
-    pub fn check_fullness(&self, budget: &Budget) {
-        let (percent, (place, option)) = (budget.used_bytes().saturating_mul(100) / budget.limit, budget.names);
+    /// It is one problem, whether `own` is nearly full or one of the budgets that it counts against.
+    pub fn check_fullness(&self, own: &Budget, shared: &[Arc<Budget>]) {
+        let percent_of = |budget: &Budget| budget.used_bytes().saturating_mul(100) / budget.limit;
+        let budget =
+            shared.iter().fold(own, |fullest, other| max_by_key(&**other, fullest, |budget| percent_of(budget)));
+        let (percent, (place, option)) = (percent_of(budget), budget.names);
         let message = || format!("The {place} is {percent}% full ({option} is {}).", budget.limit);
         let error = (percent >= NEARLY_FULL_PERCENT).then(|| Error::new(ErrorCode::ReceiverSaturated, message()));
-        self.set(Topic::Full(place), None, error.as_ref());
+        self.set(Topic::Full(own.names.0), None, error.as_ref());
     }
 
     /// An outage that several tables have in the same words is the connection's, and is named once.

@@ -1,12 +1,9 @@
-// Appends tiny rows at the default budget, each from a function that awaits it, and prints what the buffer then held.
-import { isMainThread, Worker } from 'node:worker_threads'
+// Appends tiny rows to each of some clients at the default budget, each row from a function that awaits it, and prints
+// what their buffers then held.
+import { isMainThread, Worker, workerData } from 'node:worker_threads'
 import { createTableClient, setLogger } from 'snowfeed'
 
-if (isMainThread && process.argv[2] === 'worker') {
-  new Worker(new URL(import.meta.url), { resourceLimits: { maxOldGenerationSizeMb: 64 } })
-} else {
-  setLogger(() => {})
-  const client = await createTableClient(JSON.parse(process.env.CLIENT_OPTIONS))
+async function fill(client) {
   const channel = await client.getElasticChannel()
   let refusal
   async function handle(id) {
@@ -17,6 +14,20 @@ if (isMainThread && process.argv[2] === 'worker') {
     }
   }
   for (let id = 0; refusal === undefined; id++) handle(id)
-  console.log(JSON.stringify({ refusal, bufferedBytes: client.getStats().bufferedBytes }))
-  await client.close({ waitForFlush: false })
+  return { refusal, bufferedBytes: client.getStats().bufferedBytes }
+}
+
+const [place, count = 1] = workerData ?? process.argv.slice(2)
+if (isMainThread && place === 'worker') {
+  const resourceLimits = { maxOldGenerationSizeMb: 64 }
+  new Worker(new URL(import.meta.url), { resourceLimits, workerData: [place, count] })
+} else {
+  setLogger(() => {})
+  const [clients, results] = [[], []]
+  while (clients.length < count) {
+    clients.push(await createTableClient(JSON.parse(process.env.CLIENT_OPTIONS)))
+    results.push(await fill(clients.at(-1)))
+  }
+  console.log(JSON.stringify(results))
+  for (const client of clients) await client.close({ waitForFlush: false })
 }

@@ -67,6 +67,7 @@ export class Capacity {
       waiter = { input, wantedBytes, resolve, reject }
     })
     this.#queues.set(owner.share, (this.#queues.get(owner.share) ?? new Set()).add(waiter))
+    this.#tickWhileNeeded()
     const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
     return this.bridge.holdUntil(within(served, wait, timedOut)).catch((error) => {
       if (this.#leave(waiter)) this.serveLater()
@@ -96,36 +97,37 @@ export class Capacity {
       const { share } = input.owner
       const shareOfBudget = expired.reduce((sum, { bytes }) => sum + bytes, 0) / input.channel.maxAppendBytes
       if (expired.length > 0) wasted.set(share, (wasted.get(share) ?? 0) + shareOfBudget)
-      if (live < 0) this.#forget(input)
+      if (live < 0) this.#claimants.delete(input)
     }
     for (const [share, shareOfBudget] of wasted) {
       if (!this.#queues.has(share)) share.discount = 1
       else if (shareOfBudget >= WASTED_SHARE_OF_BUDGET) share.discount /= 4
     }
     this.serve()
+    this.#tickWhileNeeded()
   }
 
-  #forget(claimant: ChannelInput): void {
-    this.#claimants.delete(claimant)
-    if (this.#claimants.size > 0) return
-    clearInterval(this.#ticker)
-    this.#ticker = undefined
+  /** Waiters need ticks too, because no event tells of the shared memory that another connection has freed. */
+  #tickWhileNeeded(): void {
+    if (this.#claimants.size > 0 || this.hasWaiters) {
+      this.#ticker ??= detached(() => setInterval(this.#tick, TICK_MS).unref())
+    } else {
+      clearInterval(this.#ticker)
+      this.#ticker = undefined
+    }
   }
 
   /** Ends the waits on a channel that takes no more appends. */
-  close(input: ChannelInput): void {
+  close(input: ChannelInput, error: () => Error): void {
     for (const claim of input.claims.splice(0)) this.#release(input, claim)
-    this.#forget(input)
+    this.#claimants.delete(input)
     for (const waiter of this.#queues.get(input.owner.share) ?? []) {
       if (waiter.input !== input) continue
       this.#leave(waiter)
-      try {
-        input.owner.checkOpen()
-      } catch (error) {
-        waiter.reject(error)
-      }
+      waiter.reject(error())
     }
     this.serve()
+    this.#tickWhileNeeded()
   }
 
   /** A queue that has been served goes to the back, and this loop comes to it again. */
@@ -164,7 +166,7 @@ export class Capacity {
     input.promisedBytes += bytes
     this.promisedBytes += bytes
     this.#claimants.add(input)
-    this.#ticker ??= detached(() => setInterval(this.#tick, TICK_MS).unref())
+    this.#tickWhileNeeded()
     return true
   }
 

@@ -10,7 +10,7 @@ import { Capacity } from './capacity'
 import { ChannelInput, type InputOwner } from './channel-input'
 import type { Encode } from './delivery'
 import { type Listener, listenerBytes } from './ledger'
-import { tokenBytes } from './token-size'
+import { forgetTokens, tokenBytes } from './token-size'
 import type { Until } from './tracker'
 
 /** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
@@ -180,6 +180,7 @@ export class Intake {
 
   #refuse(to: ChannelInput, writer: ChunkWriter, error: unknown): unknown {
     writer.rollBack()
+    forgetTokens()
     this.bridge.native.countRefusal()
     // A loop that never yields could otherwise fill the budget with rows that nothing sends.
     if (isSaturated(error)) {

@@ -111,7 +111,7 @@ export class Ledger {
    * Tells at most `mostEntries` listeners, and gives the row to go on from, which is `end` once all have been told.
    * No row may be settled twice, except by a last call that covers them all.
    */
-  settle(start: number, end: number, settlement: Settlement, mostEntries = 2 ** 30 - 1): number {
+  settle(start: number, end: number, settlement: Settlement, mostEntries: number): number {
     const pages = this.#pages
     if (pages.length === 0) return end
     let entriesLeft = mostEntries

@@ -11,8 +11,6 @@ import type { Intake } from './intake'
 import type { Listener, Tally } from './ledger'
 import { Tracker, type Until } from './tracker'
 
-const LINES_PER_SLICE = 4096
-
 /** What a channel needs of its connection. */
 export interface DeliveryOwner {
   readonly bridge: Bridge
@@ -93,7 +91,11 @@ export class NativeDelivery implements Delivery, InputOwner {
   }
 
   checkOpen(outcome?: 'not-stored'): void {
-    if (this.closedBy !== undefined) throw failureFrom({ ...this.closedBy, outcome })
+    if (this.closedBy !== undefined) throw this.closedError({ ...this.closedBy, outcome })
+  }
+
+  protected closedError(reason: ErrorData): StreamingIngestError {
+    return failureFrom(reason)
   }
 
   append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
@@ -172,7 +174,7 @@ export class NativeDelivery implements Delivery, InputOwner {
   refuseAppends(reason: ErrorData): void {
     if (this.closedBy) return
     this.closedBy = reason
-    this.owner.intake.capacity.close(this.#input)
+    this.owner.intake.capacity.close(this.#input, () => this.closedError({ ...reason, outcome: undefined }))
   }
 
   /**
@@ -211,7 +213,8 @@ export class NativeDelivery implements Delivery, InputOwner {
     if (event.type === 'report') {
       yield* this.#onReport(event.report)
     } else if (event.type === 'progress') {
-      if (event.progress.written > this.progress.written) yield* this.tracker.written(event.progress.written)
+      const [start, end] = [this.progress.written, event.progress.written]
+      if (end > start) yield* this.tracker.written(start, end)
       this.progress = event.progress
     } else if (event.type === 'adopted') {
       this.progress.hasBacklog = this.#mayHaveBacklog = true
@@ -227,7 +230,7 @@ export class NativeDelivery implements Delivery, InputOwner {
     const error = data ? failureFrom(data) : undefined
     // Turning a failed batch back into text costs time, so it waits for a handler that wants it.
     const isWanted = this.tracker.onError !== undefined && !isAdopted
-    const rows = bodyId === null ? null : this.owner.bridge.query('TakeFailedRows', { bodyId, isWanted })
+    const rows = bodyId === null ? undefined : yield* this.#takeFailedRows(bodyId, isWanted)
     const isDeferred = error?.outcome === 'spooled'
     this.#mayHaveBacklog ||= isDeferred
     if (isAdopted) {
@@ -241,10 +244,21 @@ export class NativeDelivery implements Delivery, InputOwner {
       error,
       requestId: wasSent ? requestId : null,
       retryCount,
-      rows: rows === null ? undefined : yield* linesOf(rows),
+      rows,
     }
     const unhandled = yield* isDeferred ? this.tracker.defer(outcome) : this.tracker.settleInSlices(outcome)
     if (error && unhandled > 0) this.reportUnhandled(error, unhandled)
+  }
+
+  /** A batch may have megabytes of text, so each slice takes a piece of it. */
+  *#takeFailedRows(bodyId: number, isWanted: boolean): Slices<string[]> {
+    const rows: string[] = []
+    for (;;) {
+      const text = this.owner.bridge.query('TakeFailedRows', { bodyId, isWanted })
+      if (text === null) return rows
+      for (const row of text.slice(0, -1).split('\n')) rows.push(row)
+      yield
+    }
   }
 
   /** For failed rows that had no promise and no token. */
@@ -272,15 +286,6 @@ export class NativeDelivery implements Delivery, InputOwner {
     const isSafe = this.hasSpool && progress.written >= tracker.nextRow && !tracker.isAwaited
     this.owner.bridge.hold(this, !isPending ? 'nothing' : isSafe ? 'connection' : 'process')
   }
-}
-
-/** A batch of tiny rows has a hundred thousand lines. */
-function* linesOf(text: string): Slices<string[]> {
-  const lines: string[] = []
-  for (let start = 0, end = text.indexOf('\n'); end >= 0; start = end + 1, end = text.indexOf('\n', start)) {
-    if (lines.push(text.slice(start, end)) % LINES_PER_SLICE === 0) yield
-  }
-  return lines
 }
 
 export type StopCode = 'ClosedChannelError' | 'ClosedClientError'

@@ -7,7 +7,10 @@ const BYTES_PER_VALUE = 16
 const LARGE_BYTES = 1024
 const MOST_REMEMBERED = 8
 
-/** The last large values of this turn. The rows of one message often share it as their token, and it is held only once. */
+/**
+ * The last large values of this turn. The rows of one message often share it as their token, and it is held only once.
+ * Equal strings pass for one, because JavaScript cannot tell a copy from the original.
+ */
 const counted: unknown[] = []
 let valuesLeft = 0
 
@@ -15,6 +18,11 @@ let valuesLeft = 0
 export function tokenBytes(token: unknown): number {
   valuesLeft = MOST_VALUES
   return bytesOf(token, MOST_LEVELS)
+}
+
+/** After a refusal, nothing holds the values that were counted for it. */
+export function forgetTokens(): void {
+  counted.length = 0
 }
 
 function bytesOf(value: unknown, levels: number): number {
@@ -35,7 +43,7 @@ function bytesOf(value: unknown, levels: number): number {
 function once(value: unknown, bytes: number): number {
   if (bytes < LARGE_BYTES) return bytes
   if (counted.includes(value)) return 0
-  if (counted.length === 0) setImmediate(() => counted.splice(0))
+  if (counted.length === 0) setImmediate(forgetTokens)
   if (counted.push(value) > MOST_REMEMBERED) counted.shift()
   return bytes
 }

@@ -57,7 +57,6 @@ export class Tracker {
 
   readonly #untilSettled = new Ledger()
   readonly #untilWritten = new Ledger()
-  #writtenBefore = 0
   /** How many rows of each deferred batch had a listener, by the batch's first row. */
   readonly #deferred = new Map<number, number>()
   /** Every flush under way hears of a failure, not only the first to end. */
@@ -91,31 +90,26 @@ export class Tracker {
   }
 
   /** Rows that failed to be written have been settled by now. */
-  *written(before: number): Slices {
-    if (before === this.#writtenBefore) return
-    const outcome = { start: this.#writtenBefore, end: before, requestId: null, retryCount: 0 }
-    this.#writtenBefore = before
+  *written(start: number, end: number): Slices {
+    const outcome = { start, end, requestId: null, retryCount: 0 }
     yield* inSlices(this.#untilWritten, outcome, this.#settlementOf(outcome))
   }
 
-  /** Tells the rows' listeners, and gives the number of failed rows that nobody heard of. */
+  /** Like `settleInSlices`, but all at once. */
   settle(outcome: RowsOutcome): number {
-    const [settlement, { onError }] = [this.#settlementOf(outcome), this]
-    this.#untilWritten.settle(outcome.start, outcome.end, settlement)
-    this.#untilSettled.settle(outcome.start, outcome.end, settlement)
-    return this.#conclude(outcome, settlement, onError)
+    const slices = this.settleInSlices(outcome)
+    for (;;) {
+      const { done, value } = slices.next()
+      if (done) return value
+    }
   }
 
-  /** Like `settle`, for an outcome that may have any number of listeners. */
+  /** Tells the rows' listeners and the handler, and gives the number of failed rows that nobody heard of. */
   *settleInSlices(outcome: RowsOutcome): Slices<number> {
+    // The settlement counts on this handler, so it is called even if a listener replaces it.
     const [settlement, { onError }] = [this.#settlementOf(outcome), this]
     if (!this.#untilWritten.isEmpty) yield* inSlices(this.#untilWritten, outcome, settlement)
     yield* inSlices(this.#untilSettled, outcome, settlement)
-    return this.#conclude(outcome, settlement, onError)
-  }
-
-  /** Calls the handler. `onError` is the one that the settlement has counted on. */
-  #conclude(outcome: RowsOutcome, settlement: Settlement, onError: Handler<ErrorDetail>): number {
     const { start, end, error, requestId } = outcome
     this.#deferred.delete(start)
     const { tokens: appendTokens, retryCount } = settlement
@@ -133,7 +127,7 @@ export class Tracker {
     return error ? end - start - settlement.handledRows : 0
   }
 
-  /** Like `settle`, for rows that stay pending. Their listeners are told once, and have heard from then on. */
+  /** Like `settleInSlices`, for rows that stay pending. Their listeners are told once, and have heard from then on. */
   *defer(outcome: RowsOutcome): Slices<number> {
     const rows = outcome.end - outcome.start
     const handledRows = this.#deferred.get(outcome.start) ?? rows - (yield* this.settleInSlices(outcome))

@@ -12,6 +12,7 @@ export type Identity = { method: 'JWT' | 'PAT' | 'OAUTH' | 'SPCS', role: string 
 export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
 export type LoadedProfile = { url: string, identity: Identity, origin: string, binaryFormat: BinaryFormat | null, dbName: string | null, schemaName: string | null, };
 export type LogData = { level: 'error' | 'warn' | 'info' | 'debug', message: string, fields: Record<string, string | number>, };
+export type MemoryLimits = { heapBytes: number, containerBytes: number, };
 export type Millis = number;
 export type NativeEvent = { "type": "answer", call: number, answer: Answer, } | { "type": "report", channel: number, report: RowsReport, } | { "type": "progress", channel: number, progress: Progress, } | { "type": "stopped", channel: number, error: ErrorData, } | { "type": "adopted", channel: number, target: Target | null, } | { "type": "lost", rows: number, error: ErrorData, } | { "type": "upload", id: number, call: UploadCall, } | { "type": "request", request: FinishedRequest, } | { "type": "log", record: LogData, };
 export type NativeOptions = { name: string, hasManyTables: boolean, tuning: Tuning, network: NetworkEnvironment, };
@@ -26,7 +27,7 @@ export type SpoolOptions = { dir: string, maxBytes: number, };
 export type Stats = { rowsAppended: number, bytesAppended: number, rowsAcknowledged: number, bytesAcknowledged: number, rowsFailed: number, bytesFailed: number, retries: number, rowsPossiblyDuplicated: number, refusals: number, bufferedBytes: number, spooledBytes: number, oldestPendingRowAgeSeconds: number, ackLatencySecondsSum: number, ackLatencySecondsCount: number, };
 export type StatusData = { databaseName: string | null, schemaName: string | null, pipeName: string | null, channelName: string | null, statusCode: string | null, latestCommittedOffsetToken: string | null, rowsInsertedCount: number | null, rowsParsedCount: number | null, rowsErrorCount: number | null, lastErrorOffsetTokenUpperBound: string | null, lastErrorMessage: string | null, serverAvgProcessingLatencyMs: number | null, createdOn: JsonValue, lastErrorTimestamp: JsonValue, };
 export type Target = { dbName: string, schemaName: string, pipeName: string, tableName: string | null, };
-export type Tuning = { compression: Compression, maxInFlightRequests: number, maxBufferedBytes: number, spool: SpoolOptions | null, lingerMs: Millis, connectTimeoutMs: Millis, requestTimeoutMs: Millis, retryTimeoutMs: Millis, };
+export type Tuning = { compression: Compression, maxInFlightRequests: number, maxBufferedBytes: number, sharedLimits: MemoryLimits | null, spool: SpoolOptions | null, lingerMs: Millis, connectTimeoutMs: Millis, requestTimeoutMs: Millis, retryTimeoutMs: Millis, };
 export type UploadCall = { "method": "put", "path": string } | { "method": "remove", "path": string };
 export interface Calls {
   StartFiles: { request: { target: Target, dir: string, csvColumns: Array<string> | null, maxRows: number, maxFileBytes: number, }, answer: ChannelInfo }

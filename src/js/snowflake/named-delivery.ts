@@ -102,7 +102,7 @@ export class NamedDelivery extends NativeDelivery {
     this.flush()
     const check = () => {
       if (isDone()) return true
-      if (this.stoppedBy) throw this.#reported(failureFrom(this.stoppedBy))
+      if (this.stoppedBy) throw this.closedError(this.stoppedBy)
       return false
     }
     return this.waiters.until(check, wait, () => this.timedOut(wait, timeoutCode))
@@ -118,12 +118,9 @@ export class NamedDelivery extends NativeDelivery {
     )
   }
 
-  override checkOpen(outcome?: 'not-stored'): void {
-    if (this.closedBy) throw this.#reported(failureFrom({ ...this.closedBy, outcome }))
-  }
-
   /** A caller who has been told of the channel's failure need not hear it again from `close`. */
-  #reported(error: StreamingIngestError): StreamingIngestError {
+  protected override closedError(reason: ErrorData): StreamingIngestError {
+    const error = failureFrom(reason)
     this.#wasThrown ||= !error.errorCode.startsWith('Closed')
     if (this.#wasThrown) this.tracker.unreported = undefined
     return error

@@ -45,7 +45,8 @@ pub struct Attempt {
 
 pub enum Reply {
     Written(Result<Vec<Written>, Fault>),
-    Sent(Ticket, Result<(), Fault>),
+    /// With the size of the rows as text, if they were read.
+    Sent(Ticket, Result<(), Fault>, Option<usize>),
     /// Nothing was sent, because these rows of the attempt could not be read back.
     Damaged(Ticket, Vec<Range<u64>>, Error),
     Settled(BatchKey, Result<Settled, Error>),
@@ -110,8 +111,8 @@ struct Stored {
 struct Part {
     key: BatchKey,
     rows: Range<u64>,
-    /// The mean of its batch.
-    row_bytes: usize,
+    /// Until an attempt has read the rows, it is their share of the part that they were split from.
+    text_bytes: usize,
     id: AttemptId,
     maybe_stored: bool,
 }
@@ -133,13 +134,13 @@ enum Fate {
 
 impl Part {
     fn whole(batch: &StoredBatch, id: AttemptId, maybe_stored: bool) -> Self {
-        let row_bytes = batch.text_bytes / batch.rows.max(1) as usize;
-        Self { key: batch.key, rows: 0..batch.rows, row_bytes, id, maybe_stored }
+        Self { key: batch.key, rows: 0..batch.rows, text_bytes: batch.text_bytes, id, maybe_stored }
     }
 
     fn of(&self, rows: Range<u64>) -> Self {
         let id = part_id(self.id, self.maybe_stored, rows.start - self.rows.start..rows.end - self.rows.start);
-        Self { rows, id, ..*self }
+        let text_bytes = self.text_bytes * (rows.end - rows.start) as usize / self.row_count().max(1) as usize;
+        Self { rows, id, text_bytes, ..*self }
     }
 
     fn row_count(&self) -> u64 {
@@ -157,7 +158,7 @@ impl Sendable for Part {
     }
 
     fn text_bytes(&self) -> usize {
-        self.row_count() as usize * self.row_bytes
+        self.text_bytes
     }
 }
 
@@ -246,7 +247,7 @@ impl Machine for Spooled {
                 self.unwritten.extend(records);
             }
             Input::Reply(Reply::Written(result)) => self.on_written(now, result),
-            Input::Reply(Reply::Sent(ticket, result)) => self.on_sent(now, ticket, result),
+            Input::Reply(Reply::Sent(ticket, result, text_bytes)) => self.on_sent(now, ticket, result, text_bytes),
             Input::Reply(Reply::Damaged(ticket, gaps, error)) => self.on_damaged(now, ticket, gaps, &error),
             Input::Reply(Reply::Settled(key, result)) => self.on_settled(now, key, result),
             Input::Reply(Reply::Adopted(batches)) => {
@@ -271,9 +272,6 @@ impl Machine for Spooled {
 
     fn poll(&mut self, now: Instant, has_socket: bool) -> Option<Action<Request>> {
         self.cut_records(now);
-        while let Some((part, queued_at)) = self.sender.take_too_large() {
-            self.split(&part, queued_at);
-        }
         if let Some(action) = self.actions.pop_front() {
             return Some(action);
         }

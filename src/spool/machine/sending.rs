@@ -40,6 +40,10 @@ impl Spooled {
             }
             self.sender.partial_is_due = false;
         }
+        // This comes after the seal, because that batch may have grown before the link turned slow.
+        while let Some((part, queued_at)) = self.sender.take_too_large() {
+            self.split(&part, queued_at);
+        }
         let (ticket, part) = self.sender.next_attempt(now)?;
         let batch = &self.batches[&part.key].batch;
         let is_compressed = self.settings.packing.compression.content_encoding().is_some();
@@ -51,7 +55,16 @@ impl Spooled {
         Some(Attempt { ticket, id: part.id, key: part.key, rows: part.rows.clone(), charge })
     }
 
-    pub(super) fn on_sent(&mut self, now: Instant, ticket: Ticket, result: Result<(), Fault>) {
+    pub(super) fn on_sent(
+        &mut self,
+        now: Instant,
+        ticket: Ticket,
+        result: Result<(), Fault>,
+        text_bytes: Option<usize>,
+    ) {
+        if let (Some(part), Some(text_bytes)) = (self.sender.attempted(ticket), text_bytes) {
+            part.text_bytes = text_bytes;
+        }
         match self.sender.conclude(now, ticket, result) {
             Some(Decision::Delivered(part)) => self.end(now, part, Fate::Delivered),
             Some(Decision::Failed(part, error)) => self.end(now, part, Fate::Refused(error)),
@@ -68,7 +81,7 @@ impl Spooled {
         }
     }
 
-    pub(super) fn split(&mut self, part: &Part, queued_at: Instant) {
+    fn split(&mut self, part: &Part, queued_at: Instant) {
         let middle = part.rows.start + part.row_count() / 2;
         self.sender.push_first(queued_at, part.of(middle..part.rows.end));
         self.sender.push_first(queued_at, part.of(part.rows.start..middle));

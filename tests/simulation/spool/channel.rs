@@ -33,6 +33,8 @@ pub struct Channel {
     pub socket: Socket,
     /// Each of these has a socket.
     pub attempts: BTreeMap<Ticket, Attempt>,
+    /// The text of each attempt whose rows have been read.
+    pub read_bytes: BTreeMap<Ticket, usize>,
     pub wakes_at: Option<Instant>,
     pub last_job_ends: Instant,
     /// Job results, replies and ends of turns that the machine is sure to get.
@@ -62,6 +64,7 @@ impl Channel {
             appends,
             socket: Socket::Unwanted,
             attempts: BTreeMap::new(),
+            read_bytes: BTreeMap::new(),
             wakes_at: None,
             last_job_ends: now,
             inputs_owed: 0,

@@ -65,7 +65,7 @@ impl Cluster<'_> {
         let Some(channel) = channel_at(&mut self.processes, place) else { return };
         channel.inputs_owed -= 1;
         // This frees the attempt's socket and its charge.
-        if let Input::Reply(Reply::Sent(ticket, _) | Reply::Damaged(ticket, ..)) = &input {
+        if let Input::Reply(Reply::Sent(ticket, ..) | Reply::Damaged(ticket, ..)) = &input {
             channel.attempts.remove(ticket);
         }
         self.give(place, input);

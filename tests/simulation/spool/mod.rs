@@ -82,6 +82,7 @@ pub const MUST_OCCUR: &[&str] = &[
     "pause for the disk",
     "slow socket",
     "split",
+    "too large for a slow link",
     "too large to send",
     // These are outcomes.
     "crash with a loss untold",

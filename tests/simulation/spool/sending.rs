@@ -13,7 +13,7 @@ use super::cluster::{Cluster, Event, Place};
 use super::driving::channel_at;
 use super::service::Insert;
 use super::storing::Call;
-use crate::network::Passage;
+use crate::network::{Passage, timed_out};
 
 impl Cluster<'_> {
     pub fn start_attempt(&mut self, place @ (pid, table): Place, attempt: Attempt) {
@@ -24,7 +24,7 @@ impl Cluster<'_> {
             Ok(()) => self.ask_store(pid, Call::Read(table, ticket, key, rows)),
             Err(fault) => {
                 self.sim.note("open breaker");
-                self.schedule(self.sim.now, Event::Input(place, Input::Reply(Reply::Sent(ticket, Err(fault)))));
+                self.schedule(self.sim.now, Event::Input(place, Input::Reply(Reply::Sent(ticket, Err(fault), None))));
             }
         }
     }
@@ -49,8 +49,14 @@ impl Cluster<'_> {
         self.sim.trace(format_args!("{place:?} sends {found:?}, retry {}", id.retry_count));
         self.ledger.on_request(id.request_id, &found);
         channel.sent.insert((id.request_id, found.len() as u64), found.clone());
+        channel.read_bytes.insert(ticket, body.text_len);
         let insert = Insert { table: place.1, id: *id, rows: found, is_adopted: channel.adopted_keys.contains(key) };
         match packing.check_size(&body) {
+            Ok(()) if body.text_len > self.setup.link_bytes => {
+                self.sim.note("too large for a slow link");
+                let timeout = self.setup.settings.retry.attempt;
+                self.schedule(self.sim.now + timeout, Event::Answer(place, ticket, Err(timed_out(timeout))));
+            }
             Ok(()) => self.send(place, ticket, insert),
             Err(error) => {
                 self.sim.note("too large to send");
@@ -86,7 +92,8 @@ impl Cluster<'_> {
     pub fn on_answer(&mut self, place @ (pid, table): Place, ticket: Ticket, result: Result<(), Fault>) {
         if let Some(process) = self.processes.get_mut(&pid) {
             process.breaker.record(table as u32, result.as_ref().err());
-            self.give_owed(place, Input::Reply(Reply::Sent(ticket, result)));
+            let text_bytes = process.channels.get_mut(&table).and_then(|channel| channel.read_bytes.remove(&ticket));
+            self.give_owed(place, Input::Reply(Reply::Sent(ticket, result, text_bytes)));
         }
     }
 }

@@ -22,6 +22,8 @@ pub struct Setup {
     /// It takes no rows until everything else has been checked.
     pub stuck_table: Option<usize>,
     pub allows_damage: bool,
+    /// The link cannot carry a request with more text than this before it times out.
+    pub link_bytes: usize,
     pub settings: Settings,
     pub record_bytes: usize,
     pub row_bytes: RangeInclusive<usize>,
@@ -38,7 +40,8 @@ impl Setup {
         let (is_exclusive, is_large) = (sim.one_in(4), sim.one_in(3));
         let tables = if is_exclusive { 1 } else { sim.rng.usize(2..=5) };
         let longest_row = if is_large { 3000 } else { 60 };
-        let fill_bytes = longest_row * sim.pick(&[4, 8, 20]);
+        let is_link_slow = is_large && !is_exclusive && sim.one_in(3);
+        let fill_bytes = longest_row * if is_link_slow { 40 } else { sim.pick(&[4, 8, 20]) };
         let settings = Settings {
             packing: Packing {
                 compression: sim.pick(&[Compression::None, Compression::None, Compression::Zstd]),
@@ -46,7 +49,7 @@ impl Setup {
             },
             fill: Fill::bytes(fill_bytes),
             sends_when_idle: !is_exclusive,
-            splits_when_slow: false,
+            splits_when_slow: !is_exclusive,
             linger: Duration::from_millis(sim.pick(&[0, 5, 50, 500])),
             max_in_flight: sim.pick(&[1, 2, 4, 8]),
             retry: RetryPolicy {
@@ -61,6 +64,7 @@ impl Setup {
             tables,
             stuck_table: (!is_exclusive && sim.one_in(if is_large { 2 } else { 4 })).then_some(0),
             allows_damage: sim.one_in(6),
+            link_bytes: if is_link_slow { 50_000 } else { ROOMY },
             settings,
             record_bytes: fill_bytes / sim.pick(&[1, 2]),
             row_bytes: longest_row / 3..=longest_row,
