@@ -30,5 +30,8 @@ export function createRunner({ node, runs: defaultRuns, quick }) {
     return Object.fromEntries(results.map(({ name, figures }) => [name, summarise(figures)]))
   }
 
-  return { title: `Node ${run(['--version']).trim().slice(1)}`, quick, compare }
+  /** For short trials, whose ratios three runs on shared cores leave in doubt. */
+  const compareClosely = (entries) => compare(entries, quick ? defaultRuns : 2 * defaultRuns + 1)
+
+  return { title: `Node ${run(['--version']).trim().slice(1)}`, quick, compare, compareClosely }
 }

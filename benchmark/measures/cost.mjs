@@ -2,8 +2,8 @@ import { count, percent, rate, times, us } from '../report/format.mjs'
 import { MAX_SDK_WINDOW } from '../trials/sdk.mjs'
 import { describeSdk, isWithinSdk, sdkEntries } from './sdk.mjs'
 
-export function overFloor({ compare }) {
-  const { floor, all, promised } = compare({
+export function overFloor({ compareClosely }) {
+  const { floor, all, promised } = compareClosely({
     floor: { trial: 'floor' },
     all: { trial: 'append-all' },
     promised: { trial: 'throughput' },

@@ -2,8 +2,8 @@ import { PANELS } from '../report/chart.mjs'
 import { rate, times } from '../report/format.mjs'
 import { SHAPES } from '../shapes.mjs'
 
-function race({ compare }, shape) {
-  const figures = compare({
+function race({ compareClosely }, shape) {
+  const figures = compareClosely({
     snowfeed: { trial: 'throughput', shape, contestant: 'snowfeed' },
     plain: { trial: 'throughput', shape, contestant: 'plain' },
   })

@@ -11,9 +11,9 @@ const PER_TURN = [
 ]
 
 /** Every line is judged against the same plain producer, which has one table, no disk and no promises. */
-export function perTurn({ compare }) {
+export function perTurn({ compareClosely }) {
   const entries = PER_TURN.map(([label, , , options]) => [label, { trial: 'per-turn', ...options }])
-  const figures = compare({ plain: { trial: 'per-turn', contestant: 'plain' }, ...Object.fromEntries(entries) })
+  const figures = compareClosely({ plain: { trial: 'per-turn', contestant: 'plain' }, ...Object.fromEntries(entries) })
   const plain = figures.plain.cpuUsPerRow
   return PER_TURN.map(([label, title, most]) => {
     const snowfeed = figures[label].cpuUsPerRow
@@ -42,16 +42,17 @@ export function webServer({ compare }) {
 
 export function settle({ compare, quick }) {
   const rows = quick ? 5000 : 350_000
-  const { elastic, named } = compare({
+  const { elastic, named, failed } = compare({
     elastic: { trial: 'settle', rows },
     named: { trial: 'settle', rows, isNamed: true },
+    failed: { trial: 'settle', rows, fails: true },
   })
   return [
     {
       label: `Longest block of the event loop while ${count(rows)} rows, appended one per turn, settle`,
       target: '≤ 10 ms',
-      value: `${ms(elastic.longestBlockMs)}; on a Named channel ${ms(named.longestBlockMs)}`,
-      met: Math.max(elastic.longestBlockMs, named.longestBlockMs) <= 10,
+      value: `${ms(elastic.longestBlockMs)}; on a Named channel ${ms(named.longestBlockMs)}; failing to a handler ${ms(failed.longestBlockMs)}`,
+      met: Math.max(elastic.longestBlockMs, named.longestBlockMs, failed.longestBlockMs) <= 10,
     },
   ]
 }

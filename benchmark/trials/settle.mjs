@@ -1,4 +1,5 @@
 // The longest block of the event loop while a backlog settles. Its rows came one in each turn, each with a promise.
+// With `fails`, each has a token instead, and a close gives them all to an error handler.
 import { monitorEventLoopDelay } from 'node:perf_hooks'
 import { setTimeout as delay } from 'node:timers/promises'
 import { openClient } from '../contestants/snowfeed.mjs'
@@ -11,7 +12,7 @@ const RESOLUTION_MS = 1
 const ROOM_FOR_THE_BACKLOG = 256 * 2 ** 20
 
 export default async function settle(options) {
-  const { rows = 350_000, isNamed } = options
+  const { rows = 350_000, isNamed, fails } = options
   const [sink, { next }] = await Promise.all([startSink(), buildPool('sensor', options)])
   const client = await openClient(sink, { maxBufferedBytes: ROOM_FOR_THE_BACKLOG })
   const channel = isNamed
@@ -19,7 +20,10 @@ export default async function settle(options) {
     : await client.getElasticChannel()
   let [appended, settled] = [0, 0]
   const onSettled = () => settled++
-  const append = () => channel.appendRowWithWait(next(), isNamed ? String(++appended) : undefined).then(onSettled)
+  const append = fails
+    ? () => channel.appendRow(next(), ++appended)
+    : () => channel.appendRowWithWait(next(), isNamed ? String(++appended) : undefined).then(onSettled)
+  if (fails) channel.setErrorHandler((detail) => (settled += detail.rows.length))
 
   await sink.stall(true)
   await oncePerTurn(append, { turns: rows })
@@ -27,8 +31,8 @@ export default async function settle(options) {
   histogram.enable()
   await delay(10 * RESOLUTION_MS)
   const startMs = performance.now()
-  await sink.stall(false)
-  await client.waitForFlush()
+  if (!fails) await sink.stall(false)
+  await client.close({ waitForFlush: !fails })
   const settleMs = performance.now() - startMs
   await delay(10 * RESOLUTION_MS)
   if (settled !== rows) throw new Error(`Only ${settled} of ${rows} rows settled.`)
