@@ -49,6 +49,20 @@ describe('on a slow link', { concurrency: true }, () => {
     assert.ok(link.carriedBytes < 6_000_000, `The first acknowledgement took ${link.carriedBytes} bytes of 16 MB`)
   })
 
+  test('tables take turns too, and a small upload passes the large ones that wait', onLinux, async (t) => {
+    const mock = await startMock(t)
+    const link = await startLink(t, mock.port, { bytesPerSecond: 600_000 })
+    const { connection } = openInSchema(t, { ...mock.properties, url: link.url }, { compression: 'none' })
+    const fill = (table) => range(380).map((id) => connection.table(table).appendRowWithWait(padded(id, ROW_BYTES)))
+    const carriedAt = (appends) => Promise.any(appends).then(() => link.carriedBytes)
+    const firsts = range(6).map((table) => carriedAt(fill(`T${table}`)))
+    const first = await Promise.race(firsts)
+    const small = await carriedAt([connection.table('SMALL').appendRowWithWait(padded(0, 100_000))])
+    const last = Math.max(...(await Promise.all(firsts)))
+    // Each table has two batches of about 2 MB.
+    assert.ok(first < 6e6 && small < first + 4e6 && last < 17e6, `They took ${[first, small, last]} bytes`)
+  })
+
   test('a batch that waited for its turn leaves with the current token', onLinux, async (t) => {
     let tokens = 0
     const mock = await startMock(t, { token: () => ({ body: scopedToken(tokens++, 4) }) })

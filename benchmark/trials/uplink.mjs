@@ -6,16 +6,18 @@ import { startLink } from '../../__test__/support/link.mjs'
 import { startSink } from '../server/start.mjs'
 
 /** Rows that hardly compress make the largest requests, which is the hard case. */
-function fill(channel) {
+function fill(channels) {
   try {
-    for (let id = 0; ; id++) channel.appendRow({ ID: id, TOKEN: randomBytes(750).toString('base64') })
+    for (let id = 0; ; id++) {
+      channels[id % channels.length].appendRow({ ID: id, TOKEN: randomBytes(750).toString('base64') })
+    }
   } catch (error) {
     if (error.errorCode !== 'ReceiverSaturated') throw error
   }
 }
 
 /** It ends at the first acknowledgement after `seconds`. What is on its way by then counts as lost. */
-export default async function uplink({ bytesPerSecond = 100_000, seconds = 75 }) {
+export default async function uplink({ bytesPerSecond = 100_000, seconds = 75, tableCount = 1 }) {
   const sink = await startSink()
   const { url } = await startLink({ after() {} }, new URL(sink.url).port, { bytesPerSecond })
   const connection = connect({ dbName: 'DB', schemaName: 'PUBLIC', properties: { ...sink.properties, url } })
@@ -29,7 +31,7 @@ export default async function uplink({ bytesPerSecond = 100_000, seconds = 75 })
     setTimeout(resolve, 2000 * seconds + 10_000)
   })
   const startMs = performance.now()
-  fill(connection.table('EVENTS'))
+  fill(Array.from({ length: tableCount }, (_, index) => connection.table(`EVENTS_${index}`)))
   await ended
   const share = (acknowledgedBytes * 1000) / (performance.now() - startMs) / bytesPerSecond
   return { share, retries: connection.getStats().retries }

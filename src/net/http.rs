@@ -85,7 +85,22 @@ impl Default for Line {
 
 /// The front of a line. A request that has not had to wait has the default.
 #[derive(Default)]
-pub struct Place<'a>(Option<tokio::sync::MutexGuard<'a, LineId>>);
+pub struct Place<'a>(Option<(&'a Http, tokio::sync::MutexGuard<'a, LineId>)>);
+
+impl Place<'_> {
+    fn line(&self) -> Option<LineId> {
+        self.0.as_ref().map(|(_, line)| **line)
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        if let Some((http, line)) = &self.0 {
+            http.uplink.lock().leave(**line);
+            http.uplink_changed.notify_waiters();
+        }
+    }
+}
 
 /// A request's time on the uplink, which it gives up however it ends.
 struct Turn<'a> {
@@ -114,15 +129,17 @@ impl Http {
     }
 
     /// Ends once the uplink has room for a body of this size. On a slow link that can take longer than a token lasts.
-    pub async fn wait_in_line<'a>(&self, line: &'a Line, body_bytes: usize) -> Place<'a> {
+    pub async fn wait_in_line<'a>(&'a self, line: &'a Line, body_bytes: usize) -> Place<'a> {
         if body_bytes < LARGE_BYTES {
             return Place::default();
         }
         let front = line.0.lock().await;
+        let (line, place) = (*front, Place(Some((self, front))));
+        self.uplink.lock().join(line, body_bytes);
         loop {
             let changed = self.uplink_changed.notified();
-            if self.uplink.lock().has_room(Instant::now(), *front) {
-                return Place(Some(front));
+            if self.uplink.lock().is_next(Instant::now(), line) {
+                return place;
             }
             changed.await;
         }
@@ -134,7 +151,7 @@ impl Http {
             Fault::blocked(Error::config("A credential holds a character that HTTP headers cannot carry."))
         })?;
         let (uri, socket) = (request.uri().clone(), capture_connection(&mut request));
-        let id = self.uplink.lock().start(Instant::now(), body_bytes, place.0.as_deref().copied());
+        let id = self.uplink.lock().start(Instant::now(), body_bytes, place.line());
         let mut turn = Turn { http: self, id, ending: Ending::Broken };
         drop(place);
         let clients = self.clients();

@@ -2,7 +2,7 @@
 //!
 //! It reads no clock and no socket. `http` gives it readings, and the simulation does the same from a model of a link.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 /// A smaller body never waits for its turn, and says nothing about the link's speed.
@@ -15,8 +15,11 @@ const FAST: Duration = Duration::from_secs(2);
 const SLOW: Duration = Duration::from_secs(5);
 /// An upload that has stood still for this long is not waiting for the link, so nothing should wait for it.
 const STALLED: Duration = Duration::from_secs(10);
-/// It may be one table's trouble, so the other tables stop waiting for it much sooner.
+/// It may be one table's trouble, so another table tries the link much sooner. If that one stands still too, the link is
+/// the likelier cause, so this grows with the square of the tables that have tried.
 const STALLED_FOR_OTHERS: Duration = Duration::from_secs(1);
+/// Behind buffers, an upload moves in bursts. One has not stalled until it has stood still for this many such pauses.
+const PAUSES_PER_STALL: u32 = 3;
 /// Proxies can take a body at once and pass it on slowly. Timeouts grow until they allow for that, down to this speed.
 const SLOWEST_BYTES_PER_SECOND: f64 = 8000.0;
 const FIRST_READING: Duration = Duration::from_millis(8);
@@ -46,6 +49,13 @@ pub struct Uplink {
     uploads: BTreeMap<UploadId, Upload>,
     last_id: UploadId,
     window_bytes: usize,
+    /// The longest that an upload has stood still and then gone on, since the link was last fast.
+    longest_pause: Duration,
+    /// The front request of each line has a rank, and the lowest goes first. It is `served_bytes` at its arrival plus its
+    /// size, so tables get equal bytes and a small request passes large ones. This is fair queuing.
+    ranks: BTreeMap<LineId, u64>,
+    /// What a line would have been served so far, had it always been waiting.
+    served_bytes: u64,
     /// How many timeouts a new request may take. It doubles when that was too few.
     patience: u32,
     /// Only the speed of a request near this size can show that the patience is no longer needed.
@@ -78,22 +88,53 @@ impl Upload {
 
 impl Uplink {
     pub fn new(timeout: Duration) -> Self {
-        let uploads = BTreeMap::new();
-        Self { timeout, uploads, last_id: 0, window_bytes: FIRST_WINDOW_BYTES, patience: 1, timed_out_bytes: 0 }
+        Self {
+            timeout,
+            uploads: BTreeMap::new(),
+            last_id: 0,
+            window_bytes: FIRST_WINDOW_BYTES,
+            longest_pause: Duration::ZERO,
+            ranks: BTreeMap::new(),
+            served_bytes: 0,
+            patience: 1,
+            timed_out_bytes: 0,
+        }
     }
 
-    /// Whether a large request of this line may start. The answer changes only with a reading or an ending, and
-    /// unfinished uploads are read all the time.
-    pub fn has_room(&self, now: Instant, line: LineId) -> bool {
-        let unfinished =
-            || self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
-        let counts = |upload: &&Upload| upload.line == Some(line) || now - upload.moved_at < STALLED_FOR_OTHERS;
-        let has_stalled = |upload: &Upload| now - upload.moved_at >= STALLED.min(self.timeout / 4);
-        unfinished().filter(counts).map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes
-            || unfinished().any(has_stalled)
+    /// A request of this size has come to the front of its line.
+    pub fn join(&mut self, line: LineId, bytes: usize) {
+        self.ranks.insert(line, self.served_bytes + bytes as u64);
+    }
+
+    pub fn leave(&mut self, line: LineId) {
+        self.ranks.remove(&line);
+    }
+
+    /// Whether the front request of this line may start. The answer changes only with a reading, an ending or a `leave`,
+    /// and unfinished uploads are read all the time.
+    pub fn is_next(&self, now: Instant, line: LineId) -> bool {
+        let is_ahead = |(other, rank): (&LineId, &u64)| (*rank, *other) < (self.ranks[&line], line);
+        self.has_room(now, line) && !self.ranks.iter().any(|entry| is_ahead(entry) && self.has_room(now, *entry.0))
+    }
+
+    fn has_room(&self, now: Instant, line: LineId) -> bool {
+        let has_moved_within =
+            |upload: &Upload, time: Duration| now - upload.moved_at < time.max(self.longest_pause * PAUSES_PER_STALL);
+        let moving = || {
+            let large = self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
+            large.filter(|upload| has_moved_within(upload, STALLED.min(self.timeout / 4)))
+        };
+        let lines = moving().map(|upload| upload.line).collect::<BTreeSet<_>>().len() as u32;
+        let counts = |upload: &&Upload| {
+            upload.line == Some(line) || has_moved_within(upload, STALLED_FOR_OTHERS * lines * lines)
+        };
+        moving().filter(counts).map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes
     }
 
     pub fn start(&mut self, now: Instant, bytes: usize, line: Option<LineId>) -> UploadId {
+        if line.is_some_and(|line| self.ranks.remove(&line).is_some()) {
+            self.served_bytes += (bytes / (self.ranks.len() + 1)) as u64;
+        }
         let mut grace = self.timeout.saturating_mul(self.patience - 1);
         if !grace.is_zero() {
             let in_flight = self.uploads.values().map(|upload| upload.bytes).sum::<usize>() + bytes;
@@ -120,6 +161,9 @@ impl Uplink {
         let upload = self.uploads.get_mut(&id).expect("it has not ended");
         let (first, last) = upload.readings.unwrap_or((reading, reading));
         if reading.taken_bytes > last.taken_bytes {
+            if upload.bytes >= LARGE_BYTES {
+                self.longest_pause = self.longest_pause.max(now - upload.moved_at);
+            }
             upload.moved_at = now;
         }
         upload.readings = Some((first, reading));
@@ -149,6 +193,7 @@ impl Uplink {
             Ending::Answered => {
                 if took < FAST && upload.bytes >= LARGE_BYTES {
                     self.window_bytes = self.window_bytes.saturating_add(upload.bytes);
+                    self.longest_pause = Duration::ZERO;
                 }
                 if took < self.timeout / 2 && upload.bytes >= self.timed_out_bytes / 2 {
                     (self.patience, self.timed_out_bytes) = (1, 0);

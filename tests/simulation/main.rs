@@ -32,25 +32,26 @@ const MAX_FAILURES_SHOWN: usize = 20;
 
 #[test]
 fn named() {
-    run_seeds("named", named::run, &[named::MUST_OCCUR, scenario::MUST_OCCUR]);
+    run_seeds("named", named::run, &[named::MUST_OCCUR, scenario::MUST_OCCUR], &[]);
 }
 
 #[test]
 fn elastic() {
-    run_seeds("elastic", elastic::run, &[elastic::MUST_OCCUR, scenario::MUST_OCCUR]);
+    run_seeds("elastic", elastic::run, &[elastic::MUST_OCCUR, scenario::MUST_OCCUR], &[]);
 }
 
 #[test]
 fn spool() {
-    run_seeds("spool", spool::run, &[spool::MUST_OCCUR]);
+    // In this seed a batch is too large for the link when it is sealed, and nothing else wakes its channel.
+    run_seeds("spool", spool::run, &[spool::MUST_OCCUR], &[6815]);
 }
 
-fn run_seeds(test: &str, run: fn(&mut Sim), must_occur: &[&[&str]]) {
+fn run_seeds(test: &str, run: fn(&mut Sim), must_occur: &[&[&str]], rare_seeds: &[u64]) {
     let replayed = number_from_env("SIM_SEED");
     let seeds = replayed.map_or(0..number_from_env("SIM_SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
     let count = seeds.end - seeds.start;
     let (mut occurred, mut failures) = (BTreeSet::new(), Vec::new());
-    for seed in seeds {
+    for seed in seeds.chain(rare_seeds.iter().copied().filter(|seed| replayed.is_none() && *seed >= count)) {
         let mut sim = Sim::new(seed, replayed.is_some());
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(&mut sim))) {
             failures.push((seed, panic.downcast().map_or("the machine panicked".to_owned(), |message| *message)));
