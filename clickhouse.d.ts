@@ -181,8 +181,8 @@ declare class UnorderedChannel<Row extends object = object> {
 	waitForFlush(wait?: Wait): Promise<void>;
 	/**
 	 * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
-	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for 250 ms, or 25 ms before
-	 * the channel's first append.
+	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for
+	 * 250 ms. Less is kept before the table's first append, while callers let their room go unused, and beside stuck tables.
 	 * A timeout rejects with `ReceiverSaturated`.
 	 */
 	waitForCapacity(wait?: Wait): Promise<void>;

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict'
 import { Readable } from 'node:stream'
 import { finished, pipeline } from 'node:stream/promises'
 import { describe, test } from 'node:test'
-import { setTimeout as delay } from 'node:timers/promises'
-import { startConnection } from '../support/connections.mjs'
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
+import { openInSchema, startConnection } from '../support/connections.mjs'
+import { startMock } from '../support/mock.mjs'
 import { fill, MIB, numbered, outage, padded, range, rejection, start, until, watch } from '../support/setup.mjs'
 
 const SMALL = { maxBufferedBytes: MIB }
@@ -43,13 +44,41 @@ test('a token counts by what it holds, once for the rows that share it, and none
   )
 })
 
-test('a token that was too large is still too large when it is offered again', async (t) => {
-  const { channel } = await start(t, SMALL)
+test('a token that is larger than the budget takes a quarter of it, also after a refusal', async (t) => {
+  const { emulator, client, channel } = await start(t, SMALL)
+  outage(emulator)
   const token = Buffer.alloc(2 * MIB)
-  for (const id of range(2)) assert.throws(() => channel.appendRow({ id }, token), { errorCode: 'InvalidArgument' })
+  assert.throws(() => channel.appendRow(padded(0, 0.9 * MIB), token), { errorCode: 'InvalidArgument' })
+  channel.appendRow({ id: 0 }, token)
+  assert.equal(Math.round((8 * client.getStats().bufferedBytes) / MIB), 2)
+})
+
+test('what many tokens refer to counts once, over any number of turns', async (t) => {
+  const { emulator, client, channel } = await start(t)
+  outage(emulator)
+  const texts = ['a', 'b'].map((letter) => letter.repeat(250_000))
+  const parts = range(10).map(() => Buffer.alloc(100_000))
+  const index = Object.fromEntries(range(62_500).map((id) => [`key${id}`, id]))
+  for (const line of range(200)) {
+    channel.appendRow({ line }, { text: texts[line % 2], line, parts, index })
+    await nextTurn()
+  }
+  assert.equal(Math.round(client.getStats().bufferedBytes / 500_000), 6)
 })
 
 describe('waitForCapacity', () => {
+  test('resolves beside stuck tables, on a new table and after one large append', async (t) => {
+    const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
+    const { connection } = openInSchema(t, mock.properties)
+    const [used, unused] = [connection.table('USED'), connection.table('UNUSED')]
+    await used.appendRowsWithWait(range(4000).map((id) => padded(id)))
+    for (const table of range(5)) fill(connection.table(`STUCK${table}`))
+    for (const channel of [used, unused, used]) {
+      await channel.waitForCapacity({ timeoutMs: 30_000 })
+      await channel.appendRowWithWait({ id: 0 })
+    }
+  })
+
   test('resolves when the buffer has room', async (t) => {
     const { emulator, channel } = await start(t)
     outage(emulator)

@@ -44,3 +44,11 @@ test('a client that is stuck with a full buffer leaves room for others, and its 
   assert.match(message, /memory that connections share is full .* no maxBufferedBytes/)
   assert.match(problems.join(), /memory that connections share is 8\d% full/)
 })
+
+test('clients that wait for capacity together are not promised the same room', async (t) => {
+  const { properties } = await startMock(t, { append: () => ({ status: 503 }) })
+  const run = { execArgv: ['--max-old-space-size=64'] }
+  const { code, stdout, stderr } = await runProgram(t, 'shared-waits.mjs', { properties }, run).exited
+  assert.equal(code, 0, stderr)
+  assert.ok(Number(stdout) > 8 * MIB && Number(stdout) <= 18 * MIB, `They held ${stdout} bytes`)
+})

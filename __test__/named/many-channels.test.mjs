@@ -1,18 +1,19 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
-import { setImmediate as nextTurn } from 'node:timers/promises'
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
 import { runProgram } from '../support/child.mjs'
 import { openInSchema } from '../support/connections.mjs'
 import { commit, open, SIDE_BY_SIDE, startNamed, startNamedMock } from '../support/named.mjs'
 import { emulate, incompressible, MIB, range } from '../support/setup.mjs'
 
 describe('many Named channels', SIDE_BY_SIDE, () => {
-  for (const [tables, kilobytes, channels] of [
+  for (const [tables, kilobytes, channels, readMs = 0] of [
     [1, 100, 200],
     [40, 100, 200],
     [1, 600, 40],
+    [1, 100, 200, 60],
   ]) {
-    test(`run the documented loop with ${kilobytes} kB rows on ${tables} tables, and none throws`, async (t) => {
+    test(`run the documented loop with ${kilobytes} kB rows on ${tables} tables and reads of ${readMs} ms, and none throws`, async (t) => {
       const emulator = await emulate(t)
       const { connection } = openInSchema(t, emulator.properties, { maxBufferedBytes: 8 * MIB })
       const pad = incompressible(750 * kilobytes)
@@ -20,6 +21,7 @@ describe('many Named channels', SIDE_BY_SIDE, () => {
         const { channel } = await connection.openChannel(`T${index % tables}`, { name: `C${index}` })
         for (const position of range(3)) {
           await channel.waitForCapacity()
+          if (readMs > 0) await delay(readMs)
           channel.appendRow({ pad }, String(position))
         }
         await channel.close()

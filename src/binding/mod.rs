@@ -61,8 +61,18 @@ impl NativeConnection {
     }
 
     #[napi(catch_unwind)]
-    pub fn has_capacity(&self, channel: u32, wanted_bytes: f64) -> bool {
-        self.0.has_capacity(channel, wanted_bytes as usize)
+    pub fn has_capacity(&self, channel: u32, wanted_bytes: f64, promised: f64) -> bool {
+        self.0.has_capacity(channel, wanted_bytes as usize, promised as usize)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn is_crowded_out(&self, channel: u32, wanted_bytes: f64) -> bool {
+        self.0.is_crowded_out(channel, wanted_bytes as usize)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn promise(&self, bytes: f64) {
+        self.0.promise(bytes as usize);
     }
 
     #[napi(catch_unwind)]

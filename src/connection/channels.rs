@@ -95,8 +95,12 @@ impl Connection {
         self.resources.lock().channels.running.get_mut(&id).map(work)
     }
 
-    pub fn has_capacity(&self, channel: u32, wanted_bytes: usize) -> bool {
-        self.with_channel(channel, |channel| channel.share.has_capacity(wanted_bytes)).unwrap_or(true)
+    pub fn has_capacity(&self, channel: u32, wanted_bytes: usize, promised: usize) -> bool {
+        self.with_channel(channel, |channel| channel.share.has_capacity(wanted_bytes, promised)).unwrap_or(true)
+    }
+
+    pub fn is_crowded_out(&self, channel: u32, wanted_bytes: usize) -> bool {
+        self.with_channel(channel, |channel| channel.share.is_crowded_out(wanted_bytes)).unwrap_or(false)
     }
 
     pub(super) fn check_fullness(&self) {

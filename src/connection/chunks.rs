@@ -85,7 +85,7 @@ impl Connection {
     /// A channel that has stopped takes anything, because its `Stopped` event fails the rows.
     pub fn reserve(&self, channel: u32, bytes: usize, promised: Option<usize>) -> usize {
         let reserve = |Channel { share, allowance, last_charge_bytes, .. }: &mut Channel| {
-            let spare = promised.map_or(Some(0), |promised| share.room().0.checked_sub(bytes + promised));
+            let spare = promised.map_or(Some(0), |promised| share.room_beside(promised).checked_sub(bytes));
             let Some(spare) = spare else { return 0 };
             let (allowance, _) = allowance.get_or_insert_with(|| (share.charge(0, SystemTime::now()), Instant::now()));
             let expected = allowance.bytes().max(*last_charge_bytes);

@@ -30,7 +30,7 @@ use self::options::{Options, Tuning};
 use self::process_memory::MemoryLimits;
 use self::snowflake::Snowflake;
 use self::spooling::Spooling;
-use crate::core::budget::{Budget, Share};
+use crate::core::budget::{Budget, Charge, Share};
 use crate::core::error::Error;
 use crate::core::tasks::Tasks;
 use crate::net::gate::Pool;
@@ -68,6 +68,8 @@ struct Resources {
     spooling: Option<Arc<Spooling>>,
     uploads: HashMap<u32, tokio::sync::oneshot::Sender<UploadResult>>,
     inspection: Option<Inspection>,
+    /// One charge for each shared budget.
+    promised: Vec<Charge>,
 }
 
 impl Connection {

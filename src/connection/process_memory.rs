@@ -3,9 +3,11 @@
 
 use std::cell::OnceCell;
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use serde::Deserialize;
 
+use super::Connection;
 use crate::core::budget::Budget;
 
 const NAMES: (&str, &str) = ("memory that connections share", "the limit for all that set no maxBufferedBytes");
@@ -24,12 +26,18 @@ impl MemoryLimits {
     pub fn budgets(self) -> [Arc<Budget>; 2] {
         thread_local!(static HEAP: OnceCell<Arc<Budget>> = const { OnceCell::new() });
         static CONTAINER: OnceLock<Arc<Budget>> = OnceLock::new();
-        let heap = HEAP.with(|heap| heap.get_or_init(|| budget(self.heap_bytes)).clone());
-        [heap, CONTAINER.get_or_init(|| budget(self.container_bytes)).clone()]
+        let heap = HEAP.with(|heap| heap.get_or_init(|| Budget::shared(self.heap_bytes, NAMES)).clone());
+        [heap, CONTAINER.get_or_init(|| Budget::shared(self.container_bytes, NAMES)).clone()]
     }
 }
 
-/// The reserve comes on top, so a connection that is alone loses nothing, and a stuck one stops no other.
-fn budget(bytes: usize) -> Arc<Budget> {
-    Budget::with_reserve(bytes + bytes / 8, NAMES, bytes / 8)
+impl Connection {
+    /// Says how much room the connection's waits for capacity have been promised, so that no other connection takes it.
+    pub fn promise(&self, bytes: usize) {
+        let charges = &mut self.resources.lock().promised;
+        if charges.is_empty() {
+            charges.extend(self.shared_memory.iter().map(|budget| budget.share().charge(0, SystemTime::now())));
+        }
+        charges.iter_mut().for_each(|charge| charge.resize(bytes));
+    }
 }

@@ -13,6 +13,8 @@ pub struct Budget {
     pub names: (&'static str, &'static str),
     /// Only a table that holds little may use these last bytes, so a stuck table cannot stop the others.
     reserve: usize,
+    /// Several connections draw on it, so the room that each has promised to its waiters is charged to it.
+    is_shared: bool,
     used: AtomicUsize,
     /// The part of `used` that was inherited and did not fit. It takes no room from any table.
     excess: AtomicUsize,
@@ -22,12 +24,17 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(limit: usize, names: (&'static str, &'static str), has_many_tables: bool) -> Arc<Self> {
-        Self::with_reserve(limit, names, if has_many_tables { limit / 4 } else { 0 })
+        Self::with_reserve(limit, names, if has_many_tables { limit / 4 } else { 0 }, false)
     }
 
-    pub fn with_reserve(limit: usize, names: (&'static str, &'static str), reserve: usize) -> Arc<Self> {
+    /// The reserve comes on top of `bytes`, so a connection that is alone loses nothing, and a stuck one stops no other.
+    pub fn shared(bytes: usize, names: (&'static str, &'static str)) -> Arc<Self> {
+        Self::with_reserve(bytes + bytes / 8, names, bytes / 8, true)
+    }
+
+    fn with_reserve(limit: usize, names: (&'static str, &'static str), reserve: usize, is_shared: bool) -> Arc<Self> {
         let (used, excess, ages) = Default::default();
-        Arc::new(Self { limit, names, reserve, used, excess, ages })
+        Arc::new(Self { limit, names, reserve, is_shared, used, excess, ages })
     }
 
     pub fn share(self: &Arc<Self>) -> Share {
@@ -55,13 +62,24 @@ struct Usage {
 
 impl Usage {
     fn room(&self) -> usize {
-        let used = self.budget.used_bytes().saturating_sub(self.budget.excess.load(Relaxed));
+        self.room_without(0)
+    }
+
+    /// What would fit if the table held this much less.
+    fn room_without(&self, bytes: usize) -> usize {
+        let used = self.budget.used_bytes().saturating_sub(self.budget.excess.load(Relaxed) + bytes);
         let free = self.budget.limit.saturating_sub(used);
         if free == self.budget.limit {
             return free;
         }
         // Within the reserve, a table holds at most a third of what stays free.
-        free.saturating_sub(self.budget.reserve).max(free.saturating_sub(3 * self.own.load(Relaxed)) / 4)
+        let own = self.own.load(Relaxed).saturating_sub(bytes);
+        free.saturating_sub(self.budget.reserve).max(free.saturating_sub(3 * own) / 4)
+    }
+
+    /// The part of its connection's promises that this budget has not been charged for.
+    fn uncharged(&self, promised: usize) -> usize {
+        if self.budget.is_shared { 0 } else { promised }
     }
 }
 
@@ -80,10 +98,21 @@ impl Share {
         self.0.iter().map(|usage| &usage.budget).min_by_key(|budget| budget.limit).expect("a share has a budget")
     }
 
+    /// How many more bytes fit beside those that the connection has promised to others.
+    pub fn room_beside(&self, promised: usize) -> usize {
+        let rooms = self.0.iter().map(|usage| usage.room().saturating_sub(usage.uncharged(promised)));
+        rooms.min().expect("a share has a budget")
+    }
+
     /// A table that holds much must free more than what is wanted, so that its producer wakes to do real work.
-    pub fn has_capacity(&self, wanted: usize) -> bool {
+    pub fn has_capacity(&self, wanted: usize, promised: usize) -> bool {
         let worthwhile = |usage: &Usage| (usage.budget.limit / 8).min(usage.own.load(Relaxed) / 4);
-        self.0.iter().all(|usage| usage.room() >= wanted.max(1) + worthwhile(usage))
+        self.0.iter().all(|usage| usage.room() >= wanted.max(1) + usage.uncharged(promised) + worthwhile(usage))
+    }
+
+    /// Whether other tables hold so much that these bytes would not fit even once this table's rows had left.
+    pub fn is_crowded_out(&self, wanted: usize) -> bool {
+        self.0.iter().any(|usage| usage.room_without(usage.own.load(Relaxed)) < wanted)
     }
 
     /// It does not check the limit, because the bytes are already held.

@@ -9,7 +9,7 @@ import type { ChannelInput, Claim, Share } from './channel-input'
 const TICK_MS = 25
 /** A caller may read its next row between the wait and the append, or may never append. */
 const CLAIM_TICKS = 11
-/** Before a channel's first append its size is a guess, and a generous guess must not hold others up for long. */
+/** Before a table's first append its size is a guess, and a generous guess must not hold others up for long. */
 const GUESS_TICKS = 2
 /** With nothing to guess from, callers pass a few at a time. A table beside stuck ones can get only the last share. */
 const BLIND_SHARES_OF_BUDGET = [1 / 4, 1 / 8, 1 / 16, 1 / 32]
@@ -21,6 +21,10 @@ const LEAST_CLAIM_BYTES = 256
 const PROMISED_SHARE_OF_BUDGET = 1 / 2
 /** When this much runs out unused at once while others wait, the callers are not appending, and get smaller claims. */
 const WASTED_SHARE_OF_BUDGET = 1 / 16
+/** Other tables that hold the room for this long may be stuck, so a caller then makes do with a smaller claim. */
+const CROWDED_TICKS = 40
+/** That claim still fits the table's usual append, if it is no larger than this. */
+const ORDINARY_BYTES = 2 ** 20
 const WAITERS_PER_TURN = 256
 
 interface Waiter {
@@ -41,6 +45,8 @@ export class Capacity {
   readonly #queues = new Map<Share, Set<Waiter>>()
   #ticker: NodeJS.Timeout | undefined
   #ticks = 0
+  /** What the last channel to use a claim usually appends, whatever its table. */
+  #usualBytes = 0
 
   /** `handOverAll` gives back the allowances that channels hold unused, and `serveLater` calls `serve` in a later turn. */
   constructor(
@@ -78,13 +84,18 @@ export class Capacity {
   /** An append takes the newest claim, so those that nobody uses grow old. */
   redeem(input: ChannelInput): void {
     this.#release(input, input.claims.pop() as Claim)
-    input.owner.share.usualBytes = input.usualBytes
+    this.#usualBytes = input.usualBytes
     input.owner.share.discount = 1
   }
 
   #release(input: ChannelInput, { bytes }: Claim): void {
-    this.promisedBytes -= bytes
-    input.promisedBytes -= bytes
+    this.#promise(input, -bytes)
+  }
+
+  #promise(input: ChannelInput, bytes: number): void {
+    input.promisedBytes += bytes
+    this.promisedBytes += bytes
+    this.bridge.native.promise(this.promisedBytes)
   }
 
   readonly #tick = () => {
@@ -95,7 +106,9 @@ export class Capacity {
       const expired = input.claims.splice(0, live < 0 ? Infinity : live)
       for (const claim of expired) this.#release(input, claim)
       const { share } = input.owner
-      const shareOfBudget = expired.reduce((sum, { bytes }) => sum + bytes, 0) / input.channel.maxAppendBytes
+      // A guess that ran out says nothing about the claims of a size that has been learnt since.
+      const telling = expired.filter(({ isGuess }) => !isGuess || share.usualBytes === 0)
+      const shareOfBudget = telling.reduce((sum, { bytes }) => sum + bytes, 0) / input.channel.maxAppendBytes
       if (expired.length > 0) wasted.set(share, (wasted.get(share) ?? 0) + shareOfBudget)
       if (live < 0) this.#claimants.delete(input)
     }
@@ -147,24 +160,29 @@ export class Capacity {
 
   #claim(input: ChannelInput, wantedBytes: number): boolean {
     const { channel, owner } = input
+    const { share } = owner
     const budget = channel.maxAppendBytes
     if (this.promisedBytes >= budget * PROMISED_SHARE_OF_BUDGET) return false
-    const usualBytes = input.usualBytes || owner.share.usualBytes
-    const ticks = input.usualBytes > 0 ? CLAIM_TICKS : GUESS_TICKS
-    const claimFor = (expected: number) => {
-      const bytes = Math.min(Math.max(expected * owner.share.discount, LEAST_CLAIM_BYTES), budget / 2)
-      return this.#claimBytes(input, Math.ceil(Math.max(bytes, wantedBytes)), ticks)
+    const usualBytes = input.usualBytes || share.usualBytes
+    const sizeFor = (expected: number) =>
+      Math.ceil(Math.max(Math.min(Math.max(expected * share.discount, LEAST_CLAIM_BYTES), budget / 2), wantedBytes))
+    const claim = (bytes: number) => this.#claimBytes(input, bytes, usualBytes === 0)
+    const sizes =
+      usualBytes > 0 ? [sizeFor(usualBytes * SLACK)] : BLIND_SHARES_OF_BUDGET.map((part) => sizeFor(budget * part))
+    if (sizes.some(claim)) {
+      share.crowdedSinceTick = Infinity
+      return true
     }
-    return usualBytes > 0
-      ? claimFor(usualBytes * SLACK)
-      : BLIND_SHARES_OF_BUDGET.some((share) => claimFor(budget * share))
+    const isCrowdedOut = this.bridge.native.isCrowdedOut(channel.id, sizes.at(-1) as number)
+    share.crowdedSinceTick = isCrowdedOut ? Math.min(share.crowdedSinceTick, this.#ticks) : Infinity
+    if (this.#ticks < share.crowdedSinceTick + CROWDED_TICKS) return false
+    return claim(sizeFor(Math.min((usualBytes || this.#usualBytes) * SLACK, ORDINARY_BYTES)))
   }
 
-  #claimBytes(input: ChannelInput, bytes: number, ticks: number): boolean {
-    if (!this.bridge.native.hasCapacity(input.channel.id, this.promisedBytes + bytes)) return false
-    input.claims.push({ bytes, lastTick: this.#ticks + ticks })
-    input.promisedBytes += bytes
-    this.promisedBytes += bytes
+  #claimBytes(input: ChannelInput, bytes: number, isGuess: boolean): boolean {
+    if (!this.bridge.native.hasCapacity(input.channel.id, bytes, this.promisedBytes)) return false
+    input.claims.push({ bytes, isGuess, lastTick: this.#ticks + (isGuess ? GUESS_TICKS : CLAIM_TICKS) })
+    this.#promise(input, bytes)
     this.#claimants.add(input)
     this.#tickWhileNeeded()
     return true

@@ -5,10 +5,12 @@ import type { Tracker } from './tracker'
 
 /** What the channels that draw on one share of the budget have in common. */
 export class Share {
-  /** What the last of them to use a claim usually appends. It is zero before that. */
+  /** What the last of them to append usually appends. It is zero before that. */
   usualBytes = 0
   /** Claims shrink by this factor while they go unused. */
   discount = 1
+  /** Since when other tables have left no room for a whole claim. */
+  crowdedSinceTick = Infinity
 }
 
 /** What the intake needs of a channel. */
@@ -24,6 +26,8 @@ export interface InputOwner {
 /** Room that a wait for capacity has promised to one append. */
 export interface Claim {
   readonly bytes: number
+  /** Nothing was known of the size of the append. */
+  readonly isGuess: boolean
   readonly lastTick: number
 }
 
@@ -67,6 +71,14 @@ export class ChannelInput {
   /** The largest of its recent appends. It is zero before the first. */
   get usualBytes(): number {
     return Math.max(this.largestBytes, this.#earlierLargestBytes)
+  }
+
+  noteLargest(bytes: number): void {
+    const { share } = this.owner
+    this.largestBytes = bytes
+    // Guesses that went unused say nothing about claims of a known size.
+    if (share.usualBytes === 0) share.discount = 1
+    share.usualBytes = this.usualBytes
   }
 
   /** After a hand-over. */

@@ -10,7 +10,6 @@ import { Capacity } from './capacity'
 import { ChannelInput, type InputOwner } from './channel-input'
 import type { Encode } from './delivery'
 import { type Listener, listenerBytes } from './ledger'
-import { forgetTokens, tokenBytes } from './token-size'
 import type { Until } from './tracker'
 
 /** A native call costs as much as a row or two, and a chunk of this size holds hundreds. */
@@ -25,6 +24,8 @@ const LONGEST_WAIT_MS = 50
 const LONGEST_WAIT_FOR_DISK_MS = 5
 /** Listeners whose rows Rust has already refunded may take this much memory beyond the budget. */
 const UNSETTLED_SHARE_OF_BUDGET = 1 / 4
+/** A token may refer to more than the whole budget, such as a file that is being loaded, and its row must still fit. */
+const TOKEN_SHARE_OF_BUDGET = 1 / 4
 /** The events about rows take memory even if nobody listens. */
 const LEAST_BYTES_PER_UNSETTLED_ROW = 64
 const [HEADER_COUNTS, COUNTS_PER_CHANNEL] = [3, 6]
@@ -158,9 +159,12 @@ export class Intake {
 
   /** Pays for the append that has just been written, and gives what it costs besides its text. */
   #admit(to: ChannelInput, writer: ChunkWriter, input: unknown, listener: Listener, token: unknown): number {
-    let overhead = listenerBytes(listener)
     // A row is often its own token, for a dead-letter handler, and has just been measured.
-    if (token != null) overhead += token === input ? writer.appendBytes : tokenBytes(token)
+    const sizes = token == null || token === input ? undefined : to.owner.tracker.tokenSizes
+    let tokenBytes = sizes?.measure(token) ?? (token == null ? 0 : writer.appendBytes)
+    if (typeof listener === 'object') tokenBytes += listener.tokenBytes ?? 0
+    if (tokenBytes > 0) tokenBytes = Math.min(tokenBytes, Math.floor(to.channel.maxAppendBytes * TOKEN_SHARE_OF_BUDGET))
+    const overhead = listenerBytes(listener) + tokenBytes
     const bytes = writer.appendBytes + overhead
     if (bytes > to.allowance && !this.#reserve(to, bytes)) {
       throw this.#refuse(
@@ -170,7 +174,8 @@ export class Intake {
       )
     }
     to.allowance -= bytes
-    if (bytes > to.largestBytes) to.largestBytes = bytes
+    sizes?.keep()
+    if (bytes > to.largestBytes) to.noteLargest(bytes)
     if (to.claims.length > 0) {
       this.capacity.redeem(to)
       if (this.capacity.hasWaiters) this.#scheduleTurn()
@@ -180,7 +185,6 @@ export class Intake {
 
   #refuse(to: ChannelInput, writer: ChunkWriter, error: unknown): unknown {
     writer.rollBack()
-    forgetTokens()
     this.bridge.native.countRefusal()
     // A loop that never yields could otherwise fill the budget with rows that nothing sends.
     if (isSaturated(error)) {

@@ -12,6 +12,8 @@ export interface Tally {
   readonly isAwaited: boolean
   /** What an append with this tally keeps in memory. */
   readonly bytes: number
+  /** What the token of a fan-out's append keeps in memory besides. */
+  readonly tokenBytes?: number
   /** Whether a failure would reach the program by itself, without a flush. */
   readonly isHandled?: boolean
   /** Says whether anyone will hear of a failure. */

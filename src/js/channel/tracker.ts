@@ -4,6 +4,7 @@ import { LISTENERS_PER_SLICE, type Slices } from '../native/event-queue'
 import { setImmediate } from '../timers'
 import { Group } from './group'
 import { Ledger, type Listener, type Settlement } from './ledger'
+import { TokenSizes } from './token-size'
 
 /** One request's acknowledged appends. */
 export interface SuccessDetail {
@@ -54,6 +55,7 @@ export class Tracker {
   onError: Handler<ErrorDetail>
   /** A failure that nobody has heard of, until a flush rejects with it. */
   unreported: StreamingIngestError | undefined
+  readonly tokenSizes = new TokenSizes()
 
   readonly #untilSettled = new Ledger()
   readonly #untilWritten = new Ledger()
@@ -112,6 +114,7 @@ export class Tracker {
     yield* inSlices(this.#untilSettled, outcome, settlement)
     const { start, end, error, requestId } = outcome
     this.#deferred.delete(start)
+    if (this.#untilSettled.isEmpty && this.#untilWritten.isEmpty) this.tokenSizes.forgetStrings()
     const { tokens: appendTokens, retryCount } = settlement
     if (appendTokens.length > 0) {
       if (error)

@@ -1,7 +1,6 @@
 import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
 import { type Delivery, type Encode, manyRows, oneJson, oneRow } from '../channel/delivery'
 import type { Listener, Tally } from '../channel/ledger'
-import { tokenBytes } from '../channel/token-size'
 import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
 import { ChunkWriter } from '../encode/writer'
 import { failure, refusal, StreamingIngestError, withOutcome } from '../errors'
@@ -66,12 +65,13 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     // The rows are captured during the call, and by the time a leg fails they may have changed.
     const text = token != null && tracker.onError ? render(encode, input) : undefined
     const isTally = typeof listener === 'object'
+    const tokenBytes = tracker.tokenSizes.measure(token) + (isTally ? (listener.tokenBytes ?? 0) : 0)
     const keptBytes = (text ?? []).reduce(
       (sum, row) => sum + 2 * row.length + 32,
-      (isTally ? listener.bytes : listener ? 192 : 0) + tokenBytes(token),
+      isTally ? listener.bytes : listener ? 192 : 0,
     )
     const isAwaited = isTally ? listener.isAwaited : listener !== undefined || (token != null && tracker.hasHandler)
-    const join = new Join(rowsIn(input), isAwaited, keptBytes, text, listener, token != null, this)
+    const join = new Join(rowsIn(input), isAwaited, keptBytes, tokenBytes, text, listener, token != null, this)
     for (const [leg, share] of shares) {
       const part = join.addPart(leg.name, rowsIn(share))
       try {
@@ -82,6 +82,7 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     }
     const refusals = join.parts.filter((part) => part.error)
     if (shares.length > 0 && refusals.length === shares.length) throw refusalByAll(outcomesOf(join))
+    tracker.tokenSizes.keep()
     join.start = tracker.nextRow
     tracker.add(join.rows, listener, token, 'settled')
     this.#pendingAppends++

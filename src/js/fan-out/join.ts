@@ -24,8 +24,9 @@ export class Join {
   constructor(
     readonly rows: number,
     readonly isAwaited: boolean,
-    /** What the append keeps in memory besides the join. */
+    /** What the append keeps in memory besides the join and its token. */
     private readonly keptBytes: number,
+    readonly tokenBytes: number,
     /** The rows as they were during the call, if an error handler will want them. */
     readonly text: string[] | undefined,
     readonly listener: Listener,
@@ -67,6 +68,10 @@ export class LegPart implements Tally {
 
   get bytes(): number {
     return this.join.bytes
+  }
+
+  get tokenBytes(): number {
+    return this.join.tokenBytes
   }
 
   get isHandled(): boolean {

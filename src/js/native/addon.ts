@@ -10,7 +10,11 @@ export interface NativeConnection {
   takeEvents(): string[]
   /** It leaves `promised` free. With `null`, the bytes were promised to this channel. */
   reserve(channel: number, bytes: number, promised: number | null): number
-  hasCapacity(channel: number, wantedBytes: number): boolean
+  hasCapacity(channel: number, wantedBytes: number, promised: number): boolean
+  /** Whether the bytes would not fit even once the table's own rows had left. */
+  isCrowdedOut(channel: number, wantedBytes: number): boolean
+  /** Says how much room has been promised in all, so that other connections leave it free. */
+  promise(bytes: number): void
   refund(channel: number, bytes: number): void
   /**
    * `counts` has the number of slots, 1 if the turn has ended, and the number of channels that are handed their rows.

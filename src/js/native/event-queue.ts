@@ -17,7 +17,7 @@ export interface EventSource {
   afterEvents(): void
 }
 
-/** Works off the events from Rust in order, a millisecond in each turn of the event loop, however many rows they settle. */
+/** Works off the events from Rust in order, for 1 to 4 ms in each turn of the event loop, however many rows they settle. */
 export class EventQueue {
   #events: string[] = []
   #nextEvent = 0

@@ -150,8 +150,8 @@ export class StreamingIngestChannel<Row extends object = object> {
 
   /**
    * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
-   * refused one. Callers are served in turn, and each one's room is kept for 250 ms, or 25 ms before
-   * the channel's first append. A timeout rejects with `ReceiverSaturated`.
+   * refused one. Callers are served in turn, and each one's room is kept for 250 ms. Less is kept before the table's
+   * first append, while callers let their room go unused, and beside stuck tables. A timeout rejects with `ReceiverSaturated`.
    */
   async waitForCapacity(wait?: Wait): Promise<void> {
     await this.#delivery.waitForCapacity(readWait(wait))
