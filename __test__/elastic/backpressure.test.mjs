@@ -3,6 +3,7 @@ import { Readable } from 'node:stream'
 import { finished, pipeline } from 'node:stream/promises'
 import { describe, test } from 'node:test'
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
+import { runProgram } from '../support/child.mjs'
 import { openInSchema, startConnection } from '../support/connections.mjs'
 import { startMock } from '../support/mock.mjs'
 import { fill, MIB, numbered, outage, padded, range, rejection, start, until, watch } from '../support/setup.mjs'
@@ -60,10 +61,18 @@ test('what many tokens refer to counts once, over any number of turns', async (t
   const parts = range(10).map(() => Buffer.alloc(100_000))
   const index = Object.fromEntries(range(62_500).map((id) => [`key${id}`, id]))
   for (const line of range(200)) {
-    channel.appendRow({ line }, { text: texts[line % 2], line, parts, index })
+    channel.appendRow({ line }, { text: texts[line % 2], line: String(line).padEnd(600), parts, index })
     await nextTurn()
   }
-  assert.equal(Math.round(client.getStats().bufferedBytes / 500_000), 6)
+  assert.equal(Math.round(client.getStats().bufferedBytes / 500_000), 7)
+})
+
+test('copies of one string, which count once, are held once', async (t) => {
+  const { properties } = await startMock(t, { append: () => ({ status: 503 }) })
+  const run = runProgram(t, 'equal-tokens.mjs', { properties }, { execArgv: ['--expose-gc'] })
+  const { code, stdout, stderr } = await run.exited
+  assert.equal(code, 0, stderr)
+  assert.ok(Number(stdout) < 32e6, `Copies of 200 MB took ${stdout} bytes`)
 })
 
 describe('waitForCapacity', () => {

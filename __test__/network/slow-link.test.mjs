@@ -73,21 +73,27 @@ describe('on a slow link', { concurrency: true }, () => {
     assert.ok(new Set(mock.requests('append').map(({ bearer }) => bearer)).size > 1)
   })
 
-  test("a table whose uploads are never read does not hold up another's", BOUNDED, async (t) => {
-    let stuckRequests = 0
-    const server = createServer((request, response) => {
-      if (request.url.includes('STUCK')) stuckRequests++
-      else request.resume().on('end', () => response.end('{}'))
+  for (const [how, read] of [
+    ['never read', () => {}],
+    ['read very slowly', (request) => setInterval(() => request.read(), 500).unref()],
+  ]) {
+    test(`a table whose uploads are ${how} does not hold up another's`, BOUNDED, async (t) => {
+      let stuckRequests = 0
+      const server = createServer((request, response) => {
+        if (!request.url.includes('STUCK')) return request.resume().on('end', () => response.end('{}'))
+        stuckRequests++
+        read(request)
+      })
+      await once(server.listen(0, '127.0.0.1'), 'listening')
+      t.after(() => server.close().closeAllConnections())
+      const mock = await startMock(t, { hostname: () => ({ body: `127.0.0.1:${server.address().port}` }) })
+      const { connection } = openInSchema(t, mock.properties, { compression: 'none' })
+      for (const id of range(2000)) connection.table('STUCK').appendRow(padded(id, ROW_BYTES))
+      await until(() => stuckRequests > 0)
+      for (const id of range(3)) await connection.table('HEALTHY').appendRowWithWait(padded(id, 100_000))
+      assert.ok(stuckRequests < 5, `It waited behind ${stuckRequests} of the stuck table's uploads`)
     })
-    await once(server.listen(0, '127.0.0.1'), 'listening')
-    t.after(() => server.close().closeAllConnections())
-    const mock = await startMock(t, { hostname: () => ({ body: `127.0.0.1:${server.address().port}` }) })
-    const { connection } = openInSchema(t, mock.properties, { compression: 'none' })
-    for (const id of range(2000)) connection.table('STUCK').appendRow(padded(id, ROW_BYTES))
-    await until(() => stuckRequests > 0)
-    await connection.table('HEALTHY').appendRowWithWait(padded(0, 100_000))
-    assert.ok(stuckRequests < 5, `It waited behind ${stuckRequests} of the stuck table's uploads`)
-  })
+  }
 
   test('timeouts shrink the window and the batches, behind a proxy that hides the progress', BOUNDED, async (t) => {
     const mock = await startMock(t)

@@ -36,7 +36,7 @@ impl Connection {
     pub fn promise(&self, bytes: usize) {
         let charges = &mut self.resources.lock().promised;
         if charges.is_empty() {
-            charges.extend(self.shared_memory.iter().map(|budget| budget.share().charge(0, SystemTime::now())));
+            charges.extend(self.shared_memory.iter().map(|budget| budget.promises().charge(0, SystemTime::now())));
         }
         charges.iter_mut().for_each(|charge| charge.resize(bytes));
     }

@@ -13,8 +13,8 @@ pub struct Budget {
     pub names: (&'static str, &'static str),
     /// Only a table that holds little may use these last bytes, so a stuck table cannot stop the others.
     reserve: usize,
-    /// Several connections draw on it, so the room that each has promised to its waiters is charged to it.
-    is_shared: bool,
+    /// If several connections draw on it, the room that they have promised to waiters is a part of `used`.
+    promised: Option<Arc<AtomicUsize>>,
     used: AtomicUsize,
     /// The part of `used` that was inherited and did not fit. It takes no room from any table.
     excess: AtomicUsize,
@@ -34,11 +34,21 @@ impl Budget {
 
     fn with_reserve(limit: usize, names: (&'static str, &'static str), reserve: usize, is_shared: bool) -> Arc<Self> {
         let (used, excess, ages) = Default::default();
-        Arc::new(Self { limit, names, reserve, is_shared, used, excess, ages })
+        Arc::new(Self { limit, names, reserve, promised: is_shared.then(Arc::default), used, excess, ages })
     }
 
     pub fn share(self: &Arc<Self>) -> Share {
         Share(Arc::new([Usage { budget: self.clone(), own: Arc::default() }]))
+    }
+
+    /// The share that all promises are charged to.
+    pub fn promises(self: &Arc<Self>) -> Share {
+        Share(Arc::new([Usage { budget: self.clone(), own: self.promised.clone().unwrap_or_default() }]))
+    }
+
+    /// Room that is promised and never used would otherwise refuse appends while the buffers are empty.
+    fn may_promise(&self) -> bool {
+        self.promised.as_ref().is_none_or(|promised| promised.load(Relaxed) < self.limit / 2)
     }
 
     pub fn used_bytes(&self) -> usize {
@@ -62,24 +72,18 @@ struct Usage {
 
 impl Usage {
     fn room(&self) -> usize {
-        self.room_without(0)
-    }
-
-    /// What would fit if the table held this much less.
-    fn room_without(&self, bytes: usize) -> usize {
-        let used = self.budget.used_bytes().saturating_sub(self.budget.excess.load(Relaxed) + bytes);
+        let used = self.budget.used_bytes().saturating_sub(self.budget.excess.load(Relaxed));
         let free = self.budget.limit.saturating_sub(used);
         if free == self.budget.limit {
             return free;
         }
         // Within the reserve, a table holds at most a third of what stays free.
-        let own = self.own.load(Relaxed).saturating_sub(bytes);
-        free.saturating_sub(self.budget.reserve).max(free.saturating_sub(3 * own) / 4)
+        free.saturating_sub(self.budget.reserve).max(free.saturating_sub(3 * self.own.load(Relaxed)) / 4)
     }
 
     /// The part of its connection's promises that this budget has not been charged for.
     fn uncharged(&self, promised: usize) -> usize {
-        if self.budget.is_shared { 0 } else { promised }
+        if self.budget.promised.is_some() { 0 } else { promised }
     }
 }
 
@@ -107,12 +111,13 @@ impl Share {
     /// A table that holds much must free more than what is wanted, so that its producer wakes to do real work.
     pub fn has_capacity(&self, wanted: usize, promised: usize) -> bool {
         let worthwhile = |usage: &Usage| (usage.budget.limit / 8).min(usage.own.load(Relaxed) / 4);
-        self.0.iter().all(|usage| usage.room() >= wanted.max(1) + usage.uncharged(promised) + worthwhile(usage))
+        let fits = |usage: &Usage| usage.room() >= wanted.max(1) + usage.uncharged(promised) + worthwhile(usage);
+        self.0.iter().all(|usage| fits(usage) && usage.budget.may_promise())
     }
 
-    /// Whether other tables hold so much that these bytes would not fit even once this table's rows had left.
+    /// Whether this table holds little, and the others so much that these bytes do not fit.
     pub fn is_crowded_out(&self, wanted: usize) -> bool {
-        self.0.iter().any(|usage| usage.room_without(usage.own.load(Relaxed)) < wanted)
+        self.0.iter().any(|usage| usage.own.load(Relaxed) <= wanted / 4 && usage.room() < wanted)
     }
 
     /// It does not check the limit, because the bytes are already held.

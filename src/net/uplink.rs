@@ -15,9 +15,11 @@ const FAST: Duration = Duration::from_secs(2);
 const SLOW: Duration = Duration::from_secs(5);
 /// An upload that has stood still for this long is not waiting for the link, so nothing should wait for it.
 const STALLED: Duration = Duration::from_secs(10);
-/// It may be one table's trouble, so another table tries the link much sooner. If that one stands still too, the link is
-/// the likelier cause, so this grows with the square of the tables that have tried.
-const STALLED_FOR_OTHERS: Duration = Duration::from_secs(1);
+/// Slow uploads may be their own tables' trouble, so after a while another table tries the link beside them. Each table
+/// that is already on it makes the link the likelier cause, and the wait this many times longer.
+const FIRST_WAIT_TO_TRY: Duration = Duration::from_secs(1);
+const WAIT_TO_TRY_FACTOR: u32 = 8;
+const LONGEST_WAIT_TO_TRY: Duration = Duration::from_secs(60);
 /// Behind buffers, an upload moves in bursts. One has not stalled until it has stood still for this many such pauses.
 const PAUSES_PER_STALL: u32 = 3;
 /// Proxies can take a body at once and pass it on slowly. Timeouts grow until they allow for that, down to this speed.
@@ -51,6 +53,8 @@ pub struct Uplink {
     window_bytes: usize,
     /// The longest that an upload has stood still and then gone on, since the link was last fast.
     longest_pause: Duration,
+    /// How long the last large upload took. One that has taken no longer is not unusually slow.
+    last_took: Duration,
     /// The front request of each line has a rank, and the lowest goes first. It is `served_bytes` at its arrival plus its
     /// size, so tables get equal bytes and a small request passes large ones. This is fair queuing.
     ranks: BTreeMap<LineId, u64>,
@@ -94,6 +98,7 @@ impl Uplink {
             last_id: 0,
             window_bytes: FIRST_WINDOW_BYTES,
             longest_pause: Duration::ZERO,
+            last_took: Duration::ZERO,
             ranks: BTreeMap::new(),
             served_bytes: 0,
             patience: 1,
@@ -118,17 +123,18 @@ impl Uplink {
     }
 
     fn has_room(&self, now: Instant, line: LineId) -> bool {
-        let has_moved_within =
-            |upload: &Upload, time: Duration| now - upload.moved_at < time.max(self.longest_pause * PAUSES_PER_STALL);
+        let stalled = STALLED.min(self.timeout / 4).max(self.longest_pause * PAUSES_PER_STALL);
         let moving = || {
             let large = self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
-            large.filter(|upload| has_moved_within(upload, STALLED.min(self.timeout / 4)))
+            large.filter(|upload| now - upload.moved_at < stalled)
         };
-        let lines = moving().map(|upload| upload.line).collect::<BTreeSet<_>>().len() as u32;
-        let counts = |upload: &&Upload| {
-            upload.line == Some(line) || has_moved_within(upload, STALLED_FOR_OTHERS * lines * lines)
-        };
-        moving().filter(counts).map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes
+        if moving().map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes {
+            return true;
+        }
+        let lines = moving().map(|upload| upload.line).collect::<BTreeSet<_>>();
+        let wait = FIRST_WAIT_TO_TRY.saturating_mul(WAIT_TO_TRY_FACTOR.saturating_pow(lines.len() as u32 - 1));
+        let wait = wait.max(self.last_took).min(LONGEST_WAIT_TO_TRY);
+        !lines.contains(&Some(line)) && moving().all(|upload| now - upload.started_at >= wait)
     }
 
     pub fn start(&mut self, now: Instant, bytes: usize, line: Option<LineId>) -> UploadId {
@@ -191,6 +197,9 @@ impl Uplink {
                 self.window_bytes = FIRST_WINDOW_BYTES;
             }
             Ending::Answered => {
+                if upload.bytes >= LARGE_BYTES {
+                    self.last_took = upload.moved_at - upload.started_at;
+                }
                 if took < FAST && upload.bytes >= LARGE_BYTES {
                     self.window_bytes = self.window_bytes.saturating_add(upload.bytes);
                     self.longest_pause = Duration::ZERO;

@@ -30,4 +30,9 @@ const waiting = healthy.channel.waitForCapacity()
 await stuck.client.close({ waitForFlush: false })
 await waiting
 await healthy.channel.appendRowWithWait(row(4e6))
+
+// Its own claim, which is for at most half of the budget, is not in the way of an append that is larger.
+await healthy.channel.appendRowWithWait(row(10e6))
+await healthy.channel.waitForCapacity()
+await healthy.channel.appendRowWithWait(row(10e6))
 console.log(JSON.stringify({ sentBeside, errorCode, message, problems, isOk: healthy.client.health().ok }))

@@ -206,7 +206,10 @@ export class Intake {
         other.allowance = 0
       }
       const isPromised = bytes <= (to.claims.at(-1)?.bytes ?? 0)
+      // The shared budgets are charged for the channel's own claims too, which must not stand in its way.
+      bridge.native.promise(promisedToOthers)
       granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, isPromised ? null : promisedToOthers)
+      bridge.native.promise(capacity.promisedBytes)
     }
     to.wantedBytes = granted === 0 ? bytes : 0
     to.allowance += granted

@@ -7,15 +7,16 @@ const LARGE_BYTES = 1024
 /** Strings are remembered by holding them, which may outlast their rows. */
 const [MOST_STRINGS, MOST_STRING_BYTES] = [16, 8 * 2 ** 20]
 
+const countedObjects = new WeakSet<object>()
+
 /**
  * Estimates what a channel's tokens keep in memory, and runs none of their code. The rows of one message or file often
  * share a large value, which is held only once and so is counted only once.
  */
 export class TokenSizes {
-  readonly #objects = new WeakSet<object>()
-  /** The newest is first. Equal strings pass for one, because JavaScript cannot tell a copy from the original. */
+  /** The last to be used is first. */
   #strings: string[] = []
-  /** The large values that the last token was the first to have. */
+  /** The large values of the last token, except objects that were counted before. */
   #fresh: (string | object)[] = []
   #valuesLeft = 0
 
@@ -31,10 +32,11 @@ export class TokenSizes {
     const strings: string[] = []
     for (const value of this.#fresh.splice(0)) {
       if (typeof value === 'string') strings.push(value)
-      else this.#objects.add(value)
+      else countedObjects.add(value)
     }
     let bytes = strings.reduce((sum, text) => sum + 2 * text.length, 0)
     for (const text of this.#strings) {
+      if (strings.includes(text)) continue
       bytes += 2 * text.length
       if (strings.length < MOST_STRINGS && bytes <= MOST_STRING_BYTES) strings.push(text)
     }
@@ -47,11 +49,8 @@ export class TokenSizes {
   }
 
   #bytesOf(value: unknown, levels: number): number {
-    if (typeof value === 'string') {
-      const bytes = 2 * value.length
-      return bytes >= LARGE_BYTES && this.#strings.includes(value) ? 0 : this.#count(value, bytes)
-    }
-    if (typeof value !== 'object' || value === null || this.#objects.has(value)) return 0
+    if (typeof value === 'string') return this.#bytesOfString(value)
+    if (typeof value !== 'object' || value === null || countedObjects.has(value)) return 0
     if (ArrayBuffer.isView(value)) return this.#count(value, value.byteLength)
     if (levels === 0 || types.isProxy(value)) return 0
     const isArray = Array.isArray(value)
@@ -65,6 +64,16 @@ export class TokenSizes {
         (keys ? 0 : BYTES_PER_VALUE) + this.#bytesOf(Object.getOwnPropertyDescriptor(value, key)?.value, levels - 1)
     }
     return bytes
+  }
+
+  #bytesOfString(text: string): number {
+    const bytes = this.#count(text, 2 * text.length)
+    const earlier = bytes >= LARGE_BYTES ? this.#strings.find((other) => other === text) : undefined
+    if (earlier === undefined) return bytes
+    // JavaScript cannot tell a copy from the original. V8 keeps one of each property key, so this frees any copy.
+    const keys = Object.create(null)
+    keys[earlier] = keys[text] = true
+    return 0
   }
 
   #count(value: string | object, bytes: number): number {
