@@ -23,7 +23,8 @@ export async function connectForServer({ properties }, { tableCount = 1, spool, 
   let rows = 0
   if (channelName) {
     const { channel } = await connection.openChannel('EVENTS', { name: channelName })
-    return { append: (row) => channel.appendRow(row, String(++rows)), waitForFlush: () => channel.waitForFlush() }
+    // The connection's flush waits for the commit. The channel's would leave the rows in the buffer.
+    return { append: (row) => channel.appendRow(row, String(++rows)), waitForFlush }
   }
   const channels = Array.from({ length: tableCount }, (_, index) => connection.table(`EVENTS_${index}`))
   const onAcknowledged = () => {}
