@@ -105,6 +105,20 @@ describe('on a slow link', { concurrency: true }, () => {
     assert.ok(mock.requests('append').length > 6, 'The three full batches were never split')
   })
 
+  test('timeouts do not split a batch that is still of the size that 429s have asked for', BOUNDED, async (t) => {
+    /** Sends 1.5 MB, which gets some 429s and then two timeouts, and counts the rows of the request that follows. */
+    async function rowsAfter(refusals) {
+      const replies = [...range(refusals).map(() => ({ status: 429 })), ...range(2).map(() => new Promise(() => {}))]
+      const mock = await startMock(t, { append: () => replies.shift() ?? { status: 200 } })
+      const client = await connect(t, mock.properties, { compression: 'none', requestTimeoutMs: 1500 })
+      const channel = await client.getElasticChannel()
+      await channel.appendRowsWithWait(range(150).map((id) => padded(id, ROW_BYTES)))
+      return idsIn(mock.requests('append')[refusals + 2]).length
+    }
+    const [calm, throttled] = await Promise.all([rowsAfter(0), rowsAfter(2)])
+    assert.deepEqual([calm < 150, throttled], [true, 150])
+  })
+
   test('a Named batch, which cannot be split, is given longer instead', BOUNDED, async (t) => {
     const { mock } = await startNamedMock(t)
     const client = await behind(t, mock, { bytesPerSecond: 600_000, hasBuffers: true }, { requestTimeoutMs: 500 })
