@@ -30,9 +30,13 @@ export function withResults(page, columns) {
     const known = header.map(majorVersion).indexOf(majorVersion(title))
     const column = known < 0 ? header.length : known
     header[column] = title
+    let index = rows.length - 1
     for (const result of results) {
-      if (!rows.some(([label]) => label === result.label)) rows.push([result.label])
-      const row = rows.find(([label]) => label === result.label)
+      const found = rows.findIndex(([label]) => label === result.label)
+      // A new line goes after the one that was measured before it.
+      index = found < 0 ? index + 1 : found
+      if (found < 0) rows.splice(index, 0, [result.label])
+      const row = rows[index]
       row[1] = result.target ?? ''
       row[column] = verdict(result).replace(/[|\s]+/g, ' ')
     }
