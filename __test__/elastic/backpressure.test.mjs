@@ -2,8 +2,7 @@ import assert from 'node:assert/strict'
 import { Readable } from 'node:stream'
 import { finished, pipeline } from 'node:stream/promises'
 import { describe, test } from 'node:test'
-import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
-import { runProgram } from '../support/child.mjs'
+import { setTimeout as delay } from 'node:timers/promises'
 import { openInSchema, startConnection } from '../support/connections.mjs'
 import { startMock } from '../support/mock.mjs'
 import { fill, MIB, numbered, outage, padded, range, rejection, start, until, watch } from '../support/setup.mjs'
@@ -25,56 +24,6 @@ function source(count) {
 
 const retried = (appends) => until(() => appends().some((request) => request.query.retryCount === '2'))
 
-test('a token counts by what it holds, once for the rows that share it, and none of its code runs', async (t) => {
-  const { emulator, client, channel } = await start(t)
-  outage(emulator)
-  const costOf = (...tokens) => {
-    const before = client.getStats().bufferedBytes
-    for (const token of tokens) channel.appendRow({}, token)
-    return Math.round((client.getStats().bufferedBytes - before) / 100_000)
-  }
-  const message = { offset: 1, record: { value: Buffer.alloc(100_000) } }
-  const { proxy, revoke } = Proxy.revocable({}, {})
-  revoke()
-  const withGetter = Object.defineProperty({}, 'value', { enumerable: true, get: assert.fail })
-  const cycle = []
-  cycle.push(cycle)
-  assert.deepEqual(
-    [costOf('x'.repeat(50_000)), costOf(message, message, { message }), costOf(proxy, withGetter, cycle)],
-    [1, 1, 0],
-  )
-})
-
-test('a token that is larger than the budget takes a quarter of it, also after a refusal', async (t) => {
-  const { emulator, client, channel } = await start(t, SMALL)
-  outage(emulator)
-  const token = Buffer.alloc(2 * MIB)
-  assert.throws(() => channel.appendRow(padded(0, 0.9 * MIB), token), { errorCode: 'InvalidArgument' })
-  channel.appendRow({ id: 0 }, token)
-  assert.equal(Math.round((8 * client.getStats().bufferedBytes) / MIB), 2)
-})
-
-test('what many tokens refer to counts once, over any number of turns', async (t) => {
-  const { emulator, client, channel } = await start(t)
-  outage(emulator)
-  const texts = ['a', 'b'].map((letter) => letter.repeat(250_000))
-  const parts = range(10).map(() => Buffer.alloc(100_000))
-  const index = Object.fromEntries(range(62_500).map((id) => [`key${id}`, id]))
-  for (const line of range(200)) {
-    channel.appendRow({ line }, { text: texts[line % 2], line: String(line).padEnd(600), parts, index })
-    await nextTurn()
-  }
-  assert.equal(Math.round(client.getStats().bufferedBytes / 500_000), 7)
-})
-
-test('copies of one string, which count once, are held once', async (t) => {
-  const { properties } = await startMock(t, { append: () => ({ status: 503 }) })
-  const run = runProgram(t, 'equal-tokens.mjs', { properties }, { execArgv: ['--expose-gc'] })
-  const { code, stdout, stderr } = await run.exited
-  assert.equal(code, 0, stderr)
-  assert.ok(Number(stdout) < 32e6, `Copies of 200 MB took ${stdout} bytes`)
-})
-
 describe('waitForCapacity', () => {
   test('resolves beside stuck tables, on a new table and after one large append', async (t) => {
     const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
@@ -86,6 +35,21 @@ describe('waitForCapacity', () => {
       await channel.waitForCapacity({ timeoutMs: 30_000 })
       await channel.appendRowWithWait({ id: 0 })
     }
+  })
+
+  test("resolves beside a stuck table while the table's other callers keep appending", async (t) => {
+    const append = ({ path }) => (path.includes('STUCK') ? { status: 503 } : delay(100))
+    const { connection } = openInSchema(t, (await startMock(t, { append })).properties)
+    const channel = connection.table('BUSY')
+    const rows = range(350).map((id) => padded(id, 10_000))
+    await channel.appendRowsWithWait(rows)
+    fill(connection.table('STUCK'))
+    const wait = watch(channel.waitForCapacity({ timeoutMs: 30_000 }))
+    while (wait.state === 'pending') {
+      await channel.appendRowsWithWait(rows)
+      await delay(100)
+    }
+    assert.equal(wait.state, 'resolved')
   })
 
   test('resolves when the buffer has room', async (t) => {

@@ -52,3 +52,15 @@ test('clients that wait for capacity together are not promised the same room', a
   assert.equal(code, 0, stderr)
   assert.ok(Number(stdout) > 8 * MIB && Number(stdout) <= 18 * MIB, `They held ${stdout} bytes`)
 })
+
+for (const [what, args] of [
+  ['many small appends', ['300000', '60']],
+  ['appends of nearly half the buffer', ['6600000', '1']],
+]) {
+  test(`room that clients are promised for ${what} leaves some for another's wait and append`, async (t) => {
+    const { properties } = await startMock(t)
+    const run = { args, execArgv: ['--max-old-space-size=64'] }
+    const { code, stdout, stderr } = await runProgram(t, 'shared-promises.mjs', { properties }, run).exited
+    assert.deepEqual([code, stdout.trim()], [0, 'true'], stderr)
+  })
+}

@@ -47,8 +47,14 @@ impl Budget {
     }
 
     /// Room that is promised and never used would otherwise refuse appends while the buffers are empty.
-    fn may_promise(&self) -> bool {
-        self.promised.as_ref().is_none_or(|promised| promised.load(Relaxed) < self.limit / 2)
+    /// `promised` is what the connection that asks has promised already.
+    fn may_promise(&self, wanted: usize, promised: usize) -> bool {
+        let Some(by_all) = self.promised.as_ref().map(|by_all| by_all.load(Relaxed)) else { return true };
+        if promised > 0 {
+            return by_all + wanted <= self.limit / 2;
+        }
+        // No queue joins the connections. So a first claim may go further, and leaves as much again for the next one.
+        by_all < self.limit / 8 || by_all + 2 * wanted <= self.limit / 4 * 3
     }
 
     pub fn used_bytes(&self) -> usize {
@@ -112,12 +118,13 @@ impl Share {
     pub fn has_capacity(&self, wanted: usize, promised: usize) -> bool {
         let worthwhile = |usage: &Usage| (usage.budget.limit / 8).min(usage.own.load(Relaxed) / 4);
         let fits = |usage: &Usage| usage.room() >= wanted.max(1) + usage.uncharged(promised) + worthwhile(usage);
-        self.0.iter().all(|usage| fits(usage) && usage.budget.may_promise())
+        self.0.iter().all(|usage| fits(usage) && usage.budget.may_promise(wanted, promised))
     }
 
-    /// Whether this table holds little, and the others so much that these bytes do not fit.
+    /// Whether this table holds little, and the others hold or are promised so much that these bytes do not fit.
     pub fn is_crowded_out(&self, wanted: usize) -> bool {
-        self.0.iter().any(|usage| usage.own.load(Relaxed) <= wanted / 4 && usage.room() < wanted)
+        let is_taken = |usage: &Usage| usage.room() < wanted || !usage.budget.may_promise(wanted, 0);
+        self.0.iter().any(|usage| usage.own.load(Relaxed) <= wanted / 4 && is_taken(usage))
     }
 
     /// It does not check the limit, because the bytes are already held.

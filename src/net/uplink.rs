@@ -15,10 +15,9 @@ const FAST: Duration = Duration::from_secs(2);
 const SLOW: Duration = Duration::from_secs(5);
 /// An upload that has stood still for this long is not waiting for the link, so nothing should wait for it.
 const STALLED: Duration = Duration::from_secs(10);
-/// Slow uploads may be their own tables' trouble, so after a while another table tries the link beside them. Each table
-/// that is already on it makes the link the likelier cause, and the wait this many times longer.
-const FIRST_WAIT_TO_TRY: Duration = Duration::from_secs(1);
-const WAIT_TO_TRY_FACTOR: u32 = 8;
+/// Slow uploads may be their own tables' trouble, so after a while another table tries the link beside them. These are
+/// the waits of a second and a third table. If three are slow, the link is the cause, and more would only delay them all.
+const WAITS_TO_TRY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(8)];
 const LONGEST_WAIT_TO_TRY: Duration = Duration::from_secs(60);
 /// Behind buffers, an upload moves in bursts. One has not stalled until it has stood still for this many such pauses.
 const PAUSES_PER_STALL: u32 = 3;
@@ -76,6 +75,8 @@ struct Upload {
     patience: u32,
     /// What that patience adds to the timeout.
     grace: Duration,
+    /// A quick upload has passed it, so its time says nothing about the link.
+    was_passed: bool,
 }
 
 impl Upload {
@@ -132,7 +133,7 @@ impl Uplink {
             return true;
         }
         let lines = moving().map(|upload| upload.line).collect::<BTreeSet<_>>();
-        let wait = FIRST_WAIT_TO_TRY.saturating_mul(WAIT_TO_TRY_FACTOR.saturating_pow(lines.len() as u32 - 1));
+        let Some(&wait) = WAITS_TO_TRY.get(lines.len() - 1) else { return false };
         let wait = wait.max(self.last_took).min(LONGEST_WAIT_TO_TRY);
         !lines.contains(&Some(line)) && moving().all(|upload| now - upload.started_at >= wait)
     }
@@ -147,8 +148,8 @@ impl Uplink {
             grace = grace.min(Duration::from_secs_f64(in_flight as f64 / SLOWEST_BYTES_PER_SECOND));
         }
         self.last_id += 1;
-        let upload =
-            Upload { line, bytes, started_at: now, moved_at: now, readings: None, patience: self.patience, grace };
+        let (started_at, moved_at, patience) = (now, now, self.patience);
+        let upload = Upload { line, bytes, started_at, moved_at, readings: None, patience, grace, was_passed: false };
         self.uploads.insert(self.last_id, upload);
         self.last_id
     }
@@ -197,12 +198,13 @@ impl Uplink {
                 self.window_bytes = FIRST_WINDOW_BYTES;
             }
             Ending::Answered => {
-                if upload.bytes >= LARGE_BYTES {
+                if upload.bytes >= LARGE_BYTES && !upload.was_passed {
                     self.last_took = upload.moved_at - upload.started_at;
                 }
                 if took < FAST && upload.bytes >= LARGE_BYTES {
                     self.window_bytes = self.window_bytes.saturating_add(upload.bytes);
                     self.longest_pause = Duration::ZERO;
+                    self.uploads.range_mut(..id).for_each(|(_, earlier)| earlier.was_passed = true);
                 }
                 if took < self.timeout / 2 && upload.bytes >= self.timed_out_bytes / 2 {
                     (self.patience, self.timed_out_bytes) = (1, 0);

@@ -19,6 +19,7 @@ mod scenario;
 mod sim;
 mod socket;
 mod spool;
+mod turns;
 mod workload;
 
 use std::collections::BTreeSet;

@@ -173,8 +173,9 @@ export class Capacity {
       share.crowdedSinceTick = Infinity
       return true
     }
-    const isCrowdedOut = this.bridge.native.isCrowdedOut(channel.id, sizes.at(-1) as number)
-    share.crowdedSinceTick = isCrowdedOut ? Math.min(share.crowdedSinceTick, this.#ticks) : Infinity
+    // The table's own rows come and go, so only a whole claim ends the time for which it has been crowded out.
+    if (!this.bridge.native.isCrowdedOut(channel.id, sizes.at(-1) as number)) return false
+    share.crowdedSinceTick = Math.min(share.crowdedSinceTick, this.#ticks)
     if (this.#ticks < share.crowdedSinceTick + CROWDED_TICKS) return false
     return claim(sizeFor(Math.min((usualBytes || this.#usualBytes) * SLACK, ORDINARY_BYTES)))
   }

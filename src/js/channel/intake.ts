@@ -174,7 +174,7 @@ export class Intake {
       )
     }
     to.allowance -= bytes
-    sizes?.keep()
+    sizes?.keep(to.owner.tracker.nextRow)
     if (bytes > to.largestBytes) to.noteLargest(bytes)
     if (to.claims.length > 0) {
       this.capacity.redeem(to)

@@ -7,40 +7,68 @@ const LARGE_BYTES = 1024
 /** Strings are remembered by holding them, which may outlast their rows. */
 const [MOST_STRINGS, MOST_STRING_BYTES] = [16, 8 * 2 ** 20]
 
-const countedObjects = new WeakSet<object>()
+interface CountedString {
+  readonly original: string
+  /** The equal string that came last. Comparing a string with itself is quick, however long it is. */
+  latest: string
+  /** The number of the last token that had it. */
+  lastToken: number
+}
+
+const bytesOfText = (text: string) => 2 * text.length
 
 /**
  * Estimates what a channel's tokens keep in memory, and runs none of their code. The rows of one message or file often
  * share a large value, which is held only once and so is counted only once.
+ *
+ * JavaScript cannot tell a copy of a string from the original. So the original takes the place of each equal string in
+ * a token, which no program can observe, and any copy is freed.
  */
 export class TokenSizes {
+  /** The row that each large object was charged to. */
+  readonly #objects = new WeakMap<object, number>()
+  /** A handler may append a failed row's token again, so the objects of rows before this one are counted anew. */
+  #failedUpTo = 0
   /** The last to be used is first. */
-  #strings: string[] = []
-  /** The large values of the last token, except objects that were counted before. */
+  #strings: CountedString[] = []
+  /** The large values that the last token was the first to have. */
   #fresh: (string | object)[] = []
   #valuesLeft = 0
+  #tokens = 0
 
   measure(token: unknown): number {
     if (this.#fresh.length > 0) this.#fresh = []
     this.#valuesLeft = MOST_VALUES
+    this.#tokens++
     return this.#bytesOf(token, MOST_LEVELS)
   }
 
-  /** The append of the last token that was measured has been taken. */
-  keep(): void {
+  /** The append of the last token that was measured has been taken, and starts at this row. */
+  keep(row: number): void {
     if (this.#fresh.length === 0) return
-    const strings: string[] = []
+    const strings: CountedString[] = []
     for (const value of this.#fresh.splice(0)) {
-      if (typeof value === 'string') strings.push(value)
-      else countedObjects.add(value)
+      if (typeof value === 'string') strings.push({ original: value, latest: value, lastToken: this.#tokens })
+      else this.#objects.set(value, row)
     }
-    let bytes = strings.reduce((sum, text) => sum + 2 * text.length, 0)
-    for (const text of this.#strings) {
-      if (strings.includes(text)) continue
-      bytes += 2 * text.length
-      if (strings.length < MOST_STRINGS && bytes <= MOST_STRING_BYTES) strings.push(text)
+    let bytes = strings.reduce((sum, { original }) => sum + bytesOfText(original), 0)
+    for (const counted of this.#strings) {
+      bytes += bytesOfText(counted.original)
+      const fits = strings.length < MOST_STRINGS && bytes <= MOST_STRING_BYTES
+      if (fits || counted.lastToken === this.#tokens) strings.push(counted)
     }
     this.#strings = strings
+  }
+
+  /** What to hold in place of a token that has just been measured. */
+  originalOf(token: unknown): unknown {
+    if (typeof token !== 'string' || bytesOfText(token) < LARGE_BYTES) return token
+    const [counted] = this.#strings
+    return counted?.latest === token ? counted.original : token
+  }
+
+  noteFailure(endRow: number): void {
+    this.#failedUpTo = Math.max(this.#failedUpTo, endRow)
   }
 
   /** No token is pending. */
@@ -48,9 +76,9 @@ export class TokenSizes {
     if (this.#strings.length > 0) this.#strings = []
   }
 
-  #bytesOf(value: unknown, levels: number): number {
-    if (typeof value === 'string') return this.#bytesOfString(value)
-    if (typeof value !== 'object' || value === null || countedObjects.has(value)) return 0
+  #bytesOf(value: unknown, levels: number, holder?: object, keyInHolder?: PropertyKey): number {
+    if (typeof value === 'string') return this.#bytesOfString(value, holder, keyInHolder)
+    if (typeof value !== 'object' || value === null || (this.#objects.get(value) ?? -1) >= this.#failedUpTo) return 0
     if (ArrayBuffer.isView(value)) return this.#count(value, value.byteLength)
     if (levels === 0 || types.isProxy(value)) return 0
     const isArray = Array.isArray(value)
@@ -60,19 +88,21 @@ export class TokenSizes {
     let bytes = keys ? this.#count(value, BYTES_PER_VALUE * keys.length) : 0
     for (const key of keys ?? Array.prototype.keys.call(value)) {
       if (this.#valuesLeft-- <= 0) break
-      bytes +=
-        (keys ? 0 : BYTES_PER_VALUE) + this.#bytesOf(Object.getOwnPropertyDescriptor(value, key)?.value, levels - 1)
+      const child = Object.getOwnPropertyDescriptor(value, key)?.value
+      bytes += (keys ? 0 : BYTES_PER_VALUE) + this.#bytesOf(child, levels - 1, value, key)
     }
     return bytes
   }
 
-  #bytesOfString(text: string): number {
-    const bytes = this.#count(text, 2 * text.length)
-    const earlier = bytes >= LARGE_BYTES ? this.#strings.find((other) => other === text) : undefined
-    if (earlier === undefined) return bytes
-    // JavaScript cannot tell a copy from the original. V8 keeps one of each property key, so this frees any copy.
-    const keys = Object.create(null)
-    keys[earlier] = keys[text] = true
+  #bytesOfString(text: string, holder?: object, key?: PropertyKey): number {
+    const bytes = bytesOfText(text)
+    const index = bytes < LARGE_BYTES ? -1 : this.#strings.findIndex(({ latest }) => latest === text)
+    if (index < 0) return this.#count(text, bytes)
+    const counted = this.#strings[index] as CountedString
+    if (index > 0) this.#strings.unshift(...this.#strings.splice(index, 1))
+    counted.latest = text
+    counted.lastToken = this.#tokens
+    if (holder) Reflect.set(holder, key as PropertyKey, counted.original)
     return 0
   }
 

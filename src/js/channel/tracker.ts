@@ -87,8 +87,8 @@ export class Tracker {
     if (listener === undefined && token == null) return
     const ledger = until === 'settled' ? this.#untilSettled : this.#untilWritten
     if (typeof listener === 'object') ledger.addRows(start, rows, listener)
-    else if (rows > 1) ledger.addRows(start, rows, new Group(rows, listener, token))
-    else ledger.addRow(start, listener, token)
+    else if (rows > 1) ledger.addRows(start, rows, new Group(rows, listener, this.tokenSizes.originalOf(token)))
+    else ledger.addRow(start, listener, this.tokenSizes.originalOf(token))
   }
 
   /** Rows that failed to be written have been settled by now. */
@@ -110,6 +110,7 @@ export class Tracker {
   *settleInSlices(outcome: RowsOutcome): Slices<number> {
     // The settlement counts on this handler, so it is called even if a listener replaces it.
     const [settlement, { onError }] = [this.#settlementOf(outcome), this]
+    if (outcome.error) this.tokenSizes.noteFailure(outcome.end)
     if (!this.#untilWritten.isEmpty) yield* inSlices(this.#untilWritten, outcome, settlement)
     yield* inSlices(this.#untilSettled, outcome, settlement)
     const { start, end, error, requestId } = outcome

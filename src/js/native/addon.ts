@@ -11,7 +11,7 @@ export interface NativeConnection {
   /** It leaves `promised` free. With `null`, the bytes were promised to this channel. */
   reserve(channel: number, bytes: number, promised: number | null): number
   hasCapacity(channel: number, wantedBytes: number, promised: number): boolean
-  /** Whether the table holds little, and the others so much that the bytes do not fit. */
+  /** Whether the table holds little, and the others hold or are promised so much that the bytes do not fit. */
   isCrowdedOut(channel: number, wantedBytes: number): boolean
   /** Says how much room has been promised in all, so that other connections leave it free. */
   promise(bytes: number): void
