@@ -124,6 +124,22 @@ describe('waitForCapacity', () => {
     assert.equal(client.getStats().refusals, 0)
   })
 
+  test('keeps room for callers that overlap for longer than it is kept for one', async (t) => {
+    const { emulator, channel } = await start(t, { maxBufferedBytes: 8 * MIB })
+    const row = padded(0, 450_000)
+    await channel.appendRowWithWait(row)
+    outage(emulator)
+    const callers = range(4)
+    await Promise.all(callers.map(() => channel.waitForCapacity()))
+    for (;;) {
+      const next = watch(channel.waitForCapacity())
+      await delay(45)
+      if (next.state === 'pending') break
+      channel.appendRow(row)
+    }
+    for (const _ of callers) assert.doesNotThrow(() => channel.appendRow(row))
+  })
+
   test("serves a table with large appends while another's callers never stop", async (t) => {
     const { connection } = await startConnection(t, { maxBufferedBytes: 8 * 2 ** 20 })
     const [large, small] = ['LARGE', 'SMALL'].map((name) => connection.table(name))

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
+import { setTimeout as delay } from 'node:timers/promises'
 import { runProgram } from '../support/child.mjs'
 import { startMock } from '../support/mock.mjs'
 import { MIB } from '../support/setup.mjs'
@@ -64,3 +65,19 @@ for (const [what, args] of [
     assert.deepEqual([code, stdout.trim()], [0, 'true'], stderr)
   })
 }
+
+test("a wait for most of the buffer ends beside another table's small claims", async (t) => {
+  const { properties } = await startMock(t)
+  const run = { execArgv: ['--max-old-space-size=64'] }
+  const { code, stdout, stderr } = await runProgram(t, 'large-wait.mjs', { properties }, run).exited
+  assert.deepEqual([code, stdout.trim()], [0, 'ReceiverSaturated'], stderr)
+})
+
+test('clients that wait for the memory that they share take turns', async (t) => {
+  const { properties } = await startMock(t, { append: () => delay(100) })
+  const run = { execArgv: ['--max-old-space-size=64'] }
+  const { code, stdout, stderr } = await runProgram(t, 'shared-turns.mjs', { properties }, run).exited
+  assert.equal(code, 0, stderr)
+  const counts = JSON.parse(stdout)
+  assert.ok(Math.min(...counts) >= 15, `Of 40 rows each on average, they got ${counts}`)
+})

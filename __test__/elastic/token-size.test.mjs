@@ -6,6 +6,8 @@ import { openInSchema } from '../support/connections.mjs'
 import { startMock } from '../support/mock.mjs'
 import { MIB, outage, padded, range, start } from '../support/setup.mjs'
 
+const FREE_REPEATS = 4
+
 test('a token counts by what it holds, once for the rows that share it, and none of its code runs', async (t) => {
   const { emulator, client, channel } = await start(t)
   outage(emulator)
@@ -48,26 +50,53 @@ test('what many tokens refer to counts once, over any number of turns', async (t
   assert.equal(Math.round(client.getStats().bufferedBytes / 500_000), 7)
 })
 
-test('a value counts for a stuck table after another table has sent its row', async (t) => {
-  const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
-  const { connection } = openInSchema(t, mock.properties)
-  const message = { value: Buffer.alloc(MIB) }
-  connection.table('FINE').appendRow({}, message)
-  connection.table('STUCK').appendRow({}, message)
-  await connection.table('FINE').waitForFlush()
-  assert.equal(Math.round(connection.getStats().bufferedBytes / MIB), 1)
-})
+const mebibytesIn = (connection) => Math.round(connection.getStats().bufferedBytes / MIB)
 
-test('a value counts again, and once, when a handler appends the failed rows that shared it', async (t) => {
+for (const [kind, largeValue] of [
+  ['bytes', (id) => Buffer.alloc(MIB, id)],
+  ['text', (id) => String(id).padEnd(MIB / 2)],
+]) {
+  test(`the ${kind} of a stuck table's backlog count, though another table has sent its rows`, async (t) => {
+    const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
+    const { connection } = openInSchema(t, mock.properties)
+    for (const id of range(20)) {
+      const message = { value: largeValue(id) }
+      for (const table of ['FINE', 'STUCK']) connection.table(table).appendRow({ id }, message)
+    }
+    await connection.table('FINE').waitForFlush()
+    assert.equal(mebibytesIn(connection), 20 - FREE_REPEATS)
+  })
+
+  test(`the ${kind} of one file count once in the tokens of many tables, file after file`, async (t) => {
+    const { connection } = openInSchema(t, (await startMock(t)).properties)
+    const tables = range(8).map((table) => connection.table(`T${table}`))
+    for (const file of range(2 * FREE_REPEATS).map(largeValue)) {
+      for (const id of range(100)) tables[id % 8].appendRow({ id }, { file, id })
+      assert.equal(mebibytesIn(connection), 1)
+      await Promise.all(tables.map((table) => table.waitForFlush()))
+    }
+  })
+}
+
+/** Fails rows with these tokens, appends them again in an outage, and gives what they then take. */
+async function mebibytesAfterRetry(t, tokens) {
   const replies = [{ status: 400 }]
   const mock = await startMock(t, { append: () => replies.shift() ?? { status: 503 } })
   const { connection } = openInSchema(t, mock.properties)
   const channel = connection.table('EVENTS')
   const failed = new Promise((resolve) => channel.setErrorHandler(resolve))
-  const value = Buffer.alloc(MIB)
-  for (const id of range(3)) channel.appendRow({ id }, { id, value })
-  for (const token of (await failed).appendTokens) channel.appendRow({ id: token.id }, token)
-  assert.equal(Math.round(connection.getStats().bufferedBytes / MIB), 1)
+  for (const token of tokens) channel.appendRow({}, token)
+  for (const token of (await failed).appendTokens) channel.appendRow({}, token)
+  return mebibytesIn(connection)
+}
+
+test('failed tokens that a handler appends again count again, but a file that they share adds nothing', async (t) => {
+  const file = Buffer.alloc(8 * MIB)
+  const [messages, lines] = [range(20).map(() => Buffer.alloc(MIB)), range(20).map((line) => ({ file, line }))]
+  assert.deepEqual(
+    [await mebibytesAfterRetry(t, messages), await mebibytesAfterRetry(t, lines)],
+    [20 - FREE_REPEATS, 0],
+  )
 })
 
 test('a string that counts once is held once, whether tokens share it or have copies', async (t) => {

@@ -50,11 +50,12 @@ impl Budget {
     /// `promised` is what the connection that asks has promised already.
     fn may_promise(&self, wanted: usize, promised: usize) -> bool {
         let Some(by_all) = self.promised.as_ref().map(|by_all| by_all.load(Relaxed)) else { return true };
-        if promised > 0 {
-            return by_all + wanted <= self.limit / 2;
+        // A claim of any size must be able to pass beside a few small ones.
+        if by_all < self.limit / 8 {
+            return true;
         }
         // No queue joins the connections. So a first claim may go further, and leaves as much again for the next one.
-        by_all < self.limit / 8 || by_all + 2 * wanted <= self.limit / 4 * 3
+        if promised > 0 { by_all + wanted <= self.limit / 2 } else { by_all + 2 * wanted <= self.limit / 4 * 3 }
     }
 
     pub fn used_bytes(&self) -> usize {

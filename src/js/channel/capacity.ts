@@ -3,7 +3,8 @@ import { failure } from '../errors'
 import type { Bridge } from '../native/bridge'
 import { clearInterval, setInterval } from '../timers'
 import { type WaitOptions, within } from '../wait'
-import type { ChannelInput, Claim, Share } from './channel-input'
+import type { ChannelInput, Share } from './channel-input'
+import type { Claim } from './claims'
 
 /** Claims age by the ticks of a timer, so one never runs out before its caller has had a turn. */
 const TICK_MS = 25
@@ -34,6 +35,9 @@ interface Waiter {
   reject(error: unknown): void
 }
 
+/** This thread's connections that have waiters. The one that was served longest ago is first. */
+const waiting = new Set<Capacity>()
+
 /**
  * Serves a connection's waits for capacity in turn. Each caller that is let through gets a claim on the room for one
  * append, which nobody else can take, so that they do not all wake on the same free bytes.
@@ -55,6 +59,11 @@ export class Capacity {
     private readonly serveLater: () => void,
   ) {}
 
+  /** Connections may share a budget, so the room that one frees is offered to all in turn. */
+  static serveAll(): void {
+    if (waiting.size > 0) for (const capacity of [...waiting]) capacity.serve()
+  }
+
   get hasWaiters(): boolean {
     return this.#queues.size > 0
   }
@@ -73,6 +82,7 @@ export class Capacity {
       waiter = { input, wantedBytes, resolve, reject }
     })
     this.#queues.set(owner.share, (this.#queues.get(owner.share) ?? new Set()).add(waiter))
+    waiting.add(this)
     this.#tickWhileNeeded()
     const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
     return this.bridge.holdUntil(within(served, wait, timedOut)).catch((error) => {
@@ -81,9 +91,8 @@ export class Capacity {
     })
   }
 
-  /** An append takes the newest claim, so those that nobody uses grow old. */
-  redeem(input: ChannelInput): void {
-    this.#release(input, input.claims.pop() as Claim)
+  redeem(input: ChannelInput, bytes: number): void {
+    this.#release(input, input.claims.takeFor(bytes))
     this.#usualBytes = input.usualBytes
     input.owner.share.discount = 1
   }
@@ -102,15 +111,14 @@ export class Capacity {
     this.#ticks++
     const wasted = new Map<Share, number>()
     for (const input of this.#claimants) {
-      const live = input.claims.findIndex((claim) => claim.lastTick > this.#ticks)
-      const expired = input.claims.splice(0, live < 0 ? Infinity : live)
+      const expired = input.claims.takeExpired(this.#ticks)
       for (const claim of expired) this.#release(input, claim)
       const { share } = input.owner
       // A guess that ran out says nothing about the claims of a size that has been learnt since.
       const telling = expired.filter(({ isGuess }) => !isGuess || share.usualBytes === 0)
       const shareOfBudget = telling.reduce((sum, { bytes }) => sum + bytes, 0) / input.channel.maxAppendBytes
       if (expired.length > 0) wasted.set(share, (wasted.get(share) ?? 0) + shareOfBudget)
-      if (live < 0) this.#claimants.delete(input)
+      if (input.claims.isEmpty) this.#claimants.delete(input)
     }
     for (const [share, shareOfBudget] of wasted) {
       if (!this.#queues.has(share)) share.discount = 1
@@ -120,7 +128,7 @@ export class Capacity {
     this.#tickWhileNeeded()
   }
 
-  /** Waiters need ticks too, because no event tells of the shared memory that another connection has freed. */
+  /** Waiters need ticks too, because no event tells of the shared memory that another thread has freed. */
   #tickWhileNeeded(): void {
     if (this.#claimants.size > 0 || this.hasWaiters) {
       this.#ticker ??= detached(() => setInterval(this.#tick, TICK_MS).unref())
@@ -132,7 +140,7 @@ export class Capacity {
 
   /** Ends the waits on a channel that takes no more appends. */
   close(input: ChannelInput, error: () => Error): void {
-    for (const claim of input.claims.splice(0)) this.#release(input, claim)
+    for (const claim of input.claims.takeExpired(Infinity)) this.#release(input, claim)
     this.#claimants.delete(input)
     for (const waiter of this.#queues.get(input.owner.share) ?? []) {
       if (waiter.input !== input) continue
@@ -152,6 +160,7 @@ export class Capacity {
       this.#leave(waiter)
       waiter.resolve()
       if (this.#queues.delete(share)) this.#queues.set(share, queue)
+      if (waiting.delete(this)) waiting.add(this)
       if (++served < WAITERS_PER_TURN) continue
       this.serveLater()
       break
@@ -182,7 +191,7 @@ export class Capacity {
 
   #claimBytes(input: ChannelInput, bytes: number, isGuess: boolean): boolean {
     if (!this.bridge.native.hasCapacity(input.channel.id, bytes, this.promisedBytes)) return false
-    input.claims.push({ bytes, isGuess, lastTick: this.#ticks + (isGuess ? GUESS_TICKS : CLAIM_TICKS) })
+    input.claims.add({ bytes, isGuess, lastTick: this.#ticks + (isGuess ? GUESS_TICKS : CLAIM_TICKS) })
     this.#promise(input, bytes)
     this.#claimants.add(input)
     this.#tickWhileNeeded()
@@ -195,6 +204,7 @@ export class Capacity {
     const queue = this.#queues.get(share)
     if (!queue?.delete(waiter)) return false
     if (queue.size === 0) this.#queues.delete(share)
+    if (!this.hasWaiters) waiting.delete(this)
     return true
   }
 }

@@ -1,6 +1,7 @@
 import type { KeyCache } from '../encode/keys'
 import type { FormatSource } from '../encode/special'
 import type { ChannelInfo } from '../native/messages'
+import { Claims } from './claims'
 import type { Tracker } from './tracker'
 
 /** What the channels that draw on one share of the budget have in common. */
@@ -21,14 +22,6 @@ export interface InputOwner {
   isReadyAfter(rows: number): boolean
   checkOpen(): void
   onHandOver(): void
-}
-
-/** Room that a wait for capacity has promised to one append. */
-export interface Claim {
-  readonly bytes: number
-  /** Nothing was known of the size of the append. */
-  readonly isGuess: boolean
-  readonly lastTick: number
 }
 
 /** What the intake knows of one channel. */
@@ -53,8 +46,7 @@ export class ChannelInput {
   #earlierLargestBytes = 0
   /** The last append that was refused, unless one has got room since. A wait for capacity that starts now waits for it. */
   wantedBytes = 0
-  /** The oldest is first. */
-  readonly claims: Claim[] = []
+  readonly claims = new Claims()
   promisedBytes = 0
   /** It has stopped, and its slot is being freed. */
   isGone = false

@@ -76,7 +76,7 @@ export class Intake {
       () => this.handOverAll(),
       () => this.#scheduleTurn(),
     )
-    bridge.afterEvents = () => this.capacity.serve()
+    bridge.afterEvents = Capacity.serveAll
   }
 
   open(owner: InputOwner, channel: ChannelInfo, binaryFormat: FormatSource): ChannelInput {
@@ -176,8 +176,8 @@ export class Intake {
     to.allowance -= bytes
     sizes?.keep(to.owner.tracker.nextRow)
     if (bytes > to.largestBytes) to.noteLargest(bytes)
-    if (to.claims.length > 0) {
-      this.capacity.redeem(to)
+    if (!to.claims.isEmpty) {
+      this.capacity.redeem(to, bytes)
       if (this.capacity.hasWaiters) this.#scheduleTurn()
     }
     return overhead
@@ -205,7 +205,7 @@ export class Intake {
         if (other.allowance > 0) bridge.native.refund(other.channel.id, other.allowance)
         other.allowance = 0
       }
-      const isPromised = bytes <= (to.claims.at(-1)?.bytes ?? 0)
+      const isPromised = to.claims.covers(bytes)
       // The shared budgets are charged for the channel's own claims too, which must not stand in its way.
       bridge.native.promise(promisedToOthers)
       granted = bridge.native.reserve(to.channel.id, bytes - to.allowance, isPromised ? null : promisedToOthers)

@@ -6,6 +6,12 @@ const BYTES_PER_VALUE = 16
 const LARGE_BYTES = 1024
 /** Strings are remembered by holding them, which may outlast their rows. */
 const [MOST_STRINGS, MOST_STRING_BYTES] = [16, 8 * 2 ** 20]
+/**
+ * A value that was charged to another channel, or to a row that failed, may be held by nothing else later on. One file
+ * in the tokens of many tables must not fill the buffer, and a stuck table's backlog of messages must. So only this
+ * many of a channel's pending tokens get such values free.
+ */
+const MOST_FREE_REPEATS = 4
 
 interface CountedString {
   readonly original: string
@@ -14,6 +20,10 @@ interface CountedString {
   /** The number of the last token that had it. */
   lastToken: number
 }
+
+const chargedObjects = new WeakSet<object>()
+/** The last channel whose token had a large string. */
+let lastWithStrings: TokenSizes | undefined
 
 const bytesOfText = (text: string) => 2 * text.length
 
@@ -25,14 +35,17 @@ const bytesOfText = (text: string) => 2 * text.length
  * a token, which no program can observe, and any copy is freed.
  */
 export class TokenSizes {
-  /** The row that each large object was charged to. */
+  /** The row that brought each large object to this channel. */
   readonly #objects = new WeakMap<object, number>()
-  /** A handler may append a failed row's token again, so the objects of rows before this one are counted anew. */
+  /** A handler may append a failed row's token again, so the objects of rows before this one are looked at anew. */
   #failedUpTo = 0
+  #rowsWithFreeRepeats: number[] = []
   /** The last to be used is first. */
   #strings: CountedString[] = []
-  /** The large values that the last token was the first to have. */
+  /** The large values that the last token was the channel's first to have. */
   #fresh: (string | object)[] = []
+  /** What those of them that were charged before take. */
+  #repeatBytes = 0
   #valuesLeft = 0
   #tokens = 0
 
@@ -40,17 +53,29 @@ export class TokenSizes {
     if (this.#fresh.length > 0) this.#fresh = []
     this.#valuesLeft = MOST_VALUES
     this.#tokens++
-    return this.#bytesOf(token, MOST_LEVELS)
+    this.#repeatBytes = 0
+    const bytes = this.#bytesOf(token, MOST_LEVELS)
+    return this.#hasFreeRepeat ? bytes - this.#repeatBytes : bytes
+  }
+
+  get #hasFreeRepeat(): boolean {
+    return this.#repeatBytes > 0 && this.#rowsWithFreeRepeats.length < MOST_FREE_REPEATS
   }
 
   /** The append of the last token that was measured has been taken, and starts at this row. */
   keep(row: number): void {
     if (this.#fresh.length === 0) return
+    if (this.#hasFreeRepeat) this.#rowsWithFreeRepeats.push(row)
     const strings: CountedString[] = []
     for (const value of this.#fresh.splice(0)) {
       if (typeof value === 'string') strings.push({ original: value, latest: value, lastToken: this.#tokens })
-      else this.#objects.set(value, row)
+      else {
+        this.#objects.set(value, row)
+        chargedObjects.add(value)
+      }
     }
+    if (strings.length === 0) return
+    lastWithStrings = this
     let bytes = strings.reduce((sum, { original }) => sum + bytesOfText(original), 0)
     for (const counted of this.#strings) {
       bytes += bytesOfText(counted.original)
@@ -67,8 +92,10 @@ export class TokenSizes {
     return counted?.latest === token ? counted.original : token
   }
 
-  noteFailure(endRow: number): void {
-    this.#failedUpTo = Math.max(this.#failedUpTo, endRow)
+  noteSettled(start: number, end: number, hasFailed: boolean): void {
+    if (hasFailed) this.#failedUpTo = Math.max(this.#failedUpTo, end)
+    if (this.#rowsWithFreeRepeats.length === 0) return
+    this.#rowsWithFreeRepeats = this.#rowsWithFreeRepeats.filter((row) => row < start || row >= end)
   }
 
   /** No token is pending. */
@@ -96,18 +123,31 @@ export class TokenSizes {
 
   #bytesOfString(text: string, holder?: object, key?: PropertyKey): number {
     const bytes = bytesOfText(text)
-    const index = bytes < LARGE_BYTES ? -1 : this.#strings.findIndex(({ latest }) => latest === text)
+    if (bytes < LARGE_BYTES) return bytes
+    const index = this.#indexOf(text)
     if (index < 0) return this.#count(text, bytes)
     const counted = this.#strings[index] as CountedString
     if (index > 0) this.#strings.unshift(...this.#strings.splice(index, 1))
+    lastWithStrings = this
     counted.latest = text
     counted.lastToken = this.#tokens
     if (holder) Reflect.set(holder, key as PropertyKey, counted.original)
     return 0
   }
 
+  #indexOf(text: string): number {
+    return this.#strings.findIndex(({ latest }) => latest === text)
+  }
+
   #count(value: string | object, bytes: number): number {
-    if (bytes >= LARGE_BYTES) this.#fresh.push(value)
+    if (bytes < LARGE_BYTES) return bytes
+    this.#fresh.push(value)
+    if (this.#wasCharged(value)) this.#repeatBytes += bytes
     return bytes
+  }
+
+  #wasCharged(value: string | object): boolean {
+    if (typeof value !== 'string') return chargedObjects.has(value)
+    return lastWithStrings !== undefined && lastWithStrings !== this && lastWithStrings.#indexOf(value) >= 0
   }
 }

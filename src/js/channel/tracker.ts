@@ -110,7 +110,7 @@ export class Tracker {
   *settleInSlices(outcome: RowsOutcome): Slices<number> {
     // The settlement counts on this handler, so it is called even if a listener replaces it.
     const [settlement, { onError }] = [this.#settlementOf(outcome), this]
-    if (outcome.error) this.tokenSizes.noteFailure(outcome.end)
+    this.tokenSizes.noteSettled(outcome.start, outcome.end, outcome.error !== undefined)
     if (!this.#untilWritten.isEmpty) yield* inSlices(this.#untilWritten, outcome, settlement)
     yield* inSlices(this.#untilSettled, outcome, settlement)
     const { start, end, error, requestId } = outcome
