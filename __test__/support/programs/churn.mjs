@@ -6,6 +6,7 @@ import { createTableClient } from 'snowfeed'
 const { spool, ...options } = JSON.parse(process.env.CLIENT_OPTIONS)
 const total = Number(process.argv[2])
 const samples = []
+const count = (name) => readdirSync(`/proc/self/${name}`).length
 
 for (let id = 1; id <= total; id++) {
   const client = await createTableClient({ ...options, spool: id % 10 === 0 ? spool : undefined })
@@ -14,8 +15,12 @@ for (let id = 1; id <= total; id++) {
   if (id % (total / 5) !== 0) continue
   // Counted before a collection: close itself must free them.
   await delay(100)
-  const [threads, descriptors] = ['task', 'fd'].map((name) => readdirSync(`/proc/self/${name}`).length)
+  const [threads, descriptors] = ['task', 'fd'].map(count)
   globalThis.gc()
   samples.push({ threads, descriptors, rss: process.memoryUsage.rss(), heap: process.memoryUsage().heapUsed })
 }
-console.log(JSON.stringify(samples))
+
+// The disk's pool adds a thread whenever none is idle at that instant, and ends it after 10 s without work.
+const deadline = Date.now() + 30_000
+while (count('task') > samples[1].threads && Date.now() < deadline) await delay(100)
+console.log(JSON.stringify({ samples, threadsAtRest: count('task') }))
