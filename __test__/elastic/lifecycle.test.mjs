@@ -41,7 +41,6 @@ test('a dozen clients work side by side, and one that is stuck holds up no other
   }
 })
 
-const DISK_POOL_THREADS = 16
 const skip = !existsSync('/proc/self/task') && 'needs /proc'
 
 test('a thousand clients leave no threads, sockets or memory behind', { skip }, async (t) => {
@@ -51,16 +50,11 @@ test('a thousand clients leave no threads, sockets or memory behind', { skip }, 
   const { code, stdout, stderr } = await runProgram(t, 'churn.mjs', { ...options, properties }, run).exited
   assert.equal(code, 0, stderr)
   t.diagnostic(stdout.trim())
-  const { samples, threadsAtRest } = JSON.parse(stdout)
+  const { samples, atRest } = JSON.parse(stdout)
   const [, early, ...later] = samples
-  assert.ok(threadsAtRest <= early.threads, `Threads stayed: ${stdout}`)
+  assert.ok(early.diskThreads > 0 && atRest.diskThreads === 0, `The disk's threads stayed: ${stdout}`)
   // 600 clients follow the early sample, and 60 of them had a spool.
-  for (const [name, slack] of Object.entries({
-    threads: DISK_POOL_THREADS,
-    descriptors: 2,
-    heap: 600_000,
-    rss: 12e6,
-  })) {
+  for (const [name, slack] of Object.entries({ threads: 2, descriptors: 2, heap: 600_000, rss: 12e6 })) {
     assert.ok(Math.max(...later.map((sample) => sample[name])) - early[name] <= slack, `${name} grew: ${stdout}`)
   }
 })

@@ -13,13 +13,14 @@ static SPARE_CORES: LazyLock<usize> =
 
 /// Its blocking threads do the name lookups.
 static NETWORK: LazyLock<Runtime> = LazyLock::new(|| {
-    build(Builder::new_multi_thread().worker_threads((*SPARE_CORES / 3).clamp(1, 4)).enable_all(), 16)
+    build("snowfeed", Builder::new_multi_thread().worker_threads((*SPARE_CORES / 3).clamp(1, 4)).enable_all(), 16)
 });
-static COMPUTE: LazyLock<Runtime> = LazyLock::new(|| build(&mut Builder::new_current_thread(), (*SPARE_CORES).min(8)));
-static DISK: LazyLock<Runtime> = LazyLock::new(|| build(&mut Builder::new_current_thread(), 16));
+static COMPUTE: LazyLock<Runtime> =
+    LazyLock::new(|| build("snowfeed-cpu", &mut Builder::new_current_thread(), (*SPARE_CORES).min(8)));
+static DISK: LazyLock<Runtime> = LazyLock::new(|| build("snowfeed-disk", &mut Builder::new_current_thread(), 16));
 
-fn build(builder: &mut Builder, blocking_threads: usize) -> Runtime {
-    let builder = builder.max_blocking_threads(blocking_threads).thread_name("snowfeed");
+fn build(name: &str, builder: &mut Builder, blocking_threads: usize) -> Runtime {
+    let builder = builder.max_blocking_threads(blocking_threads).thread_name(name);
     builder.build().expect("the operating system refused to start a thread")
 }
 
