@@ -140,6 +140,44 @@ describe('waitForCapacity', () => {
     for (const _ of callers) assert.doesNotThrow(() => channel.appendRow(row))
   })
 
+  test('keeps the room for refused appends while smaller ones go first', async (t) => {
+    const { emulator, channel } = await start(t, { maxBufferedBytes: 8 * MIB })
+    const end = outage(emulator)
+    const [small, ...refused] = [10_000, 2_000_000, 500_000].map((bytes) => padded(0, bytes))
+    fill(channel)
+    const waits = refused.map((row) => {
+      assert.throws(() => channel.appendRow(row), { errorCode: 'ReceiverSaturated' })
+      return channel.waitForCapacity()
+    })
+    end()
+    await Promise.all(waits)
+    // An append that gets room ends the larger claims for those who ask later. This one uses its caller's.
+    channel.appendRow(refused[1])
+    // No timer runs from here on, so no claim runs out and no row leaves.
+    for (;;) {
+      const wait = watch(channel.waitForCapacity())
+      await Promise.resolve().then().then().then().then().then()
+      if (wait.state === 'pending') break
+      channel.appendRow(small)
+    }
+    assert.doesNotThrow(() => channel.appendRow(refused[0]))
+  })
+
+  test("a stuck table's wait does not hold up callers that overlap on another table", async (t) => {
+    const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
+    const { connection } = openInSchema(t, mock.properties)
+    const [stuck, fine] = ['STUCK', 'FINE'].map((name) => connection.table(name))
+    await fine.appendRowWithWait({ id: 0 })
+    fill(stuck)
+    const stuckWait = watch(stuck.waitForCapacity({ timeoutMs: 1500 }))
+    await fine.waitForCapacity()
+    while (stuckWait.state === 'pending') {
+      await fine.waitForCapacity({ timeoutMs: 0 })
+      await fine.appendRowWithWait({ id: 0 })
+    }
+    assert.equal(stuckWait.error.errorCode, 'ReceiverSaturated')
+  })
+
   test("serves a table with large appends while another's callers never stop", async (t) => {
     const { connection } = await startConnection(t, { maxBufferedBytes: 8 * 2 ** 20 })
     const [large, small] = ['LARGE', 'SMALL'].map((name) => connection.table(name))

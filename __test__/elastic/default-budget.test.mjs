@@ -73,6 +73,15 @@ test("a wait for most of the buffer ends beside another table's small claims", a
   assert.deepEqual([code, stdout.trim()], [0, 'ReceiverSaturated'], stderr)
 })
 
+for (const where of ['its own connection', 'another connection']) {
+  test(`a wait for most of the buffer ends beside a stream of claims on ${where}`, async (t) => {
+    const { properties } = await startMock(t)
+    const run = { args: [where], execArgv: ['--max-old-space-size=64'] }
+    const { code, stdout, stderr } = await runProgram(t, 'claim-stream.mjs', { properties }, run).exited
+    assert.deepEqual([code, stdout.trim()], [0, 'ReceiverSaturated'], stderr)
+  })
+}
+
 test('clients that wait for the memory that they share take turns', async (t) => {
   const { properties } = await startMock(t, { append: () => delay(100) })
   const run = { execArgv: ['--max-old-space-size=64'] }

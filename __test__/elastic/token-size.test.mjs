@@ -76,6 +76,13 @@ for (const [kind, largeValue] of [
       await Promise.all(tables.map((table) => table.waitForFlush()))
     }
   })
+
+  test(`the ${kind} of files that are read side by side count once in the tokens of many tables`, async (t) => {
+    const { connection } = openInSchema(t, (await startMock(t)).properties)
+    const files = range(3).map(largeValue)
+    for (const id of range(100)) connection.table(`T${id % 9}`).appendRow({ id }, { file: files[id % 3], id })
+    assert.equal(mebibytesIn(connection), 3)
+  })
 }
 
 /** Fails rows with these tokens, appends them again in an outage, and gives what they then take. */
@@ -105,6 +112,15 @@ test('a string that counts once is held once, whether tokens share it or have co
   const { code, stdout, stderr } = await run.exited
   assert.equal(code, 0, stderr)
   assert.ok(Math.max(...Object.values(JSON.parse(stdout))) < 16e6, stdout)
+})
+
+test('nothing of a token is held once its append is refused or its client is closed', async (t) => {
+  const { properties } = await startMock(t, { append: () => ({ status: 503 }) })
+  const run = runProgram(t, 'released-tokens.mjs', { properties }, { execArgv: ['--expose-gc'] })
+  const { code, stdout, stderr } = await run.exited
+  assert.equal(code, 0, stderr)
+  const { pending, ...released } = JSON.parse(stdout)
+  assert.ok(pending > 40e6 && Math.max(...Object.values(released)) < 10e6, stdout)
 })
 
 test('tokens with equal strings reach the handler as they were given, frozen or not', async (t) => {

@@ -61,8 +61,13 @@ impl NativeConnection {
     }
 
     #[napi(catch_unwind)]
-    pub fn has_capacity(&self, channel: u32, wanted_bytes: f64, promised: f64) -> bool {
-        self.0.has_capacity(channel, wanted_bytes as usize, promised as usize)
+    pub fn grant_claim(&self, channel: u32, wanted_bytes: f64, promised: f64) -> bool {
+        self.0.grant_claim(channel, wanted_bytes as usize, promised as usize)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn ask_for_priority(&self, channel: u32, wanted_bytes: f64, promised: f64) {
+        self.0.ask_for_priority(channel, wanted_bytes as usize, promised as usize);
     }
 
     #[napi(catch_unwind)]

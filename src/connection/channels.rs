@@ -95,8 +95,13 @@ impl Connection {
         self.resources.lock().channels.running.get_mut(&id).map(work)
     }
 
-    pub fn has_capacity(&self, channel: u32, wanted_bytes: usize, promised: usize) -> bool {
-        self.with_channel(channel, |channel| channel.share.has_capacity(wanted_bytes, promised)).unwrap_or(true)
+    pub fn grant_claim(&self, channel: u32, wanted_bytes: usize, promised: usize) -> bool {
+        let now = Instant::now();
+        self.with_channel(channel, |channel| channel.share.grant_claim(wanted_bytes, promised, now)).unwrap_or(true)
+    }
+
+    pub fn ask_for_priority(&self, channel: u32, wanted_bytes: usize, promised: usize) {
+        self.with_channel(channel, |channel| channel.share.ask_for_priority(wanted_bytes, promised, Instant::now()));
     }
 
     pub fn is_crowded_out(&self, channel: u32, wanted_bytes: usize) -> bool {

@@ -2,9 +2,12 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
+
+/// A waiter renews its priority while it needs it, so one that has left or whose thread is busy holds nobody up.
+const PRIORITY_LASTS: Duration = Duration::from_millis(60);
 
 #[derive(Debug)]
 pub struct Budget {
@@ -20,6 +23,8 @@ pub struct Budget {
     excess: AtomicUsize,
     /// An entry dies with the last charge that shares it.
     ages: Mutex<Vec<Weak<SystemTime>>>,
+    /// Until that time, only the share with this count of its own is promised room.
+    priority: Mutex<Option<(Arc<AtomicUsize>, Instant)>>,
 }
 
 impl Budget {
@@ -33,8 +38,8 @@ impl Budget {
     }
 
     fn with_reserve(limit: usize, names: (&'static str, &'static str), reserve: usize, is_shared: bool) -> Arc<Self> {
-        let (used, excess, ages) = Default::default();
-        Arc::new(Self { limit, names, reserve, promised: is_shared.then(Arc::default), used, excess, ages })
+        let (used, excess, ages, priority) = Default::default();
+        Arc::new(Self { limit, names, reserve, promised: is_shared.then(Arc::default), used, excess, ages, priority })
     }
 
     pub fn share(self: &Arc<Self>) -> Share {
@@ -79,7 +84,11 @@ struct Usage {
 
 impl Usage {
     fn room(&self) -> usize {
-        let used = self.budget.used_bytes().saturating_sub(self.budget.excess.load(Relaxed));
+        self.room_without(0)
+    }
+
+    fn room_without(&self, freed: usize) -> usize {
+        let used = self.budget.used_bytes().saturating_sub(self.budget.excess.load(Relaxed) + freed);
         let free = self.budget.limit.saturating_sub(used);
         if free == self.budget.limit {
             return free;
@@ -91,6 +100,25 @@ impl Usage {
     /// The part of its connection's promises that this budget has not been charged for.
     fn uncharged(&self, promised: usize) -> usize {
         if self.budget.promised.is_some() { 0 } else { promised }
+    }
+
+    /// A table that holds much must free more than what is wanted, so that its producer wakes to do real work.
+    fn needed_for(&self, wanted: usize) -> usize {
+        wanted.max(1) + (self.budget.limit / 8).min(self.own.load(Relaxed) / 4)
+    }
+
+    fn has_capacity(&self, wanted: usize, promised: usize) -> bool {
+        self.room() >= self.needed_for(wanted) + self.uncharged(promised) && self.budget.may_promise(wanted, promised)
+    }
+
+    fn has_capacity_but_for_promises(&self, wanted: usize) -> bool {
+        let by_all = self.budget.promised.as_ref().map_or(0, |by_all| by_all.load(Relaxed));
+        self.room_without(by_all) >= self.needed_for(wanted)
+    }
+
+    fn must_give_way(&self, now: Instant) -> bool {
+        let priority = self.budget.priority.lock();
+        priority.as_ref().is_some_and(|(holder, until)| now < *until && !Arc::ptr_eq(holder, &self.own))
     }
 }
 
@@ -115,11 +143,25 @@ impl Share {
         rooms.min().expect("a share has a budget")
     }
 
-    /// A table that holds much must free more than what is wanted, so that its producer wakes to do real work.
-    pub fn has_capacity(&self, wanted: usize, promised: usize) -> bool {
-        let worthwhile = |usage: &Usage| (usage.budget.limit / 8).min(usage.own.load(Relaxed) / 4);
-        let fits = |usage: &Usage| usage.room() >= wanted.max(1) + usage.uncharged(promised) + worthwhile(usage);
-        self.0.iter().all(|usage| fits(usage) && usage.budget.may_promise(wanted, promised))
+    /// Whether a waiter may be promised these bytes. If so, its priority has done its job and ends.
+    pub fn grant_claim(&self, wanted: usize, promised: usize, now: Instant) -> bool {
+        let is_granted = self.0.iter().all(|usage| usage.has_capacity(wanted, promised) && !usage.must_give_way(now));
+        if is_granted {
+            self.0.iter().for_each(|usage| *usage.budget.priority.lock() = None);
+        }
+        is_granted
+    }
+
+    /// A stream of small claims would keep a large one out for ever. So if only promises are in its way, no more are made.
+    pub fn ask_for_priority(&self, wanted: usize, promised: usize, now: Instant) {
+        if !self.0.iter().all(|usage| usage.has_capacity_but_for_promises(wanted) && !usage.must_give_way(now)) {
+            return;
+        }
+        // Other connections give way only if the memory that they share is what is short.
+        let is_contended = |usage: &&Usage| usage.budget.promised.is_none() || !usage.has_capacity(wanted, promised);
+        for usage in self.0.iter().filter(is_contended) {
+            *usage.budget.priority.lock() = Some((usage.own.clone(), now + PRIORITY_LASTS));
+        }
     }
 
     /// Whether this table holds little, and the others hold or are promised so much that these bytes do not fit.

@@ -27,6 +27,8 @@ const CROWDED_TICKS = 40
 /** That claim still fits the table's usual append, if it is no larger than this. */
 const ORDINARY_BYTES = 2 ** 20
 const WAITERS_PER_TURN = 256
+/** A connection with many stuck tables must not slow another, so that one's events try only the first of its queues. */
+const QUEUES_TRIED_BY_OTHERS = 8
 
 interface Waiter {
   readonly input: ChannelInput
@@ -35,7 +37,22 @@ interface Waiter {
   reject(error: unknown): void
 }
 
-/** This thread's connections that have waiters. The one that was served longest ago is first. */
+const firstOf = (queue: Set<Waiter>) => queue.values().next().value as Waiter
+const usualBytesOf = (input: ChannelInput) => input.usualBytes || input.owner.share.usualBytes
+
+function claimSize({ channel, owner }: ChannelInput, expectedBytes: number): number {
+  const bytes = Math.max(expectedBytes * owner.share.discount, LEAST_CLAIM_BYTES)
+  return Math.ceil(Math.min(bytes, channel.maxAppendBytes / 2))
+}
+
+/** The sizes to try for a channel's next claim. The largest is first. */
+function claimSizes(input: ChannelInput): number[] {
+  const usualBytes = usualBytesOf(input)
+  if (usualBytes > 0) return [claimSize(input, usualBytes * SLACK)]
+  return BLIND_SHARES_OF_BUDGET.map((part) => claimSize(input, input.channel.maxAppendBytes * part))
+}
+
+/** This thread's connections that share memory and have waiters. The one that was served longest ago is first. */
 const waiting = new Set<Capacity>()
 
 /**
@@ -55,13 +72,17 @@ export class Capacity {
   /** `handOverAll` gives back the allowances that channels hold unused, and `serveLater` calls `serve` in a later turn. */
   constructor(
     private readonly bridge: Bridge,
+    private readonly sharesMemory: boolean,
     private readonly handOverAll: () => void,
     private readonly serveLater: () => void,
   ) {}
 
-  /** Connections may share a budget, so the room that one frees is offered to all in turn. */
-  static serveAll(): void {
-    if (waiting.size > 0) for (const capacity of [...waiting]) capacity.serve()
+  /** The room that this connection may have freed is offered in turn to all that share it. */
+  offerRoom(): void {
+    if (!this.sharesMemory) this.serve()
+    else if (waiting.size > 0) {
+      for (const capacity of [...waiting]) capacity.serve(capacity === this ? Infinity : QUEUES_TRIED_BY_OTHERS)
+    }
   }
 
   get hasWaiters(): boolean {
@@ -76,13 +97,14 @@ export class Capacity {
       if (this.#claim(input, wantedBytes)) return Promise.resolve()
       this.handOverAll()
       if (this.#claim(input, wantedBytes)) return Promise.resolve()
+      owner.share.unservedSinceTick = this.#ticks
     }
     let waiter!: Waiter
     const served = new Promise<void>((resolve, reject) => {
       waiter = { input, wantedBytes, resolve, reject }
     })
     this.#queues.set(owner.share, (this.#queues.get(owner.share) ?? new Set()).add(waiter))
-    waiting.add(this)
+    if (this.sharesMemory) waiting.add(this)
     this.#tickWhileNeeded()
     const timedOut = () => failure('ReceiverSaturated', `The buffer is still full after ${wait.timeoutMs} ms.`)
     return this.bridge.holdUntil(within(served, wait, timedOut)).catch((error) => {
@@ -125,7 +147,22 @@ export class Capacity {
       else if (shareOfBudget >= WASTED_SHARE_OF_BUDGET) share.discount /= 4
     }
     this.serve()
+    this.#askForPriority()
     this.#tickWhileNeeded()
+  }
+
+  /**
+   * A waiter that has outlasted the claims before it has been passed by later ones. It asks for as long as those take
+   * to run out, and then lets others go on, because the claims of a blocked thread may never do so.
+   */
+  #askForPriority(): void {
+    for (const [share, queue] of this.#queues) {
+      const ticks = (this.#ticks - share.unservedSinceTick) % CROWDED_TICKS
+      if (ticks <= CLAIM_TICKS || ticks > 2 * (CLAIM_TICKS + 1)) continue
+      const { input, wantedBytes } = firstOf(queue)
+      const bytes = Math.max(claimSizes(input).at(-1) as number, wantedBytes)
+      this.bridge.native.askForPriority(input.channel.id, bytes, this.promisedBytes)
+    }
   }
 
   /** Waiters need ticks too, because no event tells of the shared memory that another thread has freed. */
@@ -152,13 +189,17 @@ export class Capacity {
   }
 
   /** A queue that has been served goes to the back, and this loop comes to it again. */
-  serve(): void {
-    let served = 0
+  serve(mostRefused = Infinity): void {
+    let [served, refused] = [0, 0]
     for (const [share, queue] of this.#queues) {
-      const [waiter] = queue as Set<Waiter> & [Waiter]
-      if (!this.#claim(waiter.input, waiter.wantedBytes)) continue
+      const waiter = firstOf(queue)
+      if (!this.#claim(waiter.input, waiter.wantedBytes)) {
+        if (++refused < mostRefused) continue
+        break
+      }
       this.#leave(waiter)
       waiter.resolve()
+      share.unservedSinceTick = this.#ticks
       if (this.#queues.delete(share)) this.#queues.set(share, queue)
       if (waiting.delete(this)) waiting.add(this)
       if (++served < WAITERS_PER_TURN) continue
@@ -170,28 +211,25 @@ export class Capacity {
   #claim(input: ChannelInput, wantedBytes: number): boolean {
     const { channel, owner } = input
     const { share } = owner
-    const budget = channel.maxAppendBytes
-    if (this.promisedBytes >= budget * PROMISED_SHARE_OF_BUDGET) return false
-    const usualBytes = input.usualBytes || share.usualBytes
-    const sizeFor = (expected: number) =>
-      Math.ceil(Math.max(Math.min(Math.max(expected * share.discount, LEAST_CLAIM_BYTES), budget / 2), wantedBytes))
-    const claim = (bytes: number) => this.#claimBytes(input, bytes, usualBytes === 0)
-    const sizes =
-      usualBytes > 0 ? [sizeFor(usualBytes * SLACK)] : BLIND_SHARES_OF_BUDGET.map((part) => sizeFor(budget * part))
+    if (this.promisedBytes >= channel.maxAppendBytes * PROMISED_SHARE_OF_BUDGET) return false
+    const claim = (size: number) => this.#claimBytes(input, size, wantedBytes)
+    const sizes = claimSizes(input)
     if (sizes.some(claim)) {
       share.crowdedSinceTick = Infinity
       return true
     }
     // The table's own rows come and go, so only a whole claim ends the time for which it has been crowded out.
-    if (!this.bridge.native.isCrowdedOut(channel.id, sizes.at(-1) as number)) return false
+    if (!this.bridge.native.isCrowdedOut(channel.id, Math.max(sizes.at(-1) as number, wantedBytes))) return false
     share.crowdedSinceTick = Math.min(share.crowdedSinceTick, this.#ticks)
     if (this.#ticks < share.crowdedSinceTick + CROWDED_TICKS) return false
-    return claim(sizeFor(Math.min((usualBytes || this.#usualBytes) * SLACK, ORDINARY_BYTES)))
+    return claim(claimSize(input, Math.min((usualBytesOf(input) || this.#usualBytes) * SLACK, ORDINARY_BYTES)))
   }
 
-  #claimBytes(input: ChannelInput, bytes: number, isGuess: boolean): boolean {
-    if (!this.bridge.native.hasCapacity(input.channel.id, bytes, this.promisedBytes)) return false
-    input.claims.add({ bytes, isGuess, lastTick: this.#ticks + (isGuess ? GUESS_TICKS : CLAIM_TICKS) })
+  #claimBytes(input: ChannelInput, size: number, wantedBytes: number): boolean {
+    const bytes = Math.max(size, wantedBytes)
+    if (!this.bridge.native.grantClaim(input.channel.id, bytes, this.promisedBytes)) return false
+    const isGuess = usualBytesOf(input) === 0
+    input.claims.add({ bytes, isGuess, lastTick: this.#ticks + (isGuess ? GUESS_TICKS : CLAIM_TICKS) }, bytes > size)
     this.#promise(input, bytes)
     this.#claimants.add(input)
     this.#tickWhileNeeded()

@@ -12,6 +12,8 @@ export class Share {
   discount = 1
   /** Since when other tables have left no room for a whole claim. */
   crowdedSinceTick = Infinity
+  /** Since when its queue of waiters has not moved. */
+  unservedSinceTick = 0
 }
 
 /** What the intake needs of a channel. */

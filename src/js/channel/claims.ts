@@ -6,8 +6,8 @@ export interface Claim {
   readonly lastTick: number
 }
 
-/** A channel's claims, in the order in which they were given. An append does not say whose it uses. */
-export class Claims {
+/** Claims in the order in which they were given. */
+class ClaimQueue {
   #all: Claim[] = []
   /** Shifting a long array takes time for its whole length, so the claims before this index have been taken. */
   #first = 0
@@ -26,7 +26,7 @@ export class Claims {
 
   /**
    * An append takes the oldest, so no claim runs out while each caller appends in time. One that is too large for it
-   * takes the newest, which may have been sized for its refusal.
+   * takes the newest, which follows the size of the latest appends.
    */
   takeFor(bytes: number): Claim {
     const oldest = this.#all[this.#first] as Claim
@@ -47,5 +47,49 @@ export class Claims {
     if (2 * this.#first < this.#all.length) return
     this.#all = this.#all.slice(this.#first)
     this.#first = 0
+  }
+}
+
+/** A channel's claims. An append does not say whose it uses, so it takes the one that others are least likely to need. */
+export class Claims {
+  readonly #usual = new ClaimQueue()
+  /** Those that were made larger for a refused append, by their size. No queue here is empty. */
+  readonly #enlarged = new Map<number, ClaimQueue>()
+
+  get isEmpty(): boolean {
+    return this.#usual.isEmpty && this.#enlarged.size === 0
+  }
+
+  add(claim: Claim, isEnlarged: boolean): void {
+    const queue = isEnlarged ? (this.#enlarged.get(claim.bytes) ?? new ClaimQueue()) : this.#usual
+    if (isEnlarged) this.#enlarged.set(claim.bytes, queue)
+    queue.add(claim)
+  }
+
+  covers(bytes: number): boolean {
+    return this.#smallestFor(bytes) !== undefined
+  }
+
+  takeFor(bytes: number): Claim {
+    const queue = this.#smallestFor(bytes) ?? this.#smallestFor(1)
+    const claim = (queue as ClaimQueue).takeFor(bytes)
+    if (queue !== this.#usual && queue?.isEmpty) this.#enlarged.delete(claim.bytes)
+    return claim
+  }
+
+  takeExpired(tick: number): Claim[] {
+    const expired = [this.#usual.takeExpired(tick)]
+    for (const [size, queue] of this.#enlarged) {
+      expired.push(queue.takeExpired(tick))
+      if (queue.isEmpty) this.#enlarged.delete(size)
+    }
+    return expired.flat()
+  }
+
+  #smallestFor(bytes: number): ClaimQueue | undefined {
+    if (this.#usual.covers(bytes)) return this.#usual
+    let smallest = Infinity
+    for (const size of this.#enlarged.keys()) if (bytes <= size && size < smallest) smallest = size
+    return this.#enlarged.get(smallest)
   }
 }

@@ -67,16 +67,17 @@ export class Intake {
 
   constructor(
     private readonly bridge: Bridge,
-    { lingerMs, maxBufferedBytes, spool }: Tuning,
+    { lingerMs, maxBufferedBytes, sharedLimits, spool }: Tuning,
   ) {
     this.#waitMs = Math.min(lingerMs, spool ? LONGEST_WAIT_FOR_DISK_MS : LONGEST_WAIT_MS)
     this.#unsettledBytes = maxBufferedBytes * UNSETTLED_SHARE_OF_BUDGET
     this.capacity = new Capacity(
       bridge,
+      sharedLimits !== null,
       () => this.handOverAll(),
       () => this.#scheduleTurn(),
     )
-    bridge.afterEvents = Capacity.serveAll
+    bridge.afterEvents = () => this.capacity.offerRoom()
   }
 
   open(owner: InputOwner, channel: ChannelInfo, binaryFormat: FormatSource): ChannelInput {
@@ -167,6 +168,7 @@ export class Intake {
     const overhead = listenerBytes(listener) + tokenBytes
     const bytes = writer.appendBytes + overhead
     if (bytes > to.allowance && !this.#reserve(to, bytes)) {
+      sizes?.discard()
       throw this.#refuse(
         to,
         writer,

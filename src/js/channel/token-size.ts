@@ -22,8 +22,20 @@ interface CountedString {
 }
 
 const chargedObjects = new WeakSet<object>()
-/** The last channel whose token had a large string. */
-let lastWithStrings: TokenSizes | undefined
+/** The large strings that channels used last, and still remember. The last to be used is last. */
+const chargedStrings = new Set<CountedString>()
+
+function noteUse(counted: CountedString): void {
+  chargedStrings.delete(counted)
+  chargedStrings.add(counted)
+  if (chargedStrings.size > MOST_STRINGS) chargedStrings.delete(chargedStrings.values().next().value as CountedString)
+}
+
+function wasCharged(value: string | object): boolean {
+  if (typeof value !== 'string') return chargedObjects.has(value)
+  for (const { latest } of chargedStrings) if (latest === value) return true
+  return false
+}
 
 const bytesOfText = (text: string) => 2 * text.length
 
@@ -50,7 +62,7 @@ export class TokenSizes {
   #tokens = 0
 
   measure(token: unknown): number {
-    if (this.#fresh.length > 0) this.#fresh = []
+    this.discard()
     this.#valuesLeft = MOST_VALUES
     this.#tokens++
     this.#repeatBytes = 0
@@ -60,6 +72,11 @@ export class TokenSizes {
 
   get #hasFreeRepeat(): boolean {
     return this.#repeatBytes > 0 && this.#rowsWithFreeRepeats.length < MOST_FREE_REPEATS
+  }
+
+  /** The append of the last token that was measured has been refused, so nothing of it may be held. */
+  discard(): void {
+    if (this.#fresh.length > 0) this.#fresh = []
   }
 
   /** The append of the last token that was measured has been taken, and starts at this row. */
@@ -75,12 +92,13 @@ export class TokenSizes {
       }
     }
     if (strings.length === 0) return
-    lastWithStrings = this
+    strings.forEach(noteUse)
     let bytes = strings.reduce((sum, { original }) => sum + bytesOfText(original), 0)
     for (const counted of this.#strings) {
       bytes += bytesOfText(counted.original)
       const fits = strings.length < MOST_STRINGS && bytes <= MOST_STRING_BYTES
       if (fits || counted.lastToken === this.#tokens) strings.push(counted)
+      else chargedStrings.delete(counted)
     }
     this.#strings = strings
   }
@@ -100,7 +118,7 @@ export class TokenSizes {
 
   /** No token is pending. */
   forgetStrings(): void {
-    if (this.#strings.length > 0) this.#strings = []
+    if (this.#strings.length > 0) for (const counted of this.#strings.splice(0)) chargedStrings.delete(counted)
   }
 
   #bytesOf(value: unknown, levels: number, holder?: object, keyInHolder?: PropertyKey): number {
@@ -124,30 +142,21 @@ export class TokenSizes {
   #bytesOfString(text: string, holder?: object, key?: PropertyKey): number {
     const bytes = bytesOfText(text)
     if (bytes < LARGE_BYTES) return bytes
-    const index = this.#indexOf(text)
+    const index = this.#strings.findIndex(({ latest }) => latest === text)
     if (index < 0) return this.#count(text, bytes)
     const counted = this.#strings[index] as CountedString
     if (index > 0) this.#strings.unshift(...this.#strings.splice(index, 1))
-    lastWithStrings = this
+    noteUse(counted)
     counted.latest = text
     counted.lastToken = this.#tokens
     if (holder) Reflect.set(holder, key as PropertyKey, counted.original)
     return 0
   }
 
-  #indexOf(text: string): number {
-    return this.#strings.findIndex(({ latest }) => latest === text)
-  }
-
   #count(value: string | object, bytes: number): number {
     if (bytes < LARGE_BYTES) return bytes
     this.#fresh.push(value)
-    if (this.#wasCharged(value)) this.#repeatBytes += bytes
+    if (wasCharged(value)) this.#repeatBytes += bytes
     return bytes
-  }
-
-  #wasCharged(value: string | object): boolean {
-    if (typeof value !== 'string') return chargedObjects.has(value)
-    return lastWithStrings !== undefined && lastWithStrings !== this && lastWithStrings.#indexOf(value) >= 0
   }
 }

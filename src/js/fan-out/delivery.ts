@@ -81,7 +81,10 @@ export class FanOutDelivery implements Delivery, JoinOwner {
       }
     }
     const refusals = join.parts.filter((part) => part.error)
-    if (shares.length > 0 && refusals.length === shares.length) throw refusalByAll(outcomesOf(join))
+    if (shares.length > 0 && refusals.length === shares.length) {
+      tracker.tokenSizes.discard()
+      throw refusalByAll(outcomesOf(join))
+    }
     tracker.tokenSizes.keep(tracker.nextRow)
     join.start = tracker.nextRow
     tracker.add(join.rows, listener, token, 'settled')

@@ -10,7 +10,9 @@ export interface NativeConnection {
   takeEvents(): string[]
   /** It leaves `promised` free. With `null`, the bytes were promised to this channel. */
   reserve(channel: number, bytes: number, promised: number | null): number
-  hasCapacity(channel: number, wantedBytes: number, promised: number): boolean
+  grantClaim(channel: number, wantedBytes: number, promised: number): boolean
+  /** If only promises keep the bytes from fitting, other tables get no claim for two ticks, or until this one has its own. */
+  askForPriority(channel: number, wantedBytes: number, promised: number): void
   /** Whether the table holds little, and the others hold or are promised so much that the bytes do not fit. */
   isCrowdedOut(channel: number, wantedBytes: number): boolean
   /** Says how much room has been promised in all, so that other connections leave it free. */
