@@ -82,6 +82,13 @@ for (const where of ['its own connection', 'another connection']) {
   })
 }
 
+test("waits for the room that a blocked thread was promised do not stop another connection's", async (t) => {
+  const { properties } = await startMock(t)
+  const run = { env: { AWS_LAMBDA_FUNCTION_MEMORY_SIZE: '128' } }
+  const { code, stdout, stderr } = await runProgram(t, 'blocked-thread.mjs', { properties }, run).exited
+  assert.deepEqual([code, stdout.trim()], [0, '4 refused'], stderr)
+})
+
 test('clients that wait for the memory that they share take turns', async (t) => {
   const { properties } = await startMock(t, { append: () => delay(100) })
   const run = { execArgv: ['--max-old-space-size=64'] }

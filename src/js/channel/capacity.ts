@@ -97,7 +97,7 @@ export class Capacity {
       if (this.#claim(input, wantedBytes)) return Promise.resolve()
       this.handOverAll()
       if (this.#claim(input, wantedBytes)) return Promise.resolve()
-      owner.share.unservedSinceTick = this.#ticks
+      owner.share.unservedSinceTick = Math.min(owner.share.unservedSinceTick, this.#ticks)
     }
     let waiter!: Waiter
     const served = new Promise<void>((resolve, reject) => {
@@ -151,14 +151,10 @@ export class Capacity {
     this.#tickWhileNeeded()
   }
 
-  /**
-   * A waiter that has outlasted the claims before it has been passed by later ones. It asks for as long as those take
-   * to run out, and then lets others go on, because the claims of a blocked thread may never do so.
-   */
+  /** A waiter that has outlasted the claims before it may be passed by later ones for ever. */
   #askForPriority(): void {
     for (const [share, queue] of this.#queues) {
-      const ticks = (this.#ticks - share.unservedSinceTick) % CROWDED_TICKS
-      if (ticks <= CLAIM_TICKS || ticks > 2 * (CLAIM_TICKS + 1)) continue
+      if (this.#ticks <= share.unservedSinceTick + CLAIM_TICKS) continue
       const { input, wantedBytes } = firstOf(queue)
       const bytes = Math.max(claimSizes(input).at(-1) as number, wantedBytes)
       this.bridge.native.askForPriority(input.channel.id, bytes, this.promisedBytes)
@@ -199,7 +195,7 @@ export class Capacity {
       }
       this.#leave(waiter)
       waiter.resolve()
-      share.unservedSinceTick = this.#ticks
+      if (queue.size > 0) share.unservedSinceTick = this.#ticks
       if (this.#queues.delete(share)) this.#queues.set(share, queue)
       if (waiting.delete(this)) waiting.add(this)
       if (++served < WAITERS_PER_TURN) continue
@@ -228,6 +224,7 @@ export class Capacity {
   #claimBytes(input: ChannelInput, size: number, wantedBytes: number): boolean {
     const bytes = Math.max(size, wantedBytes)
     if (!this.bridge.native.grantClaim(input.channel.id, bytes, this.promisedBytes)) return false
+    input.owner.share.unservedSinceTick = Infinity
     const isGuess = usualBytesOf(input) === 0
     input.claims.add({ bytes, isGuess, lastTick: this.#ticks + (isGuess ? GUESS_TICKS : CLAIM_TICKS) }, bytes > size)
     this.#promise(input, bytes)

@@ -12,8 +12,8 @@ export class Share {
   discount = 1
   /** Since when other tables have left no room for a whole claim. */
   crowdedSinceTick = Infinity
-  /** Since when its queue of waiters has not moved. */
-  unservedSinceTick = 0
+  /** Since when it has had waiters and got no claim. It outlasts a wait that times out, which the caller may repeat. */
+  unservedSinceTick = Infinity
 }
 
 /** What the intake needs of a channel. */

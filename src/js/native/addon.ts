@@ -11,7 +11,7 @@ export interface NativeConnection {
   /** It leaves `promised` free. With `null`, the bytes were promised to this channel. */
   reserve(channel: number, bytes: number, promised: number | null): number
   grantClaim(channel: number, wantedBytes: number, promised: number): boolean
-  /** If only promises keep the bytes from fitting, other tables get no claim for two ticks, or until this one has its own. */
+  /** If that would free enough room, other tables get no claim for two ticks, or until this one has its own. */
   askForPriority(channel: number, wantedBytes: number, promised: number): void
   /** Whether the table holds little, and the others hold or are promised so much that the bytes do not fit. */
   isCrowdedOut(channel: number, wantedBytes: number): boolean

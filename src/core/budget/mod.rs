@@ -1,13 +1,16 @@
 //! Limits on the bytes that a connection holds, in memory or on disk. Only Rust counts them.
 
+mod holdings;
+mod priority;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
 
-/// A waiter renews its priority while it needs it, so one that has left or whose thread is busy holds nobody up.
-const PRIORITY_LASTS: Duration = Duration::from_millis(60);
+use self::holdings::{Holding, Holdings};
+use self::priority::{Obstacle, Priority};
 
 #[derive(Debug)]
 pub struct Budget {
@@ -17,14 +20,14 @@ pub struct Budget {
     /// Only a table that holds little may use these last bytes, so a stuck table cannot stop the others.
     reserve: usize,
     /// If several connections draw on it, the room that they have promised to waiters is a part of `used`.
-    promised: Option<Arc<AtomicUsize>>,
+    promised: Option<Arc<Holding>>,
     used: AtomicUsize,
     /// The part of `used` that was inherited and did not fit. It takes no room from any table.
     excess: AtomicUsize,
     /// An entry dies with the last charge that shares it.
     ages: Mutex<Vec<Weak<SystemTime>>>,
-    /// Until that time, only the share with this count of its own is promised room.
-    priority: Mutex<Option<(Arc<AtomicUsize>, Instant)>>,
+    holdings: Mutex<Holdings>,
+    priority: Mutex<Priority>,
 }
 
 impl Budget {
@@ -38,12 +41,22 @@ impl Budget {
     }
 
     fn with_reserve(limit: usize, names: (&'static str, &'static str), reserve: usize, is_shared: bool) -> Arc<Self> {
-        let (used, excess, ages, priority) = Default::default();
-        Arc::new(Self { limit, names, reserve, promised: is_shared.then(Arc::default), used, excess, ages, priority })
+        let (used, excess, ages, holdings, priority) = Default::default();
+        Arc::new(Self {
+            limit,
+            names,
+            reserve,
+            promised: is_shared.then(Arc::default),
+            used,
+            excess,
+            ages,
+            holdings,
+            priority,
+        })
     }
 
     pub fn share(self: &Arc<Self>) -> Share {
-        Share(Arc::new([Usage { budget: self.clone(), own: Arc::default() }]))
+        Share(Arc::new([Usage { budget: self.clone(), own: self.holdings.lock().add() }]))
     }
 
     /// The share that all promises are charged to.
@@ -54,7 +67,7 @@ impl Budget {
     /// Room that is promised and never used would otherwise refuse appends while the buffers are empty.
     /// `promised` is what the connection that asks has promised already.
     fn may_promise(&self, wanted: usize, promised: usize) -> bool {
-        let Some(by_all) = self.promised.as_ref().map(|by_all| by_all.load(Relaxed)) else { return true };
+        let Some(by_all) = self.promised.as_ref().map(|by_all| by_all.bytes.load(Relaxed)) else { return true };
         // A claim of any size must be able to pass beside a few small ones.
         if by_all < self.limit / 8 {
             return true;
@@ -79,7 +92,7 @@ pub struct Share(Arc<[Usage]>);
 #[derive(Clone, Debug)]
 struct Usage {
     budget: Arc<Budget>,
-    own: Arc<AtomicUsize>,
+    own: Arc<Holding>,
 }
 
 impl Usage {
@@ -94,7 +107,7 @@ impl Usage {
             return free;
         }
         // Within the reserve, a table holds at most a third of what stays free.
-        free.saturating_sub(self.budget.reserve).max(free.saturating_sub(3 * self.own.load(Relaxed)) / 4)
+        free.saturating_sub(self.budget.reserve).max(free.saturating_sub(3 * self.own.bytes.load(Relaxed)) / 4)
     }
 
     /// The part of its connection's promises that this budget has not been charged for.
@@ -104,21 +117,41 @@ impl Usage {
 
     /// A table that holds much must free more than what is wanted, so that its producer wakes to do real work.
     fn needed_for(&self, wanted: usize) -> usize {
-        wanted.max(1) + (self.budget.limit / 8).min(self.own.load(Relaxed) / 4)
+        wanted.max(1) + (self.budget.limit / 8).min(self.own.bytes.load(Relaxed) / 4)
     }
 
     fn has_capacity(&self, wanted: usize, promised: usize) -> bool {
         self.room() >= self.needed_for(wanted) + self.uncharged(promised) && self.budget.may_promise(wanted, promised)
     }
 
-    fn has_capacity_but_for_promises(&self, wanted: usize) -> bool {
-        let by_all = self.budget.promised.as_ref().map_or(0, |by_all| by_all.load(Relaxed));
-        self.room_without(by_all) >= self.needed_for(wanted)
+    fn holds_little(&self, wanted: usize) -> bool {
+        self.own.bytes.load(Relaxed) <= wanted / 4
+    }
+
+    /// What keeps these bytes out, if it would go away while the other tables wait.
+    fn passing_obstacle(&self, wanted: usize, now: Instant) -> Option<Obstacle> {
+        let fits_without = |freed| self.room_without(freed) >= self.needed_for(wanted);
+        if fits_without(self.budget.promised.as_ref().map_or(0, |by_all| by_all.bytes.load(Relaxed))) {
+            return Some(Obstacle::Promises);
+        }
+        // A table that holds much may be stuck itself, and must not gather the room of the others.
+        let moving = || self.budget.used_bytes().saturating_sub(self.budget.holdings.lock().stuck_bytes(now));
+        (self.holds_little(wanted) && fits_without(moving())).then_some(Obstacle::Rows)
+    }
+
+    fn table(&self) -> usize {
+        Arc::as_ptr(&self.own) as usize
     }
 
     fn must_give_way(&self, now: Instant) -> bool {
-        let priority = self.budget.priority.lock();
-        priority.as_ref().is_some_and(|(holder, until)| now < *until && !Arc::ptr_eq(holder, &self.own))
+        self.budget.priority.lock().holds_back(self.table(), now)
+    }
+
+    fn renew_priority(&self, obstacle: Obstacle, promised: usize, now: Instant) {
+        let used = self.budget.used_bytes() + self.uncharged(promised);
+        if !self.budget.priority.lock().renew(self.table(), obstacle, used, now) {
+            self.budget.holdings.lock().mark_all_stuck();
+        }
     }
 }
 
@@ -147,39 +180,40 @@ impl Share {
     pub fn grant_claim(&self, wanted: usize, promised: usize, now: Instant) -> bool {
         let is_granted = self.0.iter().all(|usage| usage.has_capacity(wanted, promised) && !usage.must_give_way(now));
         if is_granted {
-            self.0.iter().for_each(|usage| *usage.budget.priority.lock() = None);
+            self.0.iter().for_each(|usage| usage.budget.priority.lock().note_served(usage.table()));
         }
         is_granted
     }
 
-    /// A stream of small claims would keep a large one out for ever. So if only promises are in its way, no more are made.
+    /// Makes the other tables wait for this one, if that would free enough room in each budget that is short of it.
     pub fn ask_for_priority(&self, wanted: usize, promised: usize, now: Instant) {
-        if !self.0.iter().all(|usage| usage.has_capacity_but_for_promises(wanted) && !usage.must_give_way(now)) {
+        if self.0.iter().any(|usage| usage.must_give_way(now)) {
             return;
         }
-        // Other connections give way only if the memory that they share is what is short.
-        let is_contended = |usage: &&Usage| usage.budget.promised.is_none() || !usage.has_capacity(wanted, promised);
-        for usage in self.0.iter().filter(is_contended) {
-            *usage.budget.priority.lock() = Some((usage.own.clone(), now + PRIORITY_LASTS));
+        let mut short: Vec<_> = self.0.iter().filter(|usage| !usage.has_capacity(wanted, promised)).collect();
+        if short.is_empty() {
+            // What is left is the limit on the connection's own promises.
+            short.push(&self.0[0]);
+        }
+        if short.iter().any(|usage| usage.budget.priority.lock().is_resting(now)) {
+            return;
+        }
+        let obstacles: Option<Vec<_>> = short.iter().map(|usage| usage.passing_obstacle(wanted, now)).collect();
+        for (usage, obstacle) in short.iter().zip(obstacles.unwrap_or_default()) {
+            usage.renew_priority(obstacle, promised, now);
         }
     }
 
     /// Whether this table holds little, and the others hold or are promised so much that these bytes do not fit.
     pub fn is_crowded_out(&self, wanted: usize) -> bool {
         let is_taken = |usage: &Usage| usage.room() < wanted || !usage.budget.may_promise(wanted, 0);
-        self.0.iter().any(|usage| usage.own.load(Relaxed) <= wanted / 4 && is_taken(usage))
+        self.0.iter().any(|usage| usage.holds_little(wanted) && is_taken(usage))
     }
 
     /// It does not check the limit, because the bytes are already held.
     pub fn charge(&self, bytes: usize, since: SystemTime) -> Charge {
         let mut charge = Charge { share: self.clone(), bytes: 0, excess: 0, listener_bytes: 0, since: Arc::new(since) };
-        let mut ages = self.0[0].budget.ages.lock();
-        if ages.len() == ages.capacity() {
-            ages.retain(|since| since.strong_count() > 0);
-            let alive = ages.len();
-            ages.reserve(alive);
-        }
-        ages.push(Arc::downgrade(&charge.since));
+        push_weak(&mut self.0[0].budget.ages.lock(), &charge.since);
         charge.resize(bytes);
         charge
     }
@@ -193,6 +227,15 @@ impl Share {
         self.0.iter().for_each(|usage| _ = usage.budget.excess.fetch_add(excess, Relaxed));
         charge
     }
+}
+
+/// Dead entries are dropped when the list is full, which takes constant time on average.
+fn push_weak<T>(list: &mut Vec<Weak<T>>, entry: &Arc<T>) {
+    if list.len() == list.capacity() {
+        list.retain(|entry| entry.strong_count() > 0);
+        list.reserve(list.len());
+    }
+    list.push(Arc::downgrade(entry));
 }
 
 /// It travels with the rows that it pays for and is refunded when they are dropped, so no path can leak budget.
@@ -220,7 +263,7 @@ impl Charge {
         let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
         for usage in self.share.0.iter() {
             usage.budget.used.fetch_add(change, Relaxed);
-            usage.own.fetch_add(change, Relaxed);
+            usage.own.bytes.fetch_add(change, Relaxed);
         }
     }
 
@@ -244,6 +287,7 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
+        self.share.0.iter().for_each(|usage| usage.own.note_freed(self.bytes));
         self.resize(0);
         self.share.0.iter().for_each(|usage| _ = usage.budget.excess.fetch_sub(self.excess, Relaxed));
     }
