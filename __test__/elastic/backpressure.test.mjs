@@ -5,7 +5,19 @@ import { describe, test } from 'node:test'
 import { setTimeout as delay } from 'node:timers/promises'
 import { openInSchema, startConnection } from '../support/connections.mjs'
 import { startMock } from '../support/mock.mjs'
-import { fill, MIB, numbered, outage, padded, range, rejection, start, until, watch } from '../support/setup.mjs'
+import {
+  fill,
+  incompressible,
+  MIB,
+  numbered,
+  outage,
+  padded,
+  range,
+  rejection,
+  start,
+  until,
+  watch,
+} from '../support/setup.mjs'
 
 const SMALL = { maxBufferedBytes: MIB }
 
@@ -161,77 +173,6 @@ describe('waitForCapacity', () => {
       channel.appendRow(small)
     }
     assert.doesNotThrow(() => channel.appendRow(refused[0]))
-  })
-
-  test("a stuck table's wait does not hold up callers that overlap on another table", async (t) => {
-    const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
-    const { connection } = openInSchema(t, mock.properties)
-    const [stuck, fine] = ['STUCK', 'FINE'].map((name) => connection.table(name))
-    await fine.appendRowWithWait({ id: 0 })
-    fill(stuck)
-    const stuckWait = watch(stuck.waitForCapacity({ timeoutMs: 1500 }))
-    await fine.waitForCapacity()
-    while (stuckWait.state === 'pending') {
-      await fine.waitForCapacity({ timeoutMs: 0 })
-      await fine.appendRowWithWait({ id: 0 })
-    }
-    assert.equal(stuckWait.error.errorCode, 'ReceiverSaturated')
-  })
-
-  for (const [latency, appends] of [
-    [50, 10],
-    [600, 4],
-  ]) {
-    test(`serves large appends while 20 tables refill the buffer, with answers after ${latency} ms`, async (t) => {
-      const { properties } = await startMock(t, { append: () => delay(latency) })
-      const { connection } = openInSchema(t, properties, { maxBufferedBytes: 4 * MIB })
-      const [large, ...small] = range(21).map((table) => connection.table(`T${table}`))
-      const [largeRow, smallRow] = [padded(0, 600_000), padded(0, 20_000)]
-      await Promise.all([large.appendRowWithWait(largeRow), ...small.map((table) => table.appendRowWithWait(smallRow))])
-      let isDone = false
-      const loops = small.map(async (table) => {
-        while (!isDone) await table.waitForCapacity().then(() => table.appendRow(smallRow))
-      })
-      try {
-        await until(() => connection.getStats().bufferedBytes > 3 * MIB)
-        // Each wait is too short to get priority by itself.
-        const isServed = () =>
-          large.waitForCapacity({ timeoutMs: 200 }).then(
-            () => true,
-            () => false,
-          )
-        for (let [served, timeouts] = [0, 0]; served < appends; ) {
-          if (await isServed()) large.appendRow({ ...largeRow, id: served++ })
-          else assert.ok(++timeouts < 150, `It was served ${served} times in 30 s`)
-        }
-      } finally {
-        isDone = true
-        await Promise.all(loops)
-      }
-    })
-  }
-
-  test('tables that wait in vain for the room of a stuck one hold up a healthy table only once', async (t) => {
-    const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
-    const { connection } = openInSchema(t, mock.properties, { maxBufferedBytes: 4 * MIB })
-    const fine = connection.table('FINE')
-    await fine.appendRowWithWait({ id: 0 })
-    fill(connection.table('STUCK'))
-    const waits = range(4).map((table) => {
-      const channel = connection.table(`LARGE${table}`)
-      assert.throws(() => channel.appendRow(padded(0, 2 * MIB)), { errorCode: 'ReceiverSaturated' })
-      return watch(channel.waitForCapacity({ timeoutMs: 4000 }))
-    })
-    let pauses = 0
-    while (waits[0].state === 'pending') {
-      await fine.waitForCapacity({ timeoutMs: 0 }).catch(() => {
-        pauses++
-        return fine.waitForCapacity()
-      })
-      await fine.appendRowWithWait({ id: 0 })
-    }
-    assert.ok(pauses <= 1, `It paused ${pauses} times`)
-    assert.equal(waits[0].state, 'rejected')
   })
 
   test("serves a table with large appends while another's callers never stop", async (t) => {

@@ -84,7 +84,7 @@ impl Connection {
             settings.fill = Fill::bytes((self.memory.limit / 64).clamp(16 << 10, settings.fill.bytes));
         }
         let (disk, sending) = (self.disk.share(), self.read_back.share().and(&self.memory_share()));
-        let appends = memory.and(&disk);
+        let appends = memory.and(&disk.in_transit());
         let storage = Storage::Log { record_bytes: settings.fill.bytes.min(FILL_BYTES), disk, sending };
         let machine = Spooled::new(destination.into(), settings, storage, memory, fastrand::Rng::new());
         let shared = Arc::new((gate.clone(), sink, spool));

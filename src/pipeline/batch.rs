@@ -46,7 +46,8 @@ impl Batch {
     /// From now on the batch is charged at its compressed size.
     pub fn await_commit(&mut self) {
         if !std::mem::replace(&mut self.awaits_commit, true) {
-            self.charge.resize(self.charge.bytes().saturating_sub(self.body.text_len) + self.body.bytes.len());
+            let bytes = self.charge.bytes().saturating_sub(self.body.text_len) + self.body.bytes.len();
+            self.charge.resize_on_delivery(bytes);
         }
     }
 

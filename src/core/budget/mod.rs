@@ -56,12 +56,16 @@ impl Budget {
     }
 
     pub fn share(self: &Arc<Self>) -> Share {
-        Share(Arc::new([Usage { budget: self.clone(), own: self.holdings.lock().add() }]))
+        Share(Arc::new([Usage { budget: self.clone(), own: self.holdings.lock().add(), is_in_transit: false }]))
     }
 
     /// The share that all promises are charged to.
     pub fn promises(self: &Arc<Self>) -> Share {
-        Share(Arc::new([Usage { budget: self.clone(), own: self.promised.clone().unwrap_or_default() }]))
+        Share(Arc::new([Usage {
+            budget: self.clone(),
+            own: self.promised.clone().unwrap_or_default(),
+            is_in_transit: false,
+        }]))
     }
 
     /// Room that is promised and never used would otherwise refuse appends while the buffers are empty.
@@ -93,6 +97,7 @@ pub struct Share(Arc<[Usage]>);
 struct Usage {
     budget: Arc<Budget>,
     own: Arc<Holding>,
+    is_in_transit: bool,
 }
 
 impl Usage {
@@ -158,6 +163,11 @@ impl Usage {
 impl Share {
     pub fn and(&self, other: &Share) -> Share {
         Share(self.0.iter().chain(other.0.iter()).cloned().collect())
+    }
+
+    /// For rows whose charge is replaced by another when they arrive, so that its end does not show that any have left.
+    pub fn in_transit(&self) -> Share {
+        Share(self.0.iter().map(|usage| Usage { is_in_transit: true, ..usage.clone() }).collect())
     }
 
     /// How many more bytes fit, and the budget that allows the fewest.
@@ -267,6 +277,13 @@ impl Charge {
         }
     }
 
+    /// Unlike the return of an allowance, this shows that the table is not stuck.
+    pub fn resize_on_delivery(&mut self, bytes: usize) {
+        let freed = self.bytes.saturating_sub(bytes);
+        self.share.0.iter().filter(|usage| !usage.is_in_transit).for_each(|usage| usage.own.note_freed(freed));
+        self.resize(bytes);
+    }
+
     pub fn grow(&mut self, bytes: usize) {
         self.resize(self.bytes + bytes);
     }
@@ -287,8 +304,7 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.share.0.iter().for_each(|usage| usage.own.note_freed(self.bytes));
-        self.resize(0);
+        self.resize_on_delivery(0);
         self.share.0.iter().for_each(|usage| _ = usage.budget.excess.fetch_sub(self.excess, Relaxed));
     }
 }

@@ -25,7 +25,8 @@ struct Holder {
     table: usize,
     renewed_at: Instant,
     least_used: usize,
-    freed_at: Instant,
+    /// For how long others have been held back since the budget fell to `least_used`.
+    fruitless_for: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,12 +55,14 @@ impl Priority {
         if self.rests_until.take_if(|until| now > *until + FORGOTTEN_AFTER).is_some() {
             self.doublings = 0;
         }
-        // Waiters that give up and follow each other share one patience, or the others would never get a turn.
-        let last = self.holder.take().filter(|last| now < last.renewed_at + LEAST_PATIENCE && used >= last.least_used);
-        let (least_used, freed_at) = last.map_or((used, now), |last| (last.least_used, last.freed_at));
+        // Waits that give up and come again share one patience, or each would hold the others back anew.
+        let last = self.holder.take().filter(|last| now < last.renewed_at + FORGOTTEN_AFTER && used >= last.least_used);
+        let (least_used, fruitless_for) = last.map_or((used, Duration::ZERO), |last| {
+            (last.least_used, last.fruitless_for + (now - last.renewed_at).min(LASTS))
+        });
         let patience = LEAST_PATIENCE * if obstacle == Obstacle::Rows { 1 << self.doublings } else { 1 };
-        if now < freed_at + patience {
-            self.holder = Some(Holder { table, renewed_at: now, least_used, freed_at });
+        if fruitless_for < patience {
+            self.holder = Some(Holder { table, renewed_at: now, least_used, fruitless_for });
             return true;
         }
         self.rests_until = Some(now + 2 * LEAST_PATIENCE * (1 << self.doublings));
