@@ -5,19 +5,7 @@ import { describe, test } from 'node:test'
 import { setTimeout as delay } from 'node:timers/promises'
 import { openInSchema, startConnection } from '../support/connections.mjs'
 import { startMock } from '../support/mock.mjs'
-import {
-  fill,
-  incompressible,
-  MIB,
-  numbered,
-  outage,
-  padded,
-  range,
-  rejection,
-  start,
-  until,
-  watch,
-} from '../support/setup.mjs'
+import { fill, MIB, numbered, outage, padded, range, rejection, start, until, watch } from '../support/setup.mjs'
 
 const SMALL = { maxBufferedBytes: MIB }
 
