@@ -66,18 +66,15 @@ for (const [what, args] of [
   })
 }
 
-test("a wait for most of the buffer ends beside another table's small claims", async (t) => {
-  const { properties } = await startMock(t)
-  const run = { execArgv: ['--max-old-space-size=64'] }
-  const { code, stdout, stderr } = await runProgram(t, 'large-wait.mjs', { properties }, run).exited
-  assert.deepEqual([code, stdout.trim()], [0, 'ReceiverSaturated'], stderr)
-})
-
-for (const where of ['its own connection', 'another connection']) {
-  test(`a wait for most of the buffer ends beside a stream of claims on ${where}`, async (t) => {
+for (const [claims, args] of [
+  ["another table's small claims", []],
+  ['a stream of claims on its own connection', ['stream']],
+  ['a stream of claims on another connection', ['stream', 'apart']],
+]) {
+  test(`a wait for most of the buffer ends beside ${claims}`, async (t) => {
     const { properties } = await startMock(t)
-    const run = { args: [where], execArgv: ['--max-old-space-size=64'] }
-    const { code, stdout, stderr } = await runProgram(t, 'claim-stream.mjs', { properties }, run).exited
+    const run = { args, execArgv: ['--max-old-space-size=64'] }
+    const { code, stdout, stderr } = await runProgram(t, 'large-wait.mjs', { properties }, run).exited
     assert.deepEqual([code, stdout.trim()], [0, 'ReceiverSaturated'], stderr)
   })
 }

@@ -7,10 +7,7 @@ import { startMock } from '../support/mock.mjs'
 import { fill, incompressible, MIB, padded, range, until, watch } from '../support/setup.mjs'
 
 test("a stuck table's wait does not hold up callers that overlap on another table", async (t) => {
-  const mock = await startMock(t, { append: ({ path }) => (path.includes('STUCK') ? { status: 503 } : undefined) })
-  const { connection } = openInSchema(t, mock.properties)
-  const [stuck, fine] = ['STUCK', 'FINE'].map((name) => connection.table(name))
-  await fine.appendRowWithWait({ id: 0 })
+  const { fine, stuck } = await startBesideStuck(t)
   fill(stuck)
   const stuckWait = watch(stuck.waitForCapacity({ timeoutMs: 1500 }))
   await fine.waitForCapacity()
