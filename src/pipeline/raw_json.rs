@@ -1,8 +1,15 @@
 //! Admits a row that is already JSON: checks it and puts it on one line, without touching its digits.
+//!
+//! Destinations reject an object that repeats a key, so the last value wins, as in `JSON.parse`.
 
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 
 use super::render::MAX_DEPTH;
+
+const MOST_KEYS_COMPARED_IN_PAIRS: usize = 32;
 
 /// Says where the text is wrong, never what it holds.
 #[derive(Debug, thiserror::Error)]
@@ -26,15 +33,28 @@ pub fn compact(json: &mut [u8]) -> Result<usize, BadJson> {
         return Err(BadJson::NotAnObject);
     }
 
-    let (mut read, mut written, mut depth) = (json.len() - text.len(), 0, 0);
+    let (mut read, mut written) = (json.len() - text.len(), 0);
+    // For each open bracket, where its keys start among those of all open objects.
+    let (mut open, mut keys) = (Vec::new(), Vec::with_capacity(32));
+    let mut last_string = 0;
     while let Some(&byte) = json.get(read) {
         let mut end = read + 1;
         match byte {
             b' ' | b'\t' | b'\r' | b'\n' => read = end,
-            b'"' => end = mend_string(json, end),
-            b'{' | b'[' if depth == MAX_DEPTH => return Err(BadJson::TooDeep),
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' => depth -= 1,
+            b'"' => {
+                last_string = written;
+                end = mend_string(json, end);
+            }
+            b':' => keys.push(Key::new(json, last_string, written)),
+            b'{' | b'[' if open.len() == MAX_DEPTH => return Err(BadJson::TooDeep),
+            b'{' | b'[' => open.push(keys.len()),
+            b'}' | b']' => {
+                let first = open.pop().unwrap_or_default();
+                if may_repeat(&keys[first..]) {
+                    written = keep_last_values(&mut json[..written], &keys[first..]);
+                }
+                keys.truncate(first);
+            }
             _ => {}
         }
         if written != read {
@@ -44,6 +64,45 @@ pub fn compact(json: &mut [u8]) -> Result<usize, BadJson> {
         read = end;
     }
     Ok(written)
+}
+
+/// A key in the compacted text, which runs from its opening quote to its colon.
+struct Key {
+    start: usize,
+    colon: usize,
+    /// Equal names have equal hashes, however they are spelt.
+    hash: u64,
+}
+
+impl Key {
+    fn new(json: &[u8], start: usize, colon: usize) -> Self {
+        let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+        Self { start, colon, hash: name_of(&json[start..colon]).iter().fold(0xcbf2_9ce4_8422_2325, mix) }
+    }
+}
+
+fn name_of(quoted: &[u8]) -> Cow<'_, [u8]> {
+    let decoded = quoted.contains(&b'\\').then(|| serde_json::from_slice::<String>(quoted).ok()).flatten();
+    decoded.map_or(Cow::Borrowed(&quoted[1..quoted.len() - 1]), |name| Cow::Owned(name.into_bytes()))
+}
+
+fn may_repeat(keys: &[Key]) -> bool {
+    if keys.len() <= MOST_KEYS_COMPARED_IN_PAIRS {
+        return keys.iter().enumerate().any(|(index, key)| keys[..index].iter().any(|other| other.hash == key.hash));
+    }
+    let mut hashes: Vec<_> = keys.iter().map(|key| key.hash).collect();
+    hashes.sort_unstable();
+    hashes.windows(2).any(|pair| pair[0] == pair[1])
+}
+
+/// `json` ends with the members of one object. Each name keeps its first place. It gives the new length.
+fn keep_last_values(json: &mut [u8], keys: &[Key]) -> usize {
+    let ends = keys.iter().skip(1).map(|next| next.start - 1).chain([json.len()]);
+    let members: IndexMap<_, _> =
+        keys.iter().zip(ends).map(|(key, end)| (name_of(&json[key.start..key.colon]), &json[key.start..end])).collect();
+    let (kept, start) = (members.into_values().collect::<Vec<_>>().join(&b','), keys[0].start);
+    json[start..start + kept.len()].copy_from_slice(&kept);
+    start + kept.len()
 }
 
 /// Replaces escaped lone surrogates in the valid string whose content starts at `at`. Returns the index after it.
