@@ -4,7 +4,7 @@ import { describe, test } from 'node:test'
 import { inspect } from 'node:util'
 import { Connection, connect, StreamingIngestElasticChannel } from 'snowfeed'
 import { BOUNDED, openConnection, SCHEMA, startConnection } from '../support/connections.mjs'
-import { emulate, range, start, temporaryDirectory, thrown } from '../support/setup.mjs'
+import { emulate, foregroundKinds, range, start, temporaryDirectory, thrown } from '../support/setup.mjs'
 
 describe('connect', BOUNDED, () => {
   test('is synchronous, as is table, and neither makes a request', async (t) => {
@@ -22,10 +22,7 @@ describe('connect', BOUNDED, () => {
   test('signs in at the first append', async (t) => {
     const { connection, emulator, ids } = await startConnection(t)
     await connection.table('EVENTS').appendRowWithWait({ id: 0 })
-    assert.deepEqual(
-      emulator.requests.map(({ kind }) => kind),
-      ['hostname', 'token', 'append'],
-    )
+    assert.deepEqual(foregroundKinds(emulator.requests), ['hostname', 'token', 'append'])
     assert.deepEqual(ids('DB.PUBLIC.EVENTS'), [0])
   })
 

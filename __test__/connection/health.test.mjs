@@ -11,7 +11,18 @@ import {
   startConnection,
   tableOf,
 } from '../support/connections.mjs'
-import { emulate, MIB, outage, padded, range, rejection, start, temporaryDirectory, until } from '../support/setup.mjs'
+import {
+  emulate,
+  foregroundKinds,
+  MIB,
+  outage,
+  padded,
+  range,
+  rejection,
+  start,
+  temporaryDirectory,
+  until,
+} from '../support/setup.mjs'
 import { bulky } from '../support/spool.mjs'
 
 const HEALTHY = { ok: true, problems: [] }
@@ -37,12 +48,10 @@ describe('health', { ...BOUNDED, concurrency: true }, () => {
     const { connection, emulator } = await startConnection(t)
     assert.deepEqual(connection.health(), HEALTHY)
     await connection.table('EVENTS').appendRowWithWait({ id: 0 })
-    assert.deepEqual(connection.health(), HEALTHY)
+    for (let call = 0; call < 10; call++) assert.deepEqual(connection.health(), HEALTHY)
     await connection.table('EVENTS').appendRowWithWait({ id: 1 })
-    assert.deepEqual(
-      emulator.requests.map(({ kind }) => kind),
-      ['hostname', 'token', 'append', 'append'],
-    )
+    assert.deepEqual(foregroundKinds(emulator.requests), ['hostname', 'token', 'append', 'append'])
+    assert.ok(emulator.requests.filter(({ kind }) => kind === 'status').length <= 2)
   })
 
   test('names a refused sign-in once, with no table, from its first refusal until one succeeds', async (t) => {

@@ -5,7 +5,7 @@ import { MISSING_TABLE, startConnection, tableNames } from '../support/connectio
 import { samples } from '../support/metrics.mjs'
 import { numbered, rejection, start } from '../support/setup.mjs'
 
-const ROW_COUNTERS = ['rows_acknowledged_total', 'rows_appended_total', 'rows_failed_total']
+const ROW_COUNTERS = ['rows_acknowledged_total', 'rows_appended_total', 'rows_failed_total', 'rows_rejected_total']
 
 /** The values above zero of one metric, by table. */
 const byTable = (metric) =>
@@ -40,14 +40,14 @@ test('tables whose names differ only in case or need quotes get valid series of 
   assert.deepEqual(Object.values(byTable('rows_acknowledged_total')), [1, 1, 1])
 })
 
-test('each further table adds only the three row counters, and all go at close', async (t) => {
+test('each further table adds only the four row counters, and all go at close', async (t) => {
   const { connection } = await startConnection(t)
   const appendTo = (names) => Promise.all(names.map((name) => connection.table(name).appendRowWithWait({ id: 0 })))
   await appendTo(tableNames(1))
   const seriesOfOne = samples().length
   await appendTo(tableNames(200))
 
-  assert.equal(samples().length, seriesOfOne + 3 * 199)
+  assert.equal(samples().length, seriesOfOne + 4 * 199)
   const labelled = samples().filter(({ table }) => table !== undefined)
   assert.deepEqual([...new Set(labelled.map(({ name }) => name))].sort(), ROW_COUNTERS)
   await connection.close()

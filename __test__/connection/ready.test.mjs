@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { BOUNDED, REFUSED_SIGN_IN, startConnection, tableNames } from '../support/connections.mjs'
-import { range, rejection, until } from '../support/setup.mjs'
+import { foregroundKinds, range, rejection, until } from '../support/setup.mjs'
 
 const everyCall = (emulator, fault) => emulator.fault({ on: 'all', times: Infinity, ...fault })
 
@@ -13,7 +13,7 @@ describe('ready', { ...BOUNDED, concurrency: true }, () => {
     assert.deepEqual(kinds(), ['hostname', 'token'])
     await connection.ready()
     await connection.table('EVENTS').appendRowWithWait({ id: 0 })
-    assert.deepEqual(kinds(), ['hostname', 'token', 'append'])
+    assert.deepEqual(foregroundKinds(emulator.requests), ['hostname', 'token', 'append'])
   })
 
   for (const [name, spool] of [

@@ -85,6 +85,8 @@ describe('an idle client makes no requests', { ...BOUNDED, concurrency: true }, 
     const { client, channel } = await open()
     await channel.appendRowWithWait({ id: 0 })
     await commit(await openNamed(client), 1)
+    // A status that covers the last row ends the look for rejected ones.
+    await channel.getChannelStatus()
     const seen = emulator.requests.length
     await delay(2500)
     assert.deepEqual(emulator.requests.slice(seen), [])
@@ -92,8 +94,12 @@ describe('an idle client makes no requests', { ...BOUNDED, concurrency: true }, 
 
   test('even when its token expires', async (t) => {
     const mock = await startMock(t, { token: () => ({ body: scopedToken(0, 2) }) })
+    const rowsParsed = () => ({ rows_parsed: mock.requests('append').length })
+    mock.script.status = () => ({ body: { channel_statuses: { ELASTIC: rowsParsed() } } })
     const { channel } = await (await startSpool(t)).open({ properties: mock.properties })
+    await channel.getChannelStatus()
     await channel.appendRowWithWait({ id: 0 })
+    await channel.getChannelStatus()
     const seen = mock.requests().length
     await delay(2500)
     assert.equal(mock.requests().length, seen)

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module'
 import { describe, test } from 'node:test'
 import { createClient } from 'snowfeed'
 import { startMock, startWithMock } from '../support/mock.mjs'
-import { connect, numbered, setEnv, start } from '../support/setup.mjs'
+import { connect, foregroundKinds, numbered, setEnv, start } from '../support/setup.mjs'
 
 const { version } = createRequire(import.meta.url)('snowfeed/package.json')
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/
@@ -16,8 +16,8 @@ test('every request has Accept, User-Agent, its own requestId and a retryCount',
   await channel.getChannelStatus()
   const { requests } = emulator
   assert.deepEqual(
-    requests.map((request) => request.kind),
-    ['hostname', 'token', 'append', 'append', 'status'],
+    [foregroundKinds(requests), requests.at(-1).kind],
+    [['hostname', 'token', 'append', 'append'], 'status'],
   )
   for (const { headers, query } of requests) {
     assert.equal(headers.accept, 'application/json')

@@ -76,7 +76,7 @@ describe('status polls', SIDE_BY_SIDE, () => {
     assert.deepEqual([ids(), (await channel.getChannelStatus()).rowsErrorCount], [[0, 2], 1])
     await client.close()
     const [record, ...others] = records.filter((each) => /rejected/.test(each.message))
-    assert.deepEqual([record.level, record.fields.channel, record.serverMessage, others], ['warn', NAME, message, []])
+    assert.deepEqual([record.level, record.fields.channel, record.serverMessage, others], ['error', NAME, message, []])
     assert.match(record.message, /Failed to cast/)
     assert.doesNotMatch(inspect(record), /hunter2/)
   })

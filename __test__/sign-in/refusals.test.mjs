@@ -13,9 +13,10 @@ const CALLS = {
   'an Elastic append': ['append', ({ channel, ids }) => channel.appendRowWithWait({ id: 0 }).then(() => ids().length)],
   'a status call': [
     'status',
-    async ({ channel }) => {
-      await channel.appendRowWithWait({ id: 0 })
-      return (await channel.getChannelStatus()).rowsInsertedCount
+    // An append would cause statuses in the background, and they would use up the refusals.
+    async ({ client }) => {
+      await client.openChannel({ name: 'EU' })
+      return Object.keys(await client.getChannelStatuses(['EU'])).length
     },
   ],
   'an open': ['open', appendToNamed],

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { fingerprint, newKey, pem, verifiedClaims } from '../support/keys.mjs'
 import { formOf, scopedToken, startMock, startWithMock } from '../support/mock.mjs'
-import { connect, emulate, rejection, start } from '../support/setup.mjs'
+import { connect, emulate, foregroundKinds, rejection, start } from '../support/setup.mjs'
 
 const key = newKey()
 const TOKEN_TYPE = 'x-snowflake-authorization-token-type'
@@ -102,7 +102,7 @@ describe('the handshake', () => {
       const { mock, channel } = await startWithMock(t, { hostname: () => ({ body: form(`127.0.0.1:${ingest.port}`) }) })
       await channel.appendRowWithWait({ id: 0 })
       const kinds = (server) => server.requests().map((request) => request.kind)
-      assert.deepEqual([kinds(mock), kinds(ingest)], [['hostname', 'token'], ['append']])
+      assert.deepEqual([kinds(mock), foregroundKinds(ingest.requests())], [['hostname', 'token'], ['append']])
     })
   }
 

@@ -60,6 +60,9 @@ export async function start(t, { properties, ...options } = {}) {
   }
 }
 
+/** The kinds of these requests, without the statuses that are read in the background at times of their own. */
+export const foregroundKinds = (requests) => requests.map(({ kind }) => kind).filter((kind) => kind !== 'status')
+
 /** Answers every append with 503 until the returned function is called. */
 export const outage = (emulator) => emulator.fault({ status: 503, times: Infinity })
 

@@ -84,7 +84,10 @@ impl Connection {
             let shared = shared.clone();
             async move {
                 let (gate, sink) = &*shared;
-                (ticket, gate.guard(asked_at, gate.observe((id, rows, body.bytes.len()), sink.send(id, body))).await)
+                (
+                    ticket,
+                    gate.guard(asked_at, gate.observe((id, rows, body.bytes.len()), sink.send(id, rows, body))).await,
+                )
             }
         };
         let machine = Unordered::new(settings, fastrand::Rng::new());
@@ -163,7 +166,7 @@ mod tests {
     struct Panicking;
 
     impl Sink for Panicking {
-        async fn send(&self, _: AttemptId, _: Body) -> Result<(), Fault> {
+        async fn send(&self, _: AttemptId, _: u64, _: Body) -> Result<(), Fault> {
             crate::core::runtime::compute(|| panic!("planted")).await
         }
     }

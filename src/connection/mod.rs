@@ -91,7 +91,7 @@ impl Connection {
             tasks,
             queue,
             read_back: Budget::new(tuning.max_buffered_bytes / 4, buffer, false),
-            pool: Pool::new(tuning.max_in_flight_requests, has_many_tables, telemetry.clone()),
+            pool: Pool::new(tuning.pool_sockets(has_many_tables), has_many_tables, telemetry.clone()),
             resources: Mutex::default(),
             shared_memory: tuning.shared_limits.into_iter().flat_map(MemoryLimits::budgets).collect(),
             outbox,

@@ -13,7 +13,6 @@ use crate::core::fault::{AttemptId, Fault, Reaction};
 use crate::net::retrying::with_retries;
 use crate::pipeline::batcher::Fill;
 use crate::pipeline::machine::Settings;
-use crate::sinks::named::calls::NamedCalls;
 use crate::sinks::named::machine::{MAX_REOPENS_WITHOUT_PROGRESS, Named};
 use crate::sinks::named::{pacer, silence};
 use crate::snowflake::pipe::MAX_BODY_BYTES;
@@ -28,7 +27,7 @@ impl Connection {
         takes_over: bool,
     ) -> Result<(ChannelInfo, ChannelStatus), Error> {
         let table = self.table(table)?;
-        let mut calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), name);
+        let mut calls = table.named_calls(name);
         let (borrowed, offset) = (&calls, offset_token.as_deref());
         let open =
             |id, is_patient| table.pipe.creating_pipe(move || borrowed.open(id, is_patient && !takes_over, offset));
@@ -46,7 +45,7 @@ impl Connection {
 
     pub(super) async fn drop_named(&self, table: u32, name: String) -> Result<(), Error> {
         let table = self.table(table)?;
-        let calls = NamedCalls::new(table.pipe.clone(), table.poller.clone(), name);
+        let calls = table.named_calls(name);
         while_channel_is_busy(self, |id, is_patient| calls.drop_channel(id, is_patient)).await
     }
 }

@@ -60,6 +60,17 @@ impl<'de> Deserialize<'de> for Millis {
 }
 
 impl Tuning {
+    /// The sockets that are kept for the statuses that are read in the background.
+    pub fn watch_sockets(&self) -> usize {
+        (self.max_in_flight_requests / 16).clamp(1, 64)
+    }
+
+    /// A connection's limit includes those, unless it is too small to spare one. A client's is for its rows alone.
+    pub fn pool_sockets(&self, has_many_tables: bool) -> usize {
+        let limit = self.max_in_flight_requests;
+        if has_many_tables && limit >= 4 { limit - self.watch_sockets() } else { limit }
+    }
+
     pub fn retrying_for(&self, total: Duration) -> RetryPolicy {
         RetryPolicy { attempt: self.request_timeout_ms.0, total, keeps_trying: false }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Connection;
@@ -20,6 +21,7 @@ use crate::net::retrying::{with_deadline, with_retries};
 use crate::pipeline::binary::BinaryFormat;
 use crate::pipeline::machine::Settings;
 use crate::sinks::elastic::Elastic;
+use crate::sinks::named::calls::NamedCalls;
 use crate::sinks::named::poller::Poller;
 use crate::snowflake::address::Target;
 use crate::snowflake::credentials::Identity;
@@ -28,6 +30,7 @@ use crate::snowflake::pipe::{MAX_BODY_BYTES, Pipe};
 use crate::snowflake::profile::ProfileSource;
 use crate::snowflake::session::{Audience, Session};
 use crate::snowflake::status::ChannelStatus;
+use crate::snowflake::watch::Watch;
 use crate::spool::log::Tenancy;
 
 /// It outlasts a routing blip. A caller who asks for a status should not wait out a whole outage.
@@ -42,6 +45,7 @@ pub struct Snowflake {
     /// The account's host when the connection was made, which the spool records.
     pub host: String,
     spool: OnceLock<Spool>,
+    watch_sockets: Arc<Semaphore>,
     /// By destination.
     tables: Mutex<HashMap<String, Arc<Table>>>,
     tables_by_channel: Mutex<HashMap<u32, Arc<Table>>>,
@@ -51,9 +55,16 @@ pub struct Table {
     /// Its Elastic channel, whose id also names the table in calls.
     pub channel: ChannelInfo,
     pub pipe: Arc<Pipe>,
-    pub poller: Arc<Poller>,
+    poller: Arc<Poller>,
+    watch: Arc<Watch>,
     /// All of its channels have one share of the buffer.
     pub memory: Share,
+}
+
+impl Table {
+    pub fn named_calls(&self, name: String) -> NamedCalls {
+        NamedCalls::new(self.pipe.clone(), self.poller.clone(), self.watch.clone(), name)
+    }
 }
 
 impl Connection {
@@ -81,8 +92,10 @@ impl Connection {
         let pipe = Arc::new(Pipe::new(snowflake.session.clone(), target, call_gate));
         let settings = Settings { splits_when_slow: true, ..self.tuning.settings(MAX_BODY_BYTES) };
         let spool = snowflake.spool.get().cloned().map(|spool| (spool, destination.clone()));
-        let channel = self.start_sink((gate, memory.clone()), settings, Elastic::new(pipe.clone()), spool)?;
-        let table = Arc::new(Table { channel, poller: Poller::new(pipe.clone()), pipe, memory });
+        let watch = Watch::new(pipe.clone(), self.tasks.clone(), snowflake.watch_sockets.clone());
+        let sink = Elastic::new(pipe.clone(), watch.clone());
+        let channel = self.start_sink((gate, memory.clone()), settings, sink, spool)?;
+        let table = Arc::new(Table { channel, poller: Poller::new(pipe.clone()), watch, pipe, memory });
         snowflake.tables_by_channel.lock().insert(channel.id, table.clone());
         Ok(tables.entry(destination).or_insert(table).clone())
     }
@@ -119,7 +132,9 @@ impl Connection {
         let (url, identity) = (session.url(), session.credentials().identity());
         let host = url.host_str().unwrap_or_default().to_owned();
         let (spool, tables, tables_by_channel) = Default::default();
-        self.resources.lock().snowflake = Some(Arc::new(Snowflake { session, host, spool, tables, tables_by_channel }));
+        let watch_sockets = Arc::new(Semaphore::new(self.tuning.watch_sockets()));
+        let snowflake = Snowflake { session, host, spool, watch_sockets, tables, tables_by_channel };
+        self.resources.lock().snowflake = Some(Arc::new(snowflake));
         Ok(LoadedProfile { url: url.into(), identity, origin, binary_format, db_name, schema_name })
     }
 

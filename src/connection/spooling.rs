@@ -223,7 +223,7 @@ async fn send_from(
         let body = runtime::compute(move || contents.into_body(&rows, packing.compression)).await;
         text_bytes = Some(body.text_len);
         packing.check_size(&body).map_err(|error| Fault::new(Reaction::Split, error))?;
-        gate.observe((id, row_count, body.bytes.len()), sink.send(id, body)).await
+        gate.observe((id, row_count, body.bytes.len()), sink.send(id, row_count, body)).await
     };
     let result = gate.guard(asked_at, send).await;
     damage.unwrap_or(Reply::Sent(ticket, result, text_bytes))

@@ -14,6 +14,8 @@ export interface Stats {
   /** Rows given up on. */
   rowsFailed: number
   bytesFailed: number
+  /** Rows that Snowflake acknowledged and then rejected. It counts every producer of the table, and trails by seconds. */
+  rowsRejected: number
   /** Requests tried again, for any cause. */
   retries: number
   /** Acknowledged rows that an earlier attempt may have stored too. */

@@ -49,6 +49,11 @@ impl Breaker {
         Ok(())
     }
 
+    /// Whether so many tables have failed since the last answer that the service is taken to be down.
+    pub fn suspects_outage(&self) -> bool {
+        self.failed.len() >= TABLES_TO_OPEN
+    }
+
     /// Any answer that is about the request, even a refusal or a 429, shows that the service is up.
     pub fn record(&mut self, table: u32, fault: Option<&Fault>) {
         match fault {
@@ -65,7 +70,7 @@ impl Breaker {
             Some(fault) if fault.origin != Origin::Request => {}
             _ => {
                 self.failures_in_a_row.remove(&table);
-                self.proven.extend((self.failed.len() >= TABLES_TO_OPEN).then_some(table));
+                self.proven.extend(self.suspects_outage().then_some(table));
                 self.failed.clear();
                 self.newly_failing = 0;
                 self.waiting.clear();

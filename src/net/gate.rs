@@ -67,6 +67,10 @@ impl Gate {
         &self.pool.telemetry
     }
 
+    pub fn suspects_outage(&self) -> bool {
+        self.pool.breaker.lock().suspects_outage()
+    }
+
     /// Tables get sockets in the order in which they asked.
     pub async fn socket(&self) -> Socket {
         let asked_at = Instant::now();

@@ -11,5 +11,5 @@ use crate::pipeline::compress::Body;
 /// A sink that takes a batch as the body of one request, in any order.
 pub trait Sink: Send + Sync + 'static {
     /// It makes one attempt. `Ok` means that the rows are durable.
-    fn send(&self, id: AttemptId, body: Body) -> impl Future<Output = Result<(), Fault>> + Send;
+    fn send(&self, id: AttemptId, rows: u64, body: Body) -> impl Future<Output = Result<(), Fault>> + Send;
 }

@@ -12,3 +12,4 @@ pub mod profile;
 mod rejections;
 pub mod session;
 pub mod status;
+pub mod watch;

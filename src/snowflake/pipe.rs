@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Instant;
 
 use http::Method;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
@@ -12,8 +13,8 @@ use tokio::sync::OnceCell;
 
 use super::address::{Target, with_id};
 use super::errors::{Call, Endpoint, classify};
-use super::rejections::RejectionWatch;
-use super::session::{Audience, Session};
+use super::rejections::Rejections;
+use super::session::{Audience, Session, Token};
 use super::status::{ChannelStatus, ELASTIC};
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{AttemptId, Fault, Reaction};
@@ -29,9 +30,12 @@ use crate::pipeline::compress::Body;
 pub const MAX_BODY_BYTES: usize = 4_000_000;
 /// One channel's status holds two offsets and an error's text.
 const STATUS_BYTES: usize = 16 << 10;
+const STATUS_PATH: &str = ":bulk-channel-status";
 const ROUTE_HEADER: &str = "x-snowflake-session";
 const TOO_MANY_NAMES: &str = "ERR_GET_CHANNEL_STATUS_BATCH_TOO_MANY_CHANNELS";
 const DNS_HINT: &str = "On a private network, the ingest host needs a DNS record of its own.";
+
+type Statuses = HashMap<String, ChannelStatus>;
 
 pub struct Pipe {
     session: Arc<Session>,
@@ -39,7 +43,7 @@ pub struct Pipe {
     /// Every call but an append passes this by itself. An append's caller holds the socket.
     pub gate: Gate,
     line: Line,
-    rejections: Mutex<RejectionWatch>,
+    pub rejections: Mutex<Rejections>,
     /// How a custom pipe reads bytes, once Snowflake has said.
     binary_format: OnceCell<BinaryFormat>,
     /// The service's cap on a status call is unpublished, so it is learnt from refusals.
@@ -92,6 +96,10 @@ impl Pipe {
         runtime::compute(resolve).await.map_err(|error| Fault::new(Reaction::Split, error))
     }
 
+    pub async fn sign_in(&self, id: AttemptId) -> Result<(), Fault> {
+        self.session.token(Audience::Ingest, id).await.map(drop).map_err(|fault| fault.of_request(id))
+    }
+
     pub async fn append(
         &self,
         endpoint: Endpoint,
@@ -103,7 +111,7 @@ impl Pipe {
         let body = self.with_binary_resolved(body).await?;
         // Batches that wait in line share one sign-in, and its failure. Each gets its token again after the wait.
         if body.bytes.len() >= LARGE_BYTES {
-            self.session.token(Audience::Ingest, id).await.map_err(|fault| fault.of_request(id))?;
+            self.sign_in(id).await?;
         }
         let place = self.session.http.wait_in_line(&self.line, body.bytes.len()).await;
         let hint = route.0.lock().clone();
@@ -126,15 +134,33 @@ impl Pipe {
     }
 
     /// By the names given. An unknown channel is absent.
-    pub async fn statuses(&self, mut names: &[String], id: AttemptId) -> Result<HashMap<String, ChannelStatus>, Fault> {
-        let path = self.target.pipe_path(":bulk-channel-status");
-        let (mut found, mut id) = (HashMap::new(), id);
+    pub async fn statuses(&self, names: &[String], id: AttemptId) -> Result<Statuses, Fault> {
+        let path = &self.target.pipe_path(STATUS_PATH);
+        let ask = |some, id| {
+            self.gate.run(self.call(Endpoint::Pipe, Method::POST, path, id, Place::default(), asking_for(some)))
+        };
+        self.gather_statuses(names, id, ask).await
+    }
+
+    /// Like `statuses`, but it passes no gate, and the session does not hear how it went.
+    pub async fn background_statuses(&self, names: &[String]) -> Result<Statuses, Fault> {
+        let path = &self.target.pipe_path(STATUS_PATH);
+        let ask = |some, id| async move {
+            self.exchange(Endpoint::Pipe, Method::POST, path, id, Place::default(), asking_for(some)).await?.1
+        };
+        self.gather_statuses(names, AttemptId::first(), ask).await
+    }
+
+    async fn gather_statuses<'a, F: Future<Output = Result<Success, Fault>>>(
+        &self,
+        mut names: &'a [String],
+        mut id: AttemptId,
+        ask: impl Fn(&'a [String], AttemptId) -> F,
+    ) -> Result<Statuses, Fault> {
+        let (mut found, asked_at) = (HashMap::new(), Instant::now());
         while !names.is_empty() {
             let (some, rest) = names.split_at(names.len().min(self.max_status_names.load(Ordering::Relaxed)));
-            let ask = |request: Request| {
-                with_json(json!({ "channel_names": some }))(request.expecting(some.len() * STATUS_BYTES))
-            };
-            match self.gate.run(self.call(Endpoint::Pipe, Method::POST, &path, id, Place::default(), ask)).await {
+            match ask(some, id).await {
                 Ok(Success { json: reply, .. }) => {
                     found.extend(
                         some.iter().filter_map(|name| Some((name.clone(), ChannelStatus::find(&reply, name)?))),
@@ -149,12 +175,8 @@ impl Pipe {
             id = AttemptId::first();
         }
         let mut rejections = self.rejections.lock();
-        found.iter().for_each(|(name, status)| rejections.observe(name, status, &self.gate));
+        found.iter().for_each(|(name, status)| rejections.observe(name, status, asked_at, &self.gate));
         Ok(found)
-    }
-
-    pub fn watch_rejections(&self, channel: &str, status: &ChannelStatus) {
-        self.rejections.lock().start_from(channel, status, &self.gate);
     }
 
     pub async fn elastic_status(&self, id: AttemptId) -> Result<ChannelStatus, Fault> {
@@ -216,27 +238,52 @@ impl Pipe {
         complete: impl FnOnce(Request) -> Request,
     ) -> Result<Success, Fault> {
         let attempt = async {
-            let token = self.session.token(Audience::Ingest, id).await?;
-            let request = complete(token.bearer.request(method, &token.host, &with_id(path, id)));
-            let mut answer = self.session.http.exchange_from(place, request, DNS_HINT).await?;
-            if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
-                return Ok(Success { json: Value::Null, route: None });
+            match self.exchange(endpoint, method, path, id, place, complete).await? {
+                (token, Ok(success)) => {
+                    self.session.accepted(&token);
+                    self.was_refused.store(false, Ordering::Relaxed);
+                    Ok(success)
+                }
+                (token, Err(fault)) => {
+                    let is_refusal = fault.reaction == Reaction::Reauthenticate;
+                    let is_repeat = self.was_refused.fetch_or(is_refusal, Ordering::Relaxed);
+                    Err(self.session.refused(&token, fault, is_repeat).await)
+                }
             }
-            // A proxy's page can be a 200 too.
-            if answer.status == 200
-                && let Ok(json @ Value::Object(_)) = serde_json::from_slice(&answer.body)
-                && is_confirmation(&json)
-            {
-                self.session.accepted(&token);
-                self.was_refused.store(false, Ordering::Relaxed);
-                return Ok(Success { json, route: answer.headers.remove(ROUTE_HEADER) });
-            }
-            let fault = classify(&answer, Call::Ingest(endpoint, &self.target), &token.advice);
-            let is_repeat = self.was_refused.fetch_or(fault.reaction == Reaction::Reauthenticate, Ordering::Relaxed);
-            Err(self.session.refused(&token, fault, is_repeat).await)
         };
         attempt.await.map_err(|fault: Fault| fault.of_request(id))
     }
+
+    /// Once the service has answered, it gives the token that was used and what the answer means.
+    async fn exchange(
+        &self,
+        endpoint: Endpoint,
+        method: Method,
+        path: &str,
+        id: AttemptId,
+        place: Place<'_>,
+        complete: impl FnOnce(Request) -> Request,
+    ) -> Result<(Arc<Token>, Result<Success, Fault>), Fault> {
+        let token = self.session.token(Audience::Ingest, id).await?;
+        let request = complete(token.bearer.request(method, &token.host, &with_id(path, id)));
+        let mut answer = self.session.http.exchange_from(place, request, DNS_HINT).await?;
+        if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
+            return Ok((token, Ok(Success { json: Value::Null, route: None })));
+        }
+        // A proxy's page can be a 200 too.
+        if answer.status == 200
+            && let Ok(json @ Value::Object(_)) = serde_json::from_slice(&answer.body)
+            && is_confirmation(&json)
+        {
+            return Ok((token, Ok(Success { json, route: answer.headers.remove(ROUTE_HEADER) })));
+        }
+        let fault = classify(&answer, Call::Ingest(endpoint, &self.target), &token.advice);
+        Ok((token, Err(fault)))
+    }
+}
+
+fn asking_for(names: &[String]) -> impl FnOnce(Request) -> Request {
+    move |request| with_json(json!({ "channel_names": names }))(request.expecting(names.len() * STATUS_BYTES))
 }
 
 fn with_json(body: Value) -> impl FnOnce(Request) -> Request {

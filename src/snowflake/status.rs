@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::spool::disk::unix_millis;
+
 pub const ELASTIC: &str = "ELASTIC";
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -54,10 +56,24 @@ impl ChannelStatus {
         }
     }
 
+    pub fn created_ms(&self) -> Option<u64> {
+        epoch_ms(&self.created_on)
+    }
+
+    pub fn last_error_ms(&self) -> Option<u64> {
+        epoch_ms(&self.last_error_timestamp)
+    }
+
     /// Sources differ on letter case, so an exact match comes first and any case second.
     pub fn find(reply: &Value, name: &str) -> Option<Self> {
         let statuses = reply["channel_statuses"].as_object()?;
         let any_case = || statuses.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, wire)| wire);
         statuses.get(name).or_else(any_case).filter(|wire| wire.is_object()).map(Self::from_wire)
     }
+}
+
+fn epoch_ms(time: &Value) -> Option<u64> {
+    let from_text =
+        |text: &str| text.parse().ok().or_else(|| humantime::parse_rfc3339_weak(text).ok().map(unix_millis));
+    time.as_f64().map(|ms| ms as u64).or_else(|| from_text(time.as_str()?))
 }

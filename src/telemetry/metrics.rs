@@ -24,6 +24,7 @@ pub struct Metrics {
     /// These three are the appended, the acknowledged and the failed.
     rows: [IntCounterVec; 3],
     bytes: [IntCounter; 3],
+    rejected_rows: IntCounterVec,
     has_table_label: bool,
     pub retries: IntCounterVec,
     pub possibly_duplicated: IntCounter,
@@ -47,6 +48,7 @@ pub struct TableMetrics {
     pub appended: Volume,
     pub acknowledged: Volume,
     pub failed: Volume,
+    pub rejected_rows: IntCounter,
 }
 
 #[derive(Serialize)]
@@ -59,6 +61,7 @@ pub struct Stats {
     bytes_acknowledged: u64,
     rows_failed: f64,
     bytes_failed: u64,
+    rows_rejected: f64,
     retries: f64,
     rows_possibly_duplicated: u64,
     refusals: u64,
@@ -82,6 +85,8 @@ impl Metrics {
         let (stages, table_label) = (["appended", "acknowledged", "failed"], &["table"][..has_table_label.into()]);
         let rows =
             |stage| IntCounterVec::new(opts(&format!("rows_{stage}_total"), &format!("Rows {stage}.")), table_label);
+        let rejected =
+            opts("rows_rejected_total", "Rows of any producer that Snowflake acknowledged and then rejected.");
         let retries = IntCounterVec::new(opts("retries_total", "Requests tried again."), &["cause"]).expect(VALID);
         CAUSES.iter().for_each(|cause| drop(retries.with_label_values(&[cause])));
         let latency = opts("ack_latency_seconds", "From the append of a request's oldest row until it is durable.");
@@ -89,6 +94,7 @@ impl Metrics {
             rows: stages.map(|stage| rows(stage).expect(VALID)),
             bytes: stages
                 .map(|stage| counter(&format!("bytes_{stage}_total"), &format!("Uncompressed bytes {stage}."))),
+            rejected_rows: IntCounterVec::new(rejected, table_label).expect(VALID),
             has_table_label,
             retries,
             possibly_duplicated: counter(
@@ -116,7 +122,7 @@ impl Metrics {
         let label = &[table][..self.has_table_label.into()];
         let [appended, acknowledged, failed] = [0, 1, 2]
             .map(|stage| Volume { rows: self.rows[stage].with_label_values(label), bytes: self.bytes[stage].clone() });
-        TableMetrics { appended, acknowledged, failed }
+        TableMetrics { appended, acknowledged, failed, rejected_rows: self.rejected_rows.with_label_values(label) }
     }
 
     pub fn observe_latency(&self, appended_at: SystemTime) {
@@ -131,7 +137,7 @@ impl Metrics {
 
     fn collect(&self) -> Vec<MetricFamily> {
         self.read_budgets();
-        let vectors = self.rows.iter().chain([&self.retries]).flat_map(Collector::collect);
+        let vectors = self.rows.iter().chain([&self.rejected_rows, &self.retries]).flat_map(Collector::collect);
         let counters =
             self.bytes.iter().chain([&self.possibly_duplicated, &self.refusals]).flat_map(Collector::collect);
         let gauges = [&self.buffered_bytes, &self.spooled_bytes, &self.oldest_age].into_iter().flat_map(Gauge::collect);
@@ -150,6 +156,7 @@ impl Metrics {
             bytes_acknowledged: self.bytes[1].get(),
             rows_failed: sum(&self.rows[2]),
             bytes_failed: self.bytes[2].get(),
+            rows_rejected: sum(&self.rejected_rows),
             retries: sum(&self.retries),
             rows_possibly_duplicated: self.possibly_duplicated.get(),
             refusals: self.refusals.get(),

@@ -14,10 +14,12 @@ use crate::snowflake::address::encode;
 use crate::snowflake::errors::{Endpoint, check_health};
 use crate::snowflake::pipe::{Pipe, Route};
 use crate::snowflake::status::ChannelStatus;
+use crate::snowflake::watch::Watch;
 
 pub struct NamedCalls {
     pipe: Arc<Pipe>,
     poller: Arc<Poller>,
+    watch: Arc<Watch>,
     name: String,
     /// As the service spells it, which is how the status call wants it.
     pub reported_name: String,
@@ -25,8 +27,8 @@ pub struct NamedCalls {
 }
 
 impl NamedCalls {
-    pub fn new(pipe: Arc<Pipe>, poller: Arc<Poller>, name: String) -> Self {
-        Self { pipe, poller, reported_name: name.clone(), name, route: Route::default() }
+    pub fn new(pipe: Arc<Pipe>, poller: Arc<Poller>, watch: Arc<Watch>, name: String) -> Self {
+        Self { pipe, poller, watch, reported_name: name.clone(), name, route: Route::default() }
     }
 
     pub async fn serve(self: Arc<Self>, request: Request) -> Reply {
@@ -54,7 +56,8 @@ impl NamedCalls {
         let wire = Some(&reply["channel_status"]).filter(|wire| wire.is_object()).ok_or_else(|| lacking("a status"))?;
         let status = ChannelStatus::from_wire(wire);
         let commit = commit_of(&status)?;
-        self.pipe.watch_rejections(status.channel_name.as_ref().unwrap_or(&self.name), &status);
+        let name = status.channel_name.as_ref().unwrap_or(&self.name);
+        self.pipe.rejections.lock().start_from(name, &status, &self.pipe.gate);
         Ok((Opened { continuation: continuation_of(&reply)?, commit }, status))
     }
 
@@ -78,9 +81,11 @@ impl NamedCalls {
             path.extend(offset.map(|offset| format!("&{parameter}={}", encode(&offset))));
         }
         let (gate, request) = (&self.pipe.gate, (id, rows, body.bytes.len()));
-        continuation_of(
-            &gate.run(gate.observe(request, self.pipe.append(Endpoint::Named, &path, id, body, &self.route))).await?,
-        )
+        let reply =
+            gate.run(gate.observe(request, self.pipe.append(Endpoint::Named, &path, id, body, &self.route))).await?;
+        // The polls for a commit usually cover these rows first. Rows with no new offset cause no such poll.
+        self.watch.note_acknowledged(&self.reported_name, rows);
+        continuation_of(&reply)
     }
 
     async fn poll(&self) -> Result<Option<Commit>, Fault> {
