@@ -21,9 +21,9 @@ test('ClickHouse accepts the table that init writes', { skip: reasonToSkip(), ti
   const { url, query } = await startClickHouse(t)
 
   /** Creates the table, appends `rows`, and gives a function that selects from it. */
-  async function load(t, table, args, rows) {
+  async function load(t, table, args, rows, sample = rows) {
     const cwd = temporaryDirectory(t)
-    writeFileSync(join(cwd, 'sample.ndjson'), ndjson(rows))
+    writeFileSync(join(cwd, 'sample.ndjson'), ndjson(sample))
     const init = await runCli(['init', '--clickhouse', '--table', `D.S.${table}`, ...args], { cwd })
     assert.equal(init.code, 0, init.stderr)
     const body = readFileSync(join(cwd, 'clickhouse/01-table.sql'))
@@ -55,13 +55,29 @@ test('ClickHouse accepts the table that init writes', { skip: reasonToSkip(), ti
     assert.deepEqual({ ...rest, größe: Number(größe) }, AWKWARD)
   })
 
+  await t.test('for a sample with dates, where a Date lands and no day is moved', async (t) => {
+    const days = ['0001-01-01', '1871-06-02', '2026-01-31', '9999-12-31']
+    const rows = days.map((day) => ({ day: day === '2026-01-31' ? new Date(day) : day }))
+    const select = await load(t, 'DAYS', ['--sample', 'sample.ndjson'], rows, [{ day: days[0] }])
+    assert.deepEqual(
+      await select('day'),
+      days.map((day) => ({ day: `${day} 00:00:00` })),
+    )
+  })
+
   await t.test('with a TTL, which drops old rows only', async (t) => {
     const rows = [
       { EVENT_ID: 'new', EVENT_TS: new Date() },
       { EVENT_ID: 'old', EVENT_TS: new Date(Date.now() - 40 * 86_400_000) },
       { EVENT_ID: 'timeless' },
+      { EVENT_ID: 'ancient', EVENT_TS: '1930-01-01T00:00:00Z' },
+      { EVENT_ID: 'open-ended', EVENT_TS: '9999-12-31T00:00:00Z' },
     ]
     const select = await load(t, 'EXPIRING', ['--template', 'clickstream', '--ttl-days', '30'], rows)
-    assert.deepEqual(await select('EVENT_ID'), [{ EVENT_ID: 'new' }, { EVENT_ID: 'timeless' }])
+    assert.deepEqual(await select('EVENT_ID'), [
+      { EVENT_ID: 'new' },
+      { EVENT_ID: 'open-ended' },
+      { EVENT_ID: 'timeless' },
+    ])
   })
 })

@@ -9,7 +9,8 @@ const STORAGE: Record<ColumnType, { type: string; codec?: string }> = {
   'NUMBER(38, 0)': { type: 'Int128' },
   FLOAT: { type: 'Float64' },
   BOOLEAN: { type: 'Bool' },
-  DATE: { type: 'Date32', codec: 'Delta(4), ZSTD(1)' },
+  // Date32 would move a day before 1900 or after 2299 to the end of that range, without an error.
+  DATE: { ...TIME, type: "DateTime64(0, 'UTC')" },
   TIMESTAMP_TZ: TIME,
   TIMESTAMP_NTZ: TIME,
   // The JSON type takes only objects, and drops their nulls.
@@ -18,6 +19,8 @@ const STORAGE: Record<ColumnType, { type: string; codec?: string }> = {
 
 /** Enough for a retry that comes hours later, at one insert a second. */
 const REMEMBERED_INSERTS = 10_000
+
+const LAST_DATE_TIME = 2 ** 32 - 1
 
 const escaped = (character: string) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it escapes
@@ -41,7 +44,11 @@ const byEventTime = (time: string): Layout => ({
   about: ['One partition for each month of event time. A row without a time is kept, and never expires.'],
   addedColumns: [],
   keys: [`PARTITION BY toYYYYMM(${time})`, `ORDER BY ${time}`],
-  ttl: (interval) => `TTL toDateTime(assumeNotNull(${time})) + ${interval} DELETE WHERE ${time} IS NOT NULL`,
+  ttl(interval) {
+    // A TTL is a DateTime, which would wrap a time before 1970 or after 2106 around, and so expire the wrong rows.
+    const seconds = `toInt64(assumeNotNull(${time}) + ${interval})`
+    return `TTL toDateTime(least(greatest(${seconds}, 1), ${LAST_DATE_TIME})) DELETE WHERE ${time} IS NOT NULL`
+  },
 })
 
 function byArrival(columns: Column[]): Layout {
