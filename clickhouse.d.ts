@@ -36,6 +36,8 @@ declare class StreamingIngestError extends Error {
 	readonly requestId?: string;
 	/** For a failed append: where its rows are. */
 	readonly outcome?: AppendOutcome;
+	/** For a row that does not fit its declared table: the column at fault, or the key that has no column. */
+	readonly column?: string;
 	/** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
 	readonly legs?: Record<string, StreamingIngestError | null>;
 	constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string);
@@ -66,6 +68,8 @@ interface Stats {
 	/** Rows given up on. */
 	rowsFailed: number;
 	bytesFailed: number;
+	/** Rows that Snowflake acknowledged and then rejected. It counts every producer of the table, and trails by seconds. */
+	rowsRejected: number;
 	/** Requests tried again, for any cause. */
 	retries: number;
 	/** Acknowledged rows that an earlier attempt may have stored too. */
@@ -164,10 +168,22 @@ declare class UnorderedChannel<Row extends object = object> {
 	 * so is one that the source was in the middle of producing.
 	 */
 	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
+		/** Stops reading the source. */
 		signal?: AbortSignal;
+		/** With it, a row that the append refuses is skipped and not counted. A promise is awaited, and a throw stops the reading. */
+		onBadRow?(error: StreamingIngestError, row: Row): unknown;
 	}): Promise<number>;
-	/** An object-mode stream with backpressure. `'finish'` means that every row is acknowledged. */
-	createWriteStream(): Writable;
+	/**
+	 * A stream with backpressure. It takes rows, and JSON lines as text or bytes that may be split anywhere, so a logger
+	 * or a file can be piped into it. `'finish'` means that every row is acknowledged.
+	 */
+	createWriteStream(options?: {
+		/**
+		 * With it, a row that the append refuses is skipped, and does not destroy the stream. A line comes as text, or as
+		 * bytes if it is not UTF-8. A promise is awaited, and a throw destroys the stream.
+		 */
+		onBadRow?(error: StreamingIngestError, row: Row | string | Uint8Array): unknown;
+	}): Writable;
 	/** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */
 	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
 	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */

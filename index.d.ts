@@ -47,6 +47,8 @@ export declare class StreamingIngestError extends Error {
 	readonly requestId?: string;
 	/** For a failed append: where its rows are. */
 	readonly outcome?: AppendOutcome;
+	/** For a row that does not fit its declared table: the column at fault, or the key that has no column. */
+	readonly column?: string;
 	/** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
 	readonly legs?: Record<string, StreamingIngestError | null>;
 	constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string);
@@ -112,6 +114,8 @@ export interface Stats {
 	/** Rows given up on. */
 	rowsFailed: number;
 	bytesFailed: number;
+	/** Rows that Snowflake acknowledged and then rejected. It counts every producer of the table, and trails by seconds. */
+	rowsRejected: number;
 	/** Requests tried again, for any cause. */
 	retries: number;
 	/** Acknowledged rows that an earlier attempt may have stored too. */
@@ -216,10 +220,22 @@ declare class UnorderedChannel<Row extends object = object> {
 	 * so is one that the source was in the middle of producing.
 	 */
 	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
+		/** Stops reading the source. */
 		signal?: AbortSignal;
+		/** With it, a row that the append refuses is skipped and not counted. A promise is awaited, and a throw stops the reading. */
+		onBadRow?(error: StreamingIngestError, row: Row): unknown;
 	}): Promise<number>;
-	/** An object-mode stream with backpressure. `'finish'` means that every row is acknowledged. */
-	createWriteStream(): Writable;
+	/**
+	 * A stream with backpressure. It takes rows, and JSON lines as text or bytes that may be split anywhere, so a logger
+	 * or a file can be piped into it. `'finish'` means that every row is acknowledged.
+	 */
+	createWriteStream(options?: {
+		/**
+		 * With it, a row that the append refuses is skipped, and does not destroy the stream. A line comes as text, or as
+		 * bytes if it is not UTF-8. A promise is awaited, and a throw destroys the stream.
+		 */
+		onBadRow?(error: StreamingIngestError, row: Row | string | Uint8Array): unknown;
+	}): Writable;
 	/** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */
 	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
 	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
@@ -325,8 +341,8 @@ export interface ChannelStatus {
 /**
  * Streams rows into Snowflake at least once, in no particular order. It closes with its connection or client.
  *
- * Snowflake can still reject a row after acknowledging it, for a wrong type say. That shows only in
- * `rowsErrorCount` of `getChannelStatus()` and in the table's error table.
+ * Snowflake can still reject a row after acknowledging it, for a wrong type say. `defineTable` catches most such
+ * rows at the append. The rest are logged seconds later, counted in `rowsRejected`, and shown by `snowfeed errors`.
  */
 export declare class StreamingIngestElasticChannel<Row extends object = object> extends UnorderedChannel<Row> {
 	#private;
@@ -438,6 +454,98 @@ export declare class StreamingIngestChannel<Row extends object = object> {
 	 */
 	close(options?: ChannelCloseOptions): Promise<void>;
 }
+declare const NAMES: {
+	readonly number: readonly [
+		"NUMBER",
+		"DECIMAL",
+		"DEC",
+		"NUMERIC"
+	];
+	readonly integer: readonly [
+		"INT",
+		"INTEGER",
+		"BIGINT",
+		"SMALLINT",
+		"TINYINT",
+		"BYTEINT"
+	];
+	readonly float: readonly [
+		"FLOAT",
+		"FLOAT4",
+		"FLOAT8",
+		"DOUBLE",
+		"DOUBLE PRECISION",
+		"REAL"
+	];
+	readonly text: readonly [
+		"VARCHAR",
+		"STRING",
+		"TEXT",
+		"VARCHAR2",
+		"NVARCHAR",
+		"NVARCHAR2",
+		"CHAR VARYING",
+		"NCHAR VARYING",
+		"CHARACTER VARYING"
+	];
+	readonly character: readonly [
+		"CHAR",
+		"CHARACTER",
+		"NCHAR"
+	];
+	readonly binary: readonly [
+		"BINARY",
+		"VARBINARY"
+	];
+	readonly boolean: readonly [
+		"BOOLEAN"
+	];
+	readonly date: readonly [
+		"DATE"
+	];
+	readonly time: readonly [
+		"TIME"
+	];
+	readonly localTimestamp: readonly [
+		"TIMESTAMP",
+		"DATETIME",
+		"TIMESTAMP_NTZ",
+		"TIMESTAMPNTZ",
+		"TIMESTAMP WITHOUT TIME ZONE"
+	];
+	readonly zonedTimestamp: readonly [
+		"TIMESTAMP_TZ",
+		"TIMESTAMPTZ",
+		"TIMESTAMP WITH TIME ZONE",
+		"TIMESTAMP_LTZ",
+		"TIMESTAMPLTZ",
+		"TIMESTAMP WITH LOCAL TIME ZONE"
+	];
+	readonly variant: readonly [
+		"VARIANT"
+	];
+	readonly object: readonly [
+		"OBJECT"
+	];
+	readonly array: readonly [
+		"ARRAY"
+	];
+	readonly vector: readonly [
+		"VECTOR"
+	];
+	readonly unchecked: readonly [
+		"GEOGRAPHY",
+		"GEOMETRY",
+		"FILE",
+		"UUID",
+		"DECFLOAT",
+		"IPADDRESS",
+		"UNKNOWN"
+	];
+};
+type TypeNames = {
+	[Kind in keyof typeof NAMES]: (typeof NAMES)[Kind][number];
+};
 /** For `openChannel`. */
 export interface OpenChannelOptions {
 	/** Case-insensitive, and the same across restarts. Only one writer may use a name at a time. */
@@ -492,6 +600,40 @@ export declare class StreamingIngestClient extends ChannelOwner {
 	/** Asks Snowflake, in one request. A channel that is unknown, or has committed nothing, gives `null`. */
 	getLatestCommittedOffsetTokens(names: readonly string[]): Promise<Record<string, string | null>>;
 }
+type Validation<Row> = {
+	readonly value: Row;
+	readonly issues?: undefined;
+} | {
+	readonly issues: readonly {
+		readonly message: string;
+		readonly path?: readonly string[];
+	}[];
+};
+/** What `defineTable` gives. It is plain data, and a copy made through JSON declares the same table. */
+export interface TableDefinition<Row extends object = object> {
+	/** As it was given: `TABLE` or `DB.SCHEMA.TABLE`. */
+	readonly name: string;
+	/** Each column's type, as it was given. */
+	readonly columns: Readonly<Record<string, string>>;
+	/** The column that holds the event id, if one was named. */
+	readonly key?: string;
+	/** The column that says when the event happened, if one was named. */
+	readonly time?: string;
+	/** What happens to a key that has no column. */
+	readonly unknownKeys: "refuse" | "keep";
+	/** Makes it a Standard Schema, with which web frameworks validate a request's body. A good row comes back as it is. */
+	readonly "~standard": {
+		readonly version: 1;
+		readonly vendor: "snowfeed";
+		readonly validate: (value: unknown) => Validation<Row>;
+		readonly types?: {
+			readonly input: Row;
+			readonly output: Row;
+		} | undefined;
+	};
+}
+/** The type of a declared table's rows: `RowOf<typeof Orders>`. */
+export type RowOf<Table extends TableDefinition> = NonNullable<Table["~standard"]["types"]>["input"];
 /** The keys of a profile file. They are those of Snowflake's own SDK. An unknown key gets a warning. */
 export interface ConnectionProperties {
 	/** The account URL, such as `https://myorg-myaccount.snowflakecomputing.com`. Scheme and port are optional.
@@ -586,15 +728,17 @@ export declare class Connection extends ChannelOwner {
 	 * Gives a table's Elastic channel, the same instance each time, and makes no request. `table` is `DB.SCHEMA.TABLE`,
 	 * or its last parts if `dbName` and `schemaName` are known. Put a part in double quotes to keep its case.
 	 * `pipeName` names a custom pipe in that schema, in place of the table's default pipe.
+	 *
+	 * Given a definition from `defineTable`, the connection checks every row for that table from then on.
 	 */
-	table<Row extends object = object>(table: string, options?: {
+	table<Row extends object = object>(table: string | TableDefinition<Row>, options?: {
 		pipeName?: string;
 	}): StreamingIngestElasticChannel<Row>;
 	/**
 	 * Opens a Named channel of a table, creating it if need be, and takes it from any other writer. It waits up to two
 	 * minutes for an earlier writer's rows to commit, unless `takeOver` is set. Resume from the offset in `status`.
 	 */
-	openChannel<Row extends object = object>(table: string, options: OpenChannelOptions & {
+	openChannel<Row extends object = object>(table: string | TableDefinition<Row>, options: OpenChannelOptions & {
 		pipeName?: string;
 	}): Promise<OpenChannelResult<Row>>;
 	/** Signs in, or rejects with the cause. Appends do not need it, and it may be called again after a failure. */
@@ -607,6 +751,64 @@ export declare class Connection extends ChannelOwner {
 export declare function createTableClient(options: TableClientOptions): Promise<StreamingIngestClient>;
 /** Signs in and gives a client for one pipe. Bad credentials reject at once. */
 export declare function createClient(options: ClientOptions): Promise<StreamingIngestClient>;
+type NumberObject = {
+	low: number;
+	high: number;
+} | {
+	toFixed(...digits: never[]): string;
+} | {
+	readonly _bsontype: "Decimal128";
+};
+type Numeric = number | bigint | `${number}` | NumberObject;
+type TemporalValue<Kind extends string> = {
+	readonly [Symbol.toStringTag]: `Temporal.${Kind}`;
+};
+type Moment = Date | string | number | TemporalValue<"Instant" | "ZonedDateTime" | "PlainDateTime" | "PlainDate">;
+type Brackets<Content extends string | number> = `${"" | " "}(${Content})`;
+type Sized<Name extends string> = Name | `${Name}${Brackets<number>}`;
+type ValueOfType<Type extends string> = Type extends Sized<TypeNames["text" | "character"]> ? string : Type extends Sized<TypeNames["number"]> | `${TypeNames["number"]}${Brackets<`${number},${number}`>}` | TypeNames["integer"] ? Numeric : Type extends TypeNames["float"] ? Numeric | "NaN" | "Infinity" | "-Infinity" : Type extends Sized<TypeNames["localTimestamp" | "zonedTimestamp"]> | TypeNames["date"] ? Moment : Type extends TypeNames["boolean"] ? boolean | 0 | 1 : Type extends Sized<TypeNames["time"]> ? string | TemporalValue<"PlainTime"> : Type extends TypeNames["object"] ? object | `{${string}}` : Type extends TypeNames["array"] ? readonly unknown[] | ReadonlySet<unknown> | NodeJS.TypedArray : Type extends Sized<TypeNames["binary"]> ? Uint8Array | DataView | ArrayBufferLike : Type extends `VECTOR${Brackets<`${"INT" | "FLOAT"},${number}`>}` ? readonly number[] | NodeJS.TypedArray : Type extends TypeNames["variant"] | Sized<TypeNames["unchecked"]> | `${"ARRAY" | "OBJECT" | "MAP"}${Brackets<string>}` | `INTERVAL ${string}` ? NonNullable<unknown> : never;
+type Before<Text extends string, Clause extends string> = Text extends `${infer Head} ${Clause}` ? Head : Text;
+type BeforeDefault<Ddl extends string> = Before<Before<Before<Ddl, `DEFAULT ${string}`>, `AUTOINCREMENT${string}`>, `IDENTITY${string}`>;
+type TypeOf<Ddl extends string> = Before<Before<Before<BeforeDefault<Ddl>, `COLLATE '${string}`>, "NOT NULL">, "NULL">;
+type IsNotNull<Ddl extends string> = Ddl extends `${string} NOT NULL` ? true : BeforeDefault<Ddl> extends `${string} NOT NULL${"" | ` COLLATE ${string}`}` ? true : false;
+type IsRequired<Ddl extends string> = BeforeDefault<Ddl> extends Ddl ? IsNotNull<Ddl> : false;
+type ValueOf<Ddl extends string> = string extends Ddl ? unknown : ValueOfType<TypeOf<Uppercase<Ddl>>> | (IsNotNull<Uppercase<Ddl>> extends true ? never : null);
+type Unescaped<Name extends string> = Name extends `${infer Head}""${infer Rest}` ? `${Head}"${Unescaped<Rest>}` : Name;
+type KeyOf<Name> = Name extends `"${infer Exact}"` ? Unescaped<Exact> : Name;
+type Flat<Members> = {
+	[Key in keyof Members]: Members[Key];
+} & {};
+type Checked<Columns> = {
+	readonly [Name in keyof Columns]: Columns[Name] extends string ? string extends Columns[Name] ? string : [
+		ValueOfType<TypeOf<Uppercase<Columns[Name]>>>
+	] extends [
+		never
+	] ? "a Snowflake type, such as VARCHAR, NUMBER(10,2) or TIMESTAMP_NTZ NOT NULL" : string : string;
+};
+type RowOfColumns<Columns, UnknownKeys> = Flat<{
+	-readonly [Name in keyof Columns as IsRequired<Uppercase<Columns[Name] & string>> extends true ? KeyOf<Name> : never]: ValueOf<Columns[Name] & string>;
+} & {
+	-readonly [Name in keyof Columns as IsRequired<Uppercase<Columns[Name] & string>> extends true ? never : KeyOf<Name>]?: ValueOf<Columns[Name] & string> | undefined;
+} & (UnknownKeys extends "keep" ? {
+	[key: string]: unknown;
+} : unknown)>;
+interface TableOptions<Column, UnknownKeys> {
+	/** The column that holds the event id, by which copies of a row are recognised. Default: none. */
+	key?: Column;
+	/** The date or timestamp column that says when the event happened. Default: none. */
+	time?: Column;
+	/** Default `'refuse'`. With `'keep'`, a key with no column is sent unchecked, for a table with schema evolution. */
+	unknownKeys?: UnknownKeys;
+}
+/**
+ * Declares a table's columns, with their types written as in DDL. Give the result to `connection.table`, and each append
+ * checks and converts its rows, and throws `InvalidArgument` for one that Snowflake would drop or change.
+ *
+ * @example
+ * const Orders = defineTable('SHOP.PUBLIC.ORDERS', { ORDER_ID: 'VARCHAR NOT NULL', AMOUNT: 'NUMBER(10,2)' })
+ * snowflake.table(Orders).appendRow({ ORDER_ID: 'a1', AMOUNT: 9.99 })
+ */
+export declare function defineTable<const Columns extends Checked<Columns>, UnknownKeys extends "refuse" | "keep" = "refuse">(name: string, columns: Columns, options?: TableOptions<NoInfer<keyof Columns | KeyOf<keyof Columns>>, UnknownKeys>): TableDefinition<RowOfColumns<Columns, UnknownKeys>>;
 /** A message of the `snowfeed:request` diagnostics channel: one finished request that carried rows. */
 export interface RequestEvent {
 	/** The kind of channel that made it. */

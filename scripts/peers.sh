@@ -37,5 +37,8 @@ fi
 install_peer from_pypi python snowpipe-streaming==1.9.1
 install_peer from_pypi sqlfluff sqlfluff==4.5.0
 install_peer from_npm duckdb @duckdb/node-api@2.0.0-r.1
+install_peer from_npm libraries long@5.3.2 bson@6.9.1 decimal.js@10.6.0 big.js@7.0.1 @js-temporal/polyfill@0.5.1 \
+  pino@10.4.0 winston@3.19.0 hono@4.13.28 @hono/standard-validator@0.4.1 @standard-schema/spec@1.1.0
+install_peer from_npm vitest vitest@4.1.12
 
 for script in scripts/peers/*.sh; do sh "$script"; done

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { runInNewContext } from 'node:vm'
+import fc from 'fast-check'
 import { fill, listen, MIB, outage, start } from '../support/setup.mjs'
 
 const INVALID = { errorCode: 'InvalidArgument' }
@@ -19,6 +20,34 @@ test('text over several lines is put on one', async (t) => {
   assert.equal(lines().length, 1)
   assert.doesNotMatch(lines()[0], /[\r\n]/)
   assert.deepEqual(JSON.parse(lines()[0]), row)
+})
+
+test('of a repeated key the last value wins, at any depth and however it is spelt', async (t) => {
+  const { channel, lines } = await start(t)
+  await channel.appendJsonWithWait('{"a":1,"n":1.10,"\\u0061":{"b":[{"c":1,"c":2}],"a":3,"b":[{"c":4,"c":5.0}]}}')
+  await channel.appendJsonWithWait('{"\\ud800":1,"\\ud801":2,"k":"k","K":["k","k"]}')
+  assert.deepEqual(lines(), ['{"\\u0061":{"b":[{"c":5.0}],"a":3},"n":1.10}', '{"\\ufffd":2,"k":"k","K":["k","k"]}'])
+})
+
+test('text with repeated keys is sent as JSON.parse reads it', async (t) => {
+  const { channel, lines } = await start(t)
+  const key = fc.oneof(
+    fc.constantFrom('""', '":"', '"\\""', '"é"'),
+    fc.nat(60).map((number) => `"k${number}"`),
+  )
+  const { object } = fc.letrec((tie) => ({
+    value: fc.oneof({ maxDepth: 2 }, fc.constantFrom('1', 'null', '"a:{"'), tie('object'), tie('array')),
+    array: fc.array(tie('value'), { maxLength: 3 }).map((items) => `[${items}]`),
+    object: fc
+      .array(fc.tuple(key, tie('value')), { maxLength: 50, size: 'max' })
+      .map((members) => `{ ${members.map((member) => member.join(' : ')).join(',\n')} }`),
+  }))
+  const texts = fc.sample(object, { seed: 1, numRuns: 60 })
+  for (const text of texts) await channel.appendJsonWithWait(text)
+  assert.deepEqual(
+    lines(),
+    texts.map((text) => JSON.stringify(JSON.parse(text))),
+  )
 })
 
 test('bytes are taken from any view or realm, and captured during the call', async (t) => {

@@ -103,6 +103,8 @@ export class StreamingIngestError extends Error {
   declare readonly requestId?: string
   /** For a failed append: where its rows are. */
   declare readonly outcome?: AppendOutcome
+  /** For a row that does not fit its declared table: the column at fault, or the key that has no column. */
+  declare readonly column?: string
   /** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
   declare readonly legs?: Record<string, StreamingIngestError | null>
 
@@ -122,6 +124,7 @@ interface Details {
   requestId?: string | null
   outcome?: AppendOutcome | null
   cause?: unknown
+  column?: string
   /** For the codes that take the destination's status. */
   httpStatus?: number | null
 }
@@ -159,9 +162,19 @@ export function refusal(code: ErrorCode, message: string, cause?: unknown): Stre
 }
 
 export function withOutcome(error: StreamingIngestError, outcome: AppendOutcome): StreamingIngestError {
-  const { serverCode, serverMessage, requestId, cause, httpStatusCode: httpStatus } = error
-  const details = { serverCode, serverMessage, requestId, cause, outcome, httpStatus }
+  const { serverCode, serverMessage, requestId, cause, column, httpStatusCode: httpStatus } = error
+  const details = { serverCode, serverMessage, requestId, cause, column, outcome, httpStatus }
   return failure(error.errorCode as ErrorCode, error.message, details)
+}
+
+export function isBadRow(error: unknown): error is StreamingIngestError {
+  return error instanceof StreamingIngestError && error.errorCode === 'InvalidArgument'
+}
+
+/** A stack has ten frames by default. Without those from `callee` down, the code that made the row is among them. */
+export function thrownFrom(callee: (...args: never[]) => unknown, error: unknown): unknown {
+  if (error instanceof StreamingIngestError) Error.captureStackTrace(error, callee)
+  return error
 }
 
 export function isSaturated(error: unknown): boolean {

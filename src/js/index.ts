@@ -5,6 +5,7 @@ export {
   connect,
   createClient,
   createTableClient,
+  defineTable,
   fanOut,
   metricsText,
   StreamingIngestChannel,
@@ -27,5 +28,6 @@ export type { OpenChannelOptions, OpenChannelResult } from './snowflake/named-ch
 export type { ChannelErrorDetail, CommitDetail } from './snowflake/named-delivery'
 export type { ClientOptions, ConnectionProperties, TableClientOptions } from './snowflake/options'
 export type { ChannelStatus } from './snowflake/status'
+export type { RowOf, TableDefinition } from './tables/definition'
 export type { SpoolOptions, TuningOptions } from './tuning'
 export type { Wait, WaitOptions } from './wait'

@@ -1,5 +1,5 @@
 import type { KeyCache } from '../encode/keys'
-import type { FormatSource } from '../encode/special'
+import type { RowRules } from '../encode/rules'
 import type { ChannelInfo } from '../native/messages'
 import { Claims } from './claims'
 import type { Tracker } from './tracker'
@@ -59,7 +59,7 @@ export class ChannelInput {
     /** Its rows carry this number in the chunk. */
     readonly slot: number,
     readonly keys: KeyCache,
-    readonly binaryFormat: FormatSource,
+    readonly rules: RowRules,
   ) {}
 
   /** The largest of its recent appends. It is zero before the first. */

@@ -1,4 +1,7 @@
-import type { ChunkWriter } from '../encode/writer'
+import { KeyCache } from '../encode/keys'
+import type { Schema } from '../encode/row-check'
+import { RowRules } from '../encode/rules'
+import { ChunkWriter } from '../encode/writer'
 import { isSaturated, kindOf, refusal } from '../errors'
 import type { WaitOptions } from '../wait'
 import type { Listener, Tally } from './ledger'
@@ -10,11 +13,15 @@ export interface Delivery {
   readonly isClosed: boolean
   /** Whether an append may wait only until its rows are written. */
   readonly hasSpool: boolean
+  /** Whether a table's declaration may refuse rows that other channels take. */
+  readonly isDeclared: boolean
   checkOpen(): void
+  /** Throws if a row does not fit such a declaration, and appends nothing. */
+  check<T>(encode: Encode<T>, input: T): void
   /** Takes the append whole, or throws and keeps nothing. */
   append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void
-  /** Like `append`, but a full buffer gives a promise, which resolves once the row has been taken. */
-  appendWhenRoom(row: unknown, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined
+  /** Like `append` of one row, but a full buffer gives a promise, which resolves once the row has been taken. */
+  appendWhenRoom<T>(encode: Encode<T>, row: T, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined
   flush(): void
   waitForFlush(wait: WaitOptions): Promise<void>
   waitForCapacity(wait: WaitOptions): Promise<void>
@@ -37,6 +44,15 @@ export const manyRows: Encode<readonly unknown[]> = (writer, rows, maxBytes) => 
   for (let index = 0; index < rows.length && writer.appendBytes <= maxBytes; index++)
     writer.writeRow(rows[index], index)
   return rows.length
+}
+
+/** Writes the rows into a chunk that goes nowhere. */
+export function encodeAside<T>(encode: Encode<T>, input: T, schema?: Schema): ChunkWriter {
+  const [writer, rules] = [new ChunkWriter(), new RowRules()]
+  rules.schema = schema
+  writer.startAppend(new KeyCache(), rules, 0)
+  encode(writer, input, Infinity)
+  return writer
 }
 
 /** This many empty objects would fill the default budget twice over, and take seconds to refuse one by one. */

@@ -1,15 +1,25 @@
-import { Writable } from 'node:stream'
-import { failure, type StreamingIngestError } from '../errors'
+import { failure, isBadRow, type StreamingIngestError } from '../errors'
 import { setImmediate } from '../timers'
 import { readWait, Waiters } from '../wait'
-import type { Delivery } from './delivery'
+import { type Delivery, type Encode, oneRow } from './delivery'
 import type { Settlement, Tally } from './ledger'
 
 /** A source that is always ready would otherwise hold the event loop until the buffer is full. */
 const ROWS_PER_TURN = 2048
+/** A refusal takes about as long as this many appends. */
+const APPENDS_PER_REFUSAL = 32
+
+/** It may give a promise, and the next row then waits for it. */
+export type OnBadRow<Row = unknown> = (error: StreamingIngestError, row: Row) => unknown
+
+export function readOnBadRow<Row>(options: { onBadRow?: OnBadRow<Row> } | undefined): OnBadRow | undefined {
+  const onBadRow = options?.onBadRow ?? undefined
+  if (onBadRow === undefined || typeof onBadRow === 'function') return onBadRow as OnBadRow | undefined
+  throw failure('InvalidArgument', 'onBadRow must be a function.')
+}
 
 /** Follows a long run of rows with one counter instead of a promise each. */
-class Feed implements Tally {
+export class Feed implements Tally {
   readonly isAwaited = true
   readonly bytes = 128
   appendedRows = 0
@@ -18,6 +28,7 @@ class Feed implements Tally {
   isAbandoned = false
   isWaitingForRoom = false
   #settledRows = 0
+  #rowsThisTurn = 0
   readonly #waiters = new Waiters()
 
   constructor(
@@ -30,15 +41,42 @@ class Feed implements Tally {
     return !this.isAbandoned
   }
 
-  /** Gives a promise only when the caller has to wait. */
-  push(row: unknown): Promise<void> | undefined {
-    const waiting = this.target.appendWhenRoom(row, this, this.signal)
+  /** Gives a promise only when the caller has to wait. Without `onBadRow`, a bad row throws. */
+  push<T>(encode: Encode<T>, row: T, onBadRow: OnBadRow<T> | undefined): Promise<void> | undefined {
+    let waiting: Promise<void> | undefined
+    try {
+      waiting = this.target.appendWhenRoom(encode, row, this, this.signal)
+    } catch (error) {
+      return this.skip(error, row, onBadRow)
+    }
     this.isWaitingForRoom = waiting !== undefined
-    return waiting ? waiting.then(() => this.#count()) : this.#count()
+    return waiting ? this.#pushWhenRoom(waiting, row, onBadRow) : this.#count()
+  }
+
+  #pushWhenRoom<T>(waiting: Promise<void>, row: T, onBadRow: OnBadRow<T> | undefined): Promise<void> {
+    return waiting.then(
+      () => this.#count(),
+      (error) => this.skip(error, row, onBadRow),
+    )
+  }
+
+  skip<T>(error: unknown, row: T, onBadRow: OnBadRow<T> | undefined): Promise<void> | undefined {
+    if (onBadRow === undefined || !isBadRow(error)) throw error
+    const result = onBadRow(error, row) as PromiseLike<unknown> | undefined
+    const pause = () => this.#pauseAfter(APPENDS_PER_REFUSAL)
+    return typeof result?.then === 'function' ? Promise.resolve(result).then(pause) : pause()
   }
 
   #count(): Promise<void> | undefined {
-    if (++this.appendedRows % ROWS_PER_TURN === 0) return new Promise((resolve) => setImmediate(resolve))
+    this.appendedRows++
+    return this.#pauseAfter(1)
+  }
+
+  #pauseAfter(rows: number): Promise<void> | undefined {
+    this.#rowsThisTurn += rows
+    if (this.#rowsThisTurn < ROWS_PER_TURN) return undefined
+    this.#rowsThisTurn = 0
+    return new Promise((resolve) => setImmediate(resolve))
   }
 
   async finish(): Promise<void> {
@@ -60,8 +98,12 @@ class Feed implements Tally {
 
 type Source = Iterable<unknown> | AsyncIterable<unknown>
 
-export async function appendAll(target: Delivery, rows: Source, options?: { signal?: AbortSignal }): Promise<number> {
-  const { signal } = readWait({ signal: options?.signal })
+export async function appendAll<Row>(
+  target: Delivery,
+  rows: Source,
+  options?: { signal?: AbortSignal; onBadRow?: OnBadRow<Row> },
+): Promise<number> {
+  const [{ signal }, onBadRow] = [readWait({ signal: options?.signal }), readOnBadRow(options)]
   if (typeof rows !== 'object' || rows === null || !(Symbol.asyncIterator in rows || Symbol.iterator in rows)) {
     throw failure('InvalidArgument', 'appendAll takes an iterable or an async iterable of rows.')
   }
@@ -77,53 +119,31 @@ export async function appendAll(target: Delivery, rows: Source, options?: { sign
       setImmediate(() => reject(feed.error ?? signal?.reason))
     }
     signal?.addEventListener('abort', abort)
-    pump(feed, rows, signal)
+    pump(feed, rows, signal, onBadRow)
       .finally(() => feed.finish())
       .finally(() => signal?.removeEventListener('abort', abort))
       .then(() => (feed.isAbandoned ? undefined : resolve(feed.appendedRows)), reject)
   })
 }
 
-async function pump(feed: Feed, rows: Source, signal: AbortSignal | undefined): Promise<void> {
+async function pump(
+  feed: Feed,
+  rows: Source,
+  signal: AbortSignal | undefined,
+  onBadRow: OnBadRow | undefined,
+): Promise<void> {
   if (Symbol.asyncIterator in rows) {
     for await (const row of rows) {
-      const pause = feed.push(row)
+      const pause = feed.push(oneRow, row, onBadRow)
       if (pause) await pause
       if (feed.error || signal?.aborted) return
     }
   } else {
     // `for await` would cost a promise for every row.
     for (const row of rows) {
-      const pause = feed.push(row)
+      const pause = feed.push(oneRow, row, onBadRow)
       if (pause) await pause
       if (feed.error || signal?.aborted) return
     }
   }
-}
-
-export function createWriteStream(target: Delivery): Writable {
-  const destroyed = new AbortController()
-  const feed = new Feed(target, destroyed.signal, (error) => stream.destroy(error))
-  const stream: Writable = new Writable({
-    objectMode: true,
-    write(row, _encoding, done) {
-      let pause: Promise<void> | undefined
-      try {
-        pause = feed.push(row)
-      } catch (error) {
-        return done(error as Error)
-      }
-      if (pause) pause.then(() => done(), done)
-      else done()
-    },
-    final(done) {
-      feed.finish().then(() => done(), done)
-    },
-    destroy(error, done) {
-      feed.isAbandoned = !feed.error
-      destroyed.abort()
-      done(error)
-    },
-  })
-  return stream
 }

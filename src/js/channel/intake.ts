@@ -1,7 +1,7 @@
 import { KeyCache, type KeyPool } from '../encode/keys'
-import type { FormatSource } from '../encode/special'
+import type { RowRules } from '../encode/rules'
 import { ChunkWriter } from '../encode/writer'
-import { failureFrom, isSaturated } from '../errors'
+import { failureFrom, isSaturated, thrownFrom } from '../errors'
 import type { Bridge } from '../native/bridge'
 import type { ChannelInfo } from '../native/messages'
 import { clearTimeout, setImmediate, setTimeout } from '../timers'
@@ -80,10 +80,10 @@ export class Intake {
     bridge.afterEvents = () => this.capacity.offerRoom()
   }
 
-  open(owner: InputOwner, channel: ChannelInfo, binaryFormat: FormatSource): ChannelInput {
+  open(owner: InputOwner, channel: ChannelInfo, rules: RowRules): ChannelInput {
     const keys = new KeyCache(this.#keyPool)
     this.#keyPool.channels++
-    return new ChannelInput(owner, channel, this.#freeSlots.pop() ?? this.#slotCount++, keys, binaryFormat)
+    return new ChannelInput(owner, channel, this.#freeSlots.pop() ?? this.#slotCount++, keys, rules)
   }
 
   /** For a channel that has stopped. Its last hand-over makes Rust empty the slot. */
@@ -106,7 +106,7 @@ export class Intake {
     const writer = this.#writer
     this.#encodingFor = to
     try {
-      writer.startAppend(to.keys, to.binaryFormat, to.slot)
+      writer.startAppend(to.keys, to.rules, to.slot)
       const rows = this.#encode(to, writer, encode, input)
       const overhead = this.#admit(to, writer, input, listener, token)
       to.owner.tracker.add(rows, listener, token, until)
@@ -121,7 +121,7 @@ export class Intake {
 
   #appendWithinRow<T>(to: ChannelInput, encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until) {
     const writer = new ChunkWriter()
-    writer.startAppend(new KeyCache(), to.binaryFormat, to.slot)
+    writer.startAppend(new KeyCache(), to.rules, to.slot)
     const rows = this.#encode(to, writer, encode, input)
     const overhead = this.#admit(to, writer, input, listener, token)
     // Rows of the same channel come after the outer append, which may yet be refused, so their numbers are not known.
@@ -154,7 +154,7 @@ export class Intake {
     try {
       return encode(writer, input, to.channel.maxAppendBytes)
     } catch (error) {
-      throw this.#refuse(to, writer, error)
+      throw this.#refuse(to, writer, thrownFrom(this.append, error))
     }
   }
 

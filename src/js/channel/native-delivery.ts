@@ -1,4 +1,4 @@
-import type { FormatSource } from '../encode/special'
+import type { RowRules } from '../encode/rules'
 import { type ErrorCode, type ErrorData, failure, failureFrom, isSaturated, type StreamingIngestError } from '../errors'
 import type { LogRecord } from '../log'
 import type { Bridge, ChannelEvent } from '../native/bridge'
@@ -6,7 +6,7 @@ import type { Slices } from '../native/event-queue'
 import type { ChannelInfo, Progress, RowsReport } from '../native/messages'
 import { remaining, Waiters, type WaitOptions, within } from '../wait'
 import { type ChannelInput, type InputOwner, Share } from './channel-input'
-import { type Delivery, type Encode, oneRow, retryWhenRoom } from './delivery'
+import { type Delivery, type Encode, encodeAside, retryWhenRoom } from './delivery'
 import type { Intake } from './intake'
 import type { Listener, Tally } from './ledger'
 import { Tracker, type Until } from './tracker'
@@ -23,7 +23,7 @@ export interface DeliveryOwner {
 
 export interface DeliveryOptions {
   channel: ChannelInfo
-  binaryFormat: FormatSource
+  rules: RowRules
   logFields?: LogRecord['fields']
   /** By default the channel has a share to itself. */
   share?: Share
@@ -58,7 +58,7 @@ export class NativeDelivery implements Delivery, InputOwner {
 
   constructor(
     protected readonly owner: DeliveryOwner,
-    { channel, binaryFormat, logFields, share }: DeliveryOptions,
+    { channel, rules, logFields, share }: DeliveryOptions,
     usesDisk = true,
   ) {
     const { bridge } = owner
@@ -67,7 +67,7 @@ export class NativeDelivery implements Delivery, InputOwner {
     this.hasSpool = this.#disk?.isSpool ?? false
     this.tracker = new Tracker({ ...bridge.logFields, ...logFields })
     this.share = share ?? new Share()
-    this.#input = owner.intake.open(this, channel, binaryFormat)
+    this.#input = owner.intake.open(this, channel, rules)
     bridge.listen(channel.id, (event) => this.onEvent(event))
   }
 
@@ -103,13 +103,26 @@ export class NativeDelivery implements Delivery, InputOwner {
     this.owner.intake.append(this.#input, encode, input, listener, token, until)
   }
 
-  appendWhenRoom(row: unknown, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined {
+  get isDeclared(): boolean {
+    return this.#input.rules.schema !== undefined
+  }
+
+  check<T>(encode: Encode<T>, input: T): void {
+    encodeAside(encode, input, this.#input.rules.schema)
+  }
+
+  appendWhenRoom<T>(
+    encode: Encode<T>,
+    row: T,
+    tally: Tally,
+    signal: AbortSignal | undefined,
+  ): Promise<void> | undefined {
     try {
-      this.append(oneRow, row, tally, undefined, 'settled')
+      this.append(encode, row, tally, undefined, 'settled')
     } catch (error) {
       if (!isSaturated(error)) throw error
       return retryWhenRoom(
-        () => this.append(oneRow, row, tally, undefined, 'settled'),
+        () => this.append(encode, row, tally, undefined, 'settled'),
         () => this.waitForCapacity({ signal }),
       )
     }

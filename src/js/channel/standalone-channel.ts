@@ -1,7 +1,10 @@
+import { RowRules } from '../encode/rules'
+import type { BinaryInputFormat } from '../encode/special'
 import type { Stats } from '../metrics'
+import type { ChannelInfo } from '../native/messages'
 import { type CloseOptions, readClose } from './close'
 import type { ConnectionCore } from './connection-core'
-import { type DeliveryOptions, NativeDelivery } from './native-delivery'
+import { NativeDelivery } from './native-delivery'
 import { UnorderedChannel } from './unordered-channel'
 
 const REASON = { code: 'ClosedChannelError', message: 'The channel is closed. Create a new one.' } as const
@@ -12,8 +15,11 @@ export class StandaloneChannel<Row extends object = object> extends UnorderedCha
   readonly #closeTimeoutMs: number | undefined
 
   /** @internal */
-  constructor(core: ConnectionCore, options: DeliveryOptions, closeTimeoutMs?: number) {
-    const delivery = new NativeDelivery(core, options)
+  constructor(core: ConnectionCore, channel: ChannelInfo, binaryFormat: BinaryInputFormat, closeTimeoutMs?: number) {
+    const delivery = new NativeDelivery(core, {
+      channel,
+      rules: new RowRules(() => binaryFormat, core.bridge.logFields),
+    })
     super(delivery)
     core.deliveries.add(delivery)
     this.#core = core

@@ -1,10 +1,11 @@
 import type { Writable } from 'node:stream'
-import { refusal } from '../errors'
+import { refusal, type StreamingIngestError } from '../errors'
 import { readWait, type Wait } from '../wait'
 import { type Delivery, manyRows, oneJson, oneRow, readRows } from './delivery'
-import { appendAll, createWriteStream } from './feed'
+import { appendAll } from './feed'
 import { newPromise, takeResolve } from './ledger'
 import { type ErrorDetail, readHandler, type SuccessDetail } from './tracker'
+import { createWriteStream } from './write-stream'
 
 /**
  * Appends rows at least once, in no particular order.
@@ -94,13 +95,30 @@ export class UnorderedChannel<Row extends object = object> {
    * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent, and
    * so is one that the source was in the middle of producing.
    */
-  appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: { signal?: AbortSignal }): Promise<number> {
+  appendAll(
+    rows: Iterable<Row> | AsyncIterable<Row>,
+    options?: {
+      /** Stops reading the source. */
+      signal?: AbortSignal
+      /** With it, a row that the append refuses is skipped and not counted. A promise is awaited, and a throw stops the reading. */
+      onBadRow?(error: StreamingIngestError, row: Row): unknown
+    },
+  ): Promise<number> {
     return appendAll(this.#delivery, rows, options)
   }
 
-  /** An object-mode stream with backpressure. `'finish'` means that every row is acknowledged. */
-  createWriteStream(): Writable {
-    return createWriteStream(this.#delivery)
+  /**
+   * A stream with backpressure. It takes rows, and JSON lines as text or bytes that may be split anywhere, so a logger
+   * or a file can be piped into it. `'finish'` means that every row is acknowledged.
+   */
+  createWriteStream(options?: {
+    /**
+     * With it, a row that the append refuses is skipped, and does not destroy the stream. A line comes as text, or as
+     * bytes if it is not UTF-8. A promise is awaited, and a throw destroys the stream.
+     */
+    onBadRow?(error: StreamingIngestError, row: Row | string | Uint8Array): unknown
+  }): Writable {
+    return createWriteStream(this.#delivery, options)
   }
 
   /** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */

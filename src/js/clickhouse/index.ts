@@ -34,10 +34,7 @@ export async function createClickHouseChannel<Row extends object = object>(
   }
   const tuning = readTuning(options, { lingerMs: 1000 })
   return ConnectionCore.open({ name: `clickhouse:${config.table}`, tuning }, async (core) => {
-    const channel = new StandaloneChannel<Row>(core, {
-      channel: core.bridge.query('StartClickHouse', { config }),
-      binaryFormat: () => 'BASE64',
-    })
+    const channel = new StandaloneChannel<Row>(core, core.bridge.query('StartClickHouse', { config }), 'BASE64')
     if (tuning.spool) await core.bridge.call('Adopt', {})
     return channel
   })

@@ -1,4 +1,4 @@
-import { refusal, type StreamingIngestError } from '../errors'
+import { failure, type StreamingIngestError } from '../errors'
 
 const MAX_PATH_STEPS = 12
 
@@ -21,8 +21,17 @@ export class BadValue {
     return thrown instanceof BadValue ? thrown : new BadValue('threw when it was read. See `cause`', thrown)
   }
 
+  /** The row's own key under which the value lies. */
+  get key(): string | undefined {
+    return this.#steps[0]?.key.toString()
+  }
+
+  toError(rowName: string, column?: string): StreamingIngestError {
+    return failure('InvalidArgument', this.describe(rowName), { outcome: 'not-stored', cause: this.cause, column })
+  }
+
   /** A cycle first shows as too deep or too large. The path tells them apart. */
-  toError(rowName: string): StreamingIngestError {
+  describe(rowName: string): string {
     const holders = this.#steps.map((step) => step.holder)
     const repeat = holders.findIndex((holder, index) => holders.indexOf(holder) < index)
     const steps = repeat < 0 ? this.#steps : this.#steps.slice(0, repeat)
@@ -32,6 +41,6 @@ export class BadValue {
     })
     const where = rowName + path.join('') + (steps.length > MAX_PATH_STEPS ? '…' : '')
     const problem = repeat < 0 ? this.problem : 'is a cycle: it refers to an object that holds it. Remove the reference'
-    return refusal('InvalidArgument', `${where} ${problem}.`, this.cause)
+    return `${where} ${problem}.`
   }
 }

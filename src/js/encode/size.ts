@@ -25,3 +25,7 @@ export function measureLongArray(array: ArrayLike<unknown>, bytes: number): numb
   checkSize(least)
   return least
 }
+
+export function tooDeep(): BadValue {
+  return new BadValue(`is nested more than ${Limit.Depth} levels deep. Flatten it`)
+}

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { types } from 'node:util'
+import { kindOf } from '../errors'
 import { BadValue } from './bad-value'
 import { checkSize, LONG_ARRAY, measureLongArray } from './size'
 
@@ -14,13 +15,69 @@ export class RawJson {
   constructor(readonly text: string) {}
 }
 
+/** The text of an object that is valid JSON, but may have line ends or repeat a key. */
+export class LooseJson extends RawJson {}
+
+/** These keep their entries where JSON cannot see them. The tags also fit the classes of `undici` and `node-fetch`. */
+const LISTS_OF_ENTRIES = ['[object Headers]', '[object URLSearchParams]', '[object FormData]']
+
 const { isRawJSON } = JSON as { isRawJSON?: (value: object) => value is { rawJSON: string } }
+
+export function isPlain(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && value.constructor === Object && !hasToJson(value)
+}
+
+export function hasToJson(value: object): boolean {
+  return typeof (value as { toJSON?: unknown }).toJSON === 'function'
+}
+
+/** The object whose keys are the columns of a row that is not a plain object. */
+export function fieldsOfRow(row: unknown, format: FormatSource): object {
+  const fields = typeof row === 'object' && row !== null ? simplify(row, '', format) : row
+  if (types.isPromise(row)) throw new BadValue('is a Promise. Await it first')
+  if (typeof fields === 'object' && fields !== null && !Array.isArray(fields) && !(fields instanceof RawJson)) {
+    return fields
+  }
+  throw new BadValue(`must be an object with a key per column, not ${kindOf(fields)}`)
+}
+
+/** Like `simplify`, and an object that stands for a number or for text becomes that. */
+export function simplifyValue(given: object, key: string | number, format: FormatSource): unknown {
+  const value = simplify(given, key, format)
+  if (typeof value !== 'object' || value === null) return value
+  return types.isRegExp(value) ? String(value) : (integerOfLong(value) ?? value)
+}
+
+/**
+ * The 64-bit integers of long.js, BSON and Neo4j have two 32-bit halves. Other classes have a `low` and a `high` too,
+ * so it takes one only if it prints as the number that the halves make.
+ */
+function integerOfLong(value: object): bigint | undefined {
+  if (!Object.hasOwn(value, 'low')) return undefined
+  try {
+    const integer = integerOfHalves(value)
+    return integer !== undefined && String(value) === String(integer) ? integer : undefined
+  } catch {
+    return undefined
+  }
+}
+
+export function integerOfHalves({ low, high, unsigned }: { low?: unknown; high?: unknown; unsigned?: unknown }) {
+  const isHalf = (half: unknown): half is number =>
+    typeof half === 'number' && ((half | 0) === half || half >>> 0 === half)
+  if (!isHalf(low) || !isHalf(high)) return undefined
+  return (BigInt(unsigned ? high >>> 0 : high | 0) << 32n) + BigInt(low >>> 0)
+}
+
+export function isBytes(value: unknown): value is Uint8Array | DataView | ArrayBufferLike {
+  return types.isUint8Array(value) || types.isDataView(value) || types.isAnyArrayBuffer(value)
+}
 
 /**
  * Reduces anything but a plain object or array to a primitive, an array, `RawJson`, or an object to be written by
  * its own keys. Brand checks, unlike `instanceof`, also know values from another realm.
  */
-export function simplify(value: object, key: string | number, format: FormatSource): unknown {
+function simplify(value: object, key: string | number, format: FormatSource): unknown {
   const { toJSON } = value as { toJSON?: unknown }
   // Buffer's own toJSON would give an array of numbers.
   if (typeof toJSON !== 'function' || ArrayBuffer.isView(value)) return simplifyBuiltin(value, format)
@@ -31,13 +88,12 @@ export function simplify(value: object, key: string | number, format: FormatSour
 
 function simplifyBuiltin(value: object, format: FormatSource): unknown {
   if (value instanceof Error) return errorFields(value)
-  if (Object.prototype.toString.call(value) === '[object Object]') {
-    return isRawJSON?.(value) ? new RawJson(value.rawJSON) : value
+  const tag = Object.prototype.toString.call(value)
+  if (tag === '[object Object]') return isRawJSON?.(value) ? new RawJson(value.rawJSON) : value
+  if (isBytes(value)) {
+    const bytes = 'buffer' in value ? Buffer.from(value.buffer, value.byteOffset, value.byteLength) : Buffer.from(value)
+    return binaryText(bytes, format)
   }
-  if (types.isUint8Array(value) || types.isDataView(value)) {
-    return binaryText(Buffer.from(value.buffer, value.byteOffset, value.byteLength), format)
-  }
-  if (types.isAnyArrayBuffer(value)) return binaryText(Buffer.from(value), format)
   if (types.isTypedArray(value) && value.length > LONG_ARRAY) measureLongArray(value, 0)
   if (types.isSet(value)) checkSize('0,'.length * value.size)
   if (types.isTypedArray(value) || types.isSet(value)) return Array.from(value as Iterable<unknown>)
@@ -48,6 +104,8 @@ function simplifyBuiltin(value: object, format: FormatSource): unknown {
   if (types.isBooleanObject(value) || types.isBigIntObject(value)) return value.valueOf()
   // A toJSON that returns a Date would otherwise give an empty object.
   if (types.isDate(value)) return checkDate(value).toISOString()
+  if (LISTS_OF_ENTRIES.includes(tag) && Symbol.iterator in value)
+    return entryFields(value as Iterable<[string, unknown]>)
   return value
 }
 
@@ -71,6 +129,17 @@ function mapFields(map: ReadonlyMap<unknown, unknown>): object {
   for (const [key, value] of map) {
     if (typeof key !== 'string') throw new BadValue('is a Map with a key that is not a string. Convert its keys')
     fields[key] = value
+  }
+  return fields
+}
+
+/** A name that comes several times, as `set-cookie` may, gets an array. */
+function entryFields(entries: Iterable<[string, unknown]>): object {
+  const fields: Record<string, unknown> = Object.create(null)
+  for (const [name, value] of entries) {
+    const earlier = fields[name]
+    if (Array.isArray(earlier)) earlier.push(value)
+    else fields[name] = earlier === undefined ? value : [earlier, value]
   }
   return fields
 }

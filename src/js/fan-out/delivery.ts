@@ -1,9 +1,8 @@
 import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
-import { type Delivery, type Encode, manyRows, oneJson, oneRow } from '../channel/delivery'
+import { type Delivery, type Encode, encodeAside, manyRows, oneJson } from '../channel/delivery'
 import type { Listener, Tally } from '../channel/ledger'
 import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
-import { ChunkWriter } from '../encode/writer'
-import { failure, refusal, StreamingIngestError, withOutcome } from '../errors'
+import { failure, refusal, StreamingIngestError, thrownFrom, withOutcome } from '../errors'
 import { addon } from '../native/addon'
 import { remaining, Waiters, type WaitOptions } from '../wait'
 import { Join, type JoinOwner, type LegPart } from './join'
@@ -32,6 +31,14 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     return this.#closing !== undefined
   }
 
+  get isDeclared(): boolean {
+    return this.#all.some(({ delivery }) => delivery?.isDeclared)
+  }
+
+  check<T>(encode: Encode<T>, input: T): void {
+    checkShares(encode, this.#sharesOf(encode, input))
+  }
+
   checkOpen(): void {
     if (this.#closing) throw refusal('ClosedChannelError', 'The fan-out is closed. Create a new one.')
   }
@@ -42,10 +49,15 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     this.#offer(encode, input, listener, token, (leg, share, part) => leg.append(encode, share, part, legsUntil))
   }
 
-  appendWhenRoom(row: unknown, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined {
+  appendWhenRoom<T>(
+    encode: Encode<T>,
+    row: T,
+    tally: Tally,
+    signal: AbortSignal | undefined,
+  ): Promise<void> | undefined {
     const waits: Promise<void>[] = []
-    this.#offer(oneRow, row, tally, undefined, (leg, _, part) => {
-      const waiting = leg.appendWhenRoom(row, part, signal)
+    this.#offer(encode, row, tally, undefined, (leg, _, part) => {
+      const waiting = leg.appendWhenRoom(encode, row, part, signal)
       if (waiting) waits.push(waiting.catch((error) => part.end(notTaken(error))))
     })
     return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined
@@ -61,9 +73,7 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     this.checkOpen()
     const { tracker } = this
     const rowsIn = (share: T) => (encode === manyRows ? (share as unknown[]).length : 1)
-    const shares = this.#sharesOf(encode, input)
-    // The rows are captured during the call, and by the time a leg fails they may have changed.
-    const text = token != null && tracker.onError ? render(encode, input) : undefined
+    const { shares, text } = this.#prepare(encode, input, token != null && tracker.onError !== undefined)
     const isTally = typeof listener === 'object'
     const tokenBytes = tracker.tokenSizes.measure(token) + (isTally ? (listener.tokenBytes ?? 0) : 0)
     const keptBytes = (text ?? []).reduce(
@@ -95,6 +105,18 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     else join.endPart()
   }
 
+  /** It throws for a bad row before any leg has been given anything. */
+  #prepare<T>(encode: Encode<T>, input: T, wantsText: boolean) {
+    try {
+      const shares = this.#sharesOf(encode, input)
+      if (shares.length > 1) checkShares(encode, shares)
+      // The rows are captured during the call, and by the time a leg fails they may have changed.
+      return { shares, text: wantsText ? render(encode, input) : undefined }
+    } catch (error) {
+      throw thrownFrom(this.#offer, error)
+    }
+  }
+
   #sharesOf<T>(encode: Encode<T>, input: T): [NamedLeg, T][] {
     const { route, legs } = this
     if (!route) return this.#all.map((leg) => [leg, input])
@@ -103,7 +125,7 @@ export class FanOutDelivery implements Delivery, JoinOwner {
       return readRoute(route, row, legs).map((leg) => [leg, input])
     }
     // Otherwise one leg could take its share before another meets a bad row.
-    render(encode, input)
+    encodeAside(encode, input)
     const shares = new Map<NamedLeg, unknown[]>()
     for (const row of input as unknown[]) {
       for (const leg of readRoute(route, row, legs)) if (!shares.get(leg)?.push(row)) shares.set(leg, [row])
@@ -211,11 +233,13 @@ function outcomesOf({ parts }: Join): Record<string, StreamingIngestError | null
   return Object.fromEntries(parts.map(({ leg, error }) => [leg, error ?? null]))
 }
 
+function checkShares<T>(encode: Encode<T>, shares: [NamedLeg, T][]): void {
+  for (const [{ delivery }, share] of shares) if (delivery?.isDeclared) delivery.check(encode, share)
+}
+
 function render<T>(encode: Encode<T>, input: T): string[] {
-  const writer = new ChunkWriter()
-  encode(writer, input, Infinity)
   return addon()
-    .render(...writer.chunk)
+    .render(...encodeAside(encode, input).chunk)
     .split('\n')
     .slice(0, -1)
 }

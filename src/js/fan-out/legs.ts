@@ -1,5 +1,5 @@
 import type { CloseOptions } from '../channel/close'
-import { type Delivery, type Encode, manyRows, oneJson, oneRow, retryWhenRoom } from '../channel/delivery'
+import { type Delivery, type Encode, manyRows, oneJson, retryWhenRoom } from '../channel/delivery'
 import type { Until } from '../channel/tracker'
 import { UnorderedChannel } from '../channel/unordered-channel'
 import { failure, isSaturated, kindOf, refusal, type StreamingIngestError } from '../errors'
@@ -28,7 +28,12 @@ export interface NamedLeg {
   /** The user's own leg has none. */
   readonly delivery?: Delivery
   append<T>(encode: Encode<T>, input: T, part: LegPart, until: Until): void
-  appendWhenRoom(row: unknown, part: LegPart, signal: AbortSignal | undefined): Promise<void> | undefined
+  appendWhenRoom<T>(
+    encode: Encode<T>,
+    row: T,
+    part: LegPart,
+    signal: AbortSignal | undefined,
+  ): Promise<void> | undefined
 }
 
 export function readLegs(legs: Record<string, Leg<never>>): Map<string, NamedLeg> {
@@ -49,7 +54,7 @@ function nameLeg(name: string, channel: Leg<never>): NamedLeg {
     delivery,
     append: (encode, input, part, until) =>
       delivery.append(encode, input, part, undefined, delivery.hasSpool ? until : 'settled'),
-    appendWhenRoom: (row, part, signal) => delivery.appendWhenRoom(row, part, signal),
+    appendWhenRoom: (encode, row, part, signal) => delivery.appendWhenRoom(encode, row, part, signal),
   }
 }
 
@@ -63,13 +68,13 @@ function foreignLeg(name: string, channel: Leg<never>): NamedLeg {
       (error) => part.end(asLegError(error)),
     )
   }
-  const appendWhenRoom: NamedLeg['appendWhenRoom'] = (row, part, signal) => {
+  const appendWhenRoom: NamedLeg['appendWhenRoom'] = (encode, row, part, signal) => {
     try {
-      append(oneRow, row, part)
+      append(encode, row, part)
     } catch (error) {
       if (!isSaturated(error)) throw error
       return retryWhenRoom(
-        () => append(oneRow, row, part),
+        () => append(encode, row, part),
         () => channel.waitForCapacity({ signal }),
       )
     }

@@ -64,8 +64,8 @@ export async function createFileChannel<Row extends object = object>(
     const { bridge } = core
     const { binaryFormat } = loadProfile(bridge, options)
     serveUploads(bridge, upload)
-    const settings = { channel: await bridge.call('StartFiles', files), binaryFormat: () => binaryFormat ?? 'BASE64' }
-    const channel = new StandaloneChannel<Row>(core, settings, CLOSE_TIMEOUT_MS)
+    const started = await bridge.call('StartFiles', files)
+    const channel = new StandaloneChannel<Row>(core, started, binaryFormat ?? 'BASE64', CLOSE_TIMEOUT_MS)
     await bridge.call('Adopt', {})
     return channel
   })

@@ -3,6 +3,8 @@ import type { BinaryInputFormat } from '../encode/special'
 import { failure } from '../errors'
 import { serveMetricsIfEnabled } from '../metrics'
 import type { Target } from '../native/messages'
+import { schemaOf } from '../tables/define-table'
+import type { TableDefinition } from '../tables/definition'
 import { checkOptions, readName, readTuning, type TuningOptions } from '../tuning'
 import { readWait, type Wait, within } from '../wait'
 import { ChannelOwner } from './channel-owner'
@@ -91,9 +93,11 @@ export class Connection extends ChannelOwner {
    * Gives a table's Elastic channel, the same instance each time, and makes no request. `table` is `DB.SCHEMA.TABLE`,
    * or its last parts if `dbName` and `schemaName` are known. Put a part in double quotes to keep its case.
    * `pipeName` names a custom pipe in that schema, in place of the table's default pipe.
+   *
+   * Given a definition from `defineTable`, the connection checks every row for that table from then on.
    */
   table<Row extends object = object>(
-    table: string,
+    table: string | TableDefinition<Row>,
     options?: { pipeName?: string },
   ): StreamingIngestElasticChannel<Row> {
     const entry = this.#entryFor(table, options?.pipeName)
@@ -106,7 +110,7 @@ export class Connection extends ChannelOwner {
    * minutes for an earlier writer's rows to commit, unless `takeOver` is set. Resume from the offset in `status`.
    */
   async openChannel<Row extends object = object>(
-    table: string,
+    table: string | TableDefinition<Row>,
     options: OpenChannelOptions & { pipeName?: string },
   ): Promise<OpenChannelResult<Row>> {
     return this.#entryFor(table, options?.pipeName).named.open(options)
@@ -122,7 +126,15 @@ export class Connection extends ChannelOwner {
     await within(this.#core.bridge.call('SignIn', { isOptional: false }), options, timedOut)
   }
 
-  #entryFor(table: string, pipeName: string | undefined): Entry {
+  #entryFor(table: string | TableDefinition, pipeName: string | undefined): Entry {
+    if (typeof table !== 'object' || table === null) return this.#entryNamed(table, pipeName)
+    const schema = schemaOf(table)
+    const entry = this.#entryNamed(table.name, pipeName)
+    entry.table.declare(schema)
+    return entry
+  }
+
+  #entryNamed(table: string, pipeName: string | undefined): Entry {
     this.#core.checkOpen()
     const spelling = pipeName == null ? table : JSON.stringify([table, pipeName])
     let entry = this.#bySpelling.get(spelling)

@@ -6,8 +6,8 @@ import type { Table } from './table'
 /**
  * Streams rows into Snowflake at least once, in no particular order. It closes with its connection or client.
  *
- * Snowflake can still reject a row after acknowledging it, for a wrong type say. That shows only in
- * `rowsErrorCount` of `getChannelStatus()` and in the table's error table.
+ * Snowflake can still reject a row after acknowledging it, for a wrong type say. `defineTable` catches most such
+ * rows at the append. The rest are logged seconds later, counted in `rowsRejected`, and shown by `snowfeed errors`.
  */
 export class StreamingIngestElasticChannel<Row extends object = object> extends UnorderedChannel<Row> {
   /** Always `ELASTIC`. */

@@ -83,7 +83,7 @@ export class NamedChannels {
     const [key, { table }, status] = [name.toUpperCase(), this, statusFrom(data)]
     const settings = {
       channel: info,
-      binaryFormat: () => table.binaryFormat,
+      rules: table.rules,
       logFields: { ...table.logFields, channel: name },
       share: this.#share,
     }

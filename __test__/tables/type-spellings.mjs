@@ -1,0 +1,57 @@
+// The compiler and `defineTable` each read column types, and must agree on all of these. A value is source text.
+
+const each = (value, ...types) => Object.fromEntries(types.map((type) => [type, { value }]))
+
+export const GOOD_TYPES = {
+  ...each('1', 'NUMBER', 'NUMBER(10)', 'NUMBER(10,2)', 'number(38, 0)', 'DECIMAL (5,1)', 'DEC', 'NUMERIC(3)'),
+  ...each('1n', 'INT', 'INTEGER', 'BIGINT', 'SMALLINT', 'TINYINT', 'BYTEINT', 'INT NULL'),
+  ...each('1.5', 'FLOAT', 'FLOAT4', 'FLOAT8', 'DOUBLE', 'DOUBLE PRECISION', 'real'),
+  ...each("'a'", 'VARCHAR', 'VARCHAR(16777216)', 'STRING', 'TEXT(3)', 'CHAR', 'CHARACTER(2)', 'NCHAR', 'NVARCHAR2(9)'),
+  ...each(
+    "'a'",
+    'CHAR VARYING(5)',
+    "VARCHAR COLLATE 'en-ci'",
+    "VARCHAR DEFAULT 'NOT NULL'",
+    "TEXT DEFAULT 'it''s; -- ('",
+  ),
+  ...each('new Uint8Array(1)', 'BINARY', 'VARBINARY(8)'),
+  ...each('true', 'BOOLEAN', 'BOOLEAN DEFAULT NULL'),
+  ...each("'13:45:30'", 'TIME', 'TIME(3)'),
+  ...each('new Date()', 'DATE', 'DATETIME', 'TIMESTAMP', 'TIMESTAMP_NTZ(9)', 'TIMESTAMP_LTZ', 'TIMESTAMP_TZ(3)'),
+  ...each('Date.now()', 'TIMESTAMPTZ', 'TIMESTAMP WITH LOCAL TIME ZONE', 'timestamp without time zone'),
+  ...each('({ a: 1 })', 'VARIANT', 'OBJECT', 'GEOGRAPHY', 'GEOMETRY', 'FILE', 'MAP(VARCHAR, NUMBER(10,2))'),
+  ...each('[1, 2]', 'ARRAY', 'VECTOR(FLOAT, 2)', 'VECTOR(INT,2)', 'ARRAY(NUMBER(38,0) NOT NULL)'),
+  ...each("'1'", 'UUID', 'DECFLOAT', 'DECFLOAT(38)', 'INTERVAL DAY(9) TO SECOND(9)', 'OBJECT(a INT NOT NULL, b TEXT)'),
+  'VARCHAR NOT NULL': { value: "'a'", isRequired: true },
+  'number(10, 2) not null': { value: "'1.50'", isRequired: true },
+  "VARCHAR(5) COLLATE 'de' NOT NULL": { value: "'a'", isRequired: true },
+  "VARCHAR NOT NULL COLLATE 'de'": { value: "'a'", isRequired: true },
+  'ARRAY(TEXT NOT NULL) NOT NULL': { value: "['a']", isRequired: true },
+  'VARIANT NOT NULL': { value: '0', isRequired: true },
+  'INT NOT NULL DEFAULT 0': { value: '1', isNotNull: true },
+  'INT DEFAULT 0 NOT NULL': { value: '1', isNotNull: true },
+  'TIMESTAMP_LTZ NOT NULL DEFAULT CURRENT_TIMESTAMP()': { value: 'new Date()', isNotNull: true },
+  'INT NOT NULL AUTOINCREMENT': { value: '1', isNotNull: true },
+  'NUMBER(38,0) NOT NULL IDENTITY START 1 INCREMENT 1 NOORDER': { value: '1', isNotNull: true },
+  'INT IDENTITY(1, 1)': { value: '1' },
+}
+
+export const BAD_TYPES = [
+  '',
+  'VARCHR',
+  'VARCHAR NOT NUL',
+  'VARCHAR NOTNULL',
+  'VARCHAR(ten)',
+  'VARCHAR(10',
+  'VARCHAR(1,2)',
+  'INT(11)',
+  'BOOL',
+  'JSON',
+  'MAP',
+  'TIMESTAMP_UTC',
+  'VECTOR',
+  'VECTOR(DOUBLE, 3)',
+  'INT PRIMARY KEY',
+  'INT DEFAULT',
+  'NOT NULL',
+]

@@ -1,0 +1,28 @@
+/** What a Standard Schema's `validate` gives. A message names the column and its type, and never the value. */
+export type Validation<Row> =
+  | { readonly value: Row; readonly issues?: undefined }
+  | { readonly issues: readonly { readonly message: string; readonly path?: readonly string[] }[] }
+
+/** What `defineTable` gives. It is plain data, and a copy made through JSON declares the same table. */
+export interface TableDefinition<Row extends object = object> {
+  /** As it was given: `TABLE` or `DB.SCHEMA.TABLE`. */
+  readonly name: string
+  /** Each column's type, as it was given. */
+  readonly columns: Readonly<Record<string, string>>
+  /** The column that holds the event id, if one was named. */
+  readonly key?: string
+  /** The column that says when the event happened, if one was named. */
+  readonly time?: string
+  /** What happens to a key that has no column. */
+  readonly unknownKeys: 'refuse' | 'keep'
+  /** Makes it a Standard Schema, with which web frameworks validate a request's body. A good row comes back as it is. */
+  readonly '~standard': {
+    readonly version: 1
+    readonly vendor: 'snowfeed'
+    readonly validate: (value: unknown) => Validation<Row>
+    readonly types?: { readonly input: Row; readonly output: Row } | undefined
+  }
+}
+
+/** The type of a declared table's rows: `RowOf<typeof Orders>`. */
+export type RowOf<Table extends TableDefinition> = NonNullable<Table['~standard']['types']>['input']
