@@ -20,6 +20,20 @@ export function overFloor({ compareClosely }) {
   ]
 }
 
+export function declared({ compareClosely }) {
+  const trials = { 'in `appendAll`': 'append-all', 'one per turn': 'per-turn' }
+  return Object.entries(trials).map(([how, trial]) => {
+    const figures = compareClosely({ declared: { trial, isDeclared: true }, undeclared: { trial } })
+    const [cost, base] = [figures.declared.cpuUsPerRow, figures.undeclared.cpuUsPerRow]
+    return {
+      label: `Process CPU a row for a declared table, ${how}`,
+      target: '≤ 1.15× an undeclared one',
+      value: `${us(cost)}, ${times(cost / base)} of ${us(base)}`,
+      met: cost <= 1.15 * base,
+    }
+  })
+}
+
 export function cpu({ compare }) {
   const window = { outstanding: MAX_SDK_WINDOW, poolBytes: 2e6 }
   const figures = compare({ snowfeed: { trial: 'throughput', ...window, tls: true }, ...sdkEntries(window) })

@@ -1,5 +1,5 @@
 import { clickhouse } from './clickhouse.mjs'
-import { cpu, overFloor, scale, wire } from './cost.mjs'
+import { cpu, declared, overFloor, scale, wire } from './cost.mjs'
 import { delivery } from './delivery.mjs'
 import { appendTime, loopDelay } from './event-loop.mjs'
 import { coldStart, idleAcknowledgement, smallWindow } from './latency.mjs'
@@ -16,6 +16,7 @@ export const MEASURES = {
   'web-server': webServer,
   settle,
   floor: overFloor,
+  declared,
   ...throughputMeasures,
   uplink,
   'append-time': appendTime,

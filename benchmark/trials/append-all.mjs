@@ -1,5 +1,6 @@
 // Process CPU for each row that `appendAll` takes from a source which is always ready.
-import { openClient } from '../contestants/snowfeed.mjs'
+import { connect } from 'snowfeed'
+import { sensorTable } from '../contestants/snowfeed.mjs'
 import { cpuPerRow } from '../cpu.mjs'
 import { startSink } from '../server/start.mjs'
 import { buildPool } from '../shapes.mjs'
@@ -13,9 +14,11 @@ function* rowsFor(seconds, { next }) {
 }
 
 export default async function appendAll(options) {
-  const { shape = 'sensor', seconds = 1, warmUpSeconds = 0.4 } = options
+  const { shape = 'sensor', isDeclared, seconds = 1, warmUpSeconds = 0.4 } = options
   const [sink, pool] = await Promise.all([startSink(), buildPool(shape, options)])
-  const channel = await (await openClient(sink)).getElasticChannel()
+  const channel = connect({ properties: sink.properties, maxInFlightRequests: 8 }).table(
+    sensorTable('DB.PUBLIC.EVENTS', isDeclared),
+  )
   await channel.appendAll(rowsFor(warmUpSeconds, pool))
   return cpuPerRow(() => channel.appendAll(rowsFor(seconds, pool)))
 }

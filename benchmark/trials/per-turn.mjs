@@ -14,11 +14,12 @@ export default async function perTurn(options) {
     withWait,
     hasSpool,
     isNamed,
+    isDeclared,
     seconds = 1.5,
     warmUpSeconds = 0.7,
   } = options
   const [sink, { next }] = await Promise.all([startSink(), buildPool('sensor', options)])
-  const settings = { tableCount, withWait, channelName: isNamed && CHANNEL_NAME }
+  const settings = { tableCount, withWait, isDeclared, channelName: isNamed && CHANNEL_NAME }
   if (hasSpool) settings.spool = { dir: directoryOnDisk() }
   const { append, waitForFlush } = await connectForServer(contestant, sink, settings)
 
