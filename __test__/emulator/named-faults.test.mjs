@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { steerElapsedTime } from './clock.mjs'
 import { assertRefused, connect, ndjson, start, until } from './rest.mjs'
 import { bodyOf, openWriter, startWriting } from './writer.mjs'
 
@@ -10,14 +11,14 @@ test('a late commit holds up later appends of its own channel only', async (t) =
   const { emulator, client, writer, ids } = await startWriting(t)
   const other = await openWriter(client, 'OTHER')
   let nowMs = 0
-  const clock = t.mock.method(performance, 'now', () => nowMs)
+  steerElapsedTime(t, () => nowMs)
   emulator.fault({ commitDelayMs: 50 })
   await writer.write(1)
   nowMs = 49
   await writer.write(2)
   await other.write(3)
   assert.deepEqual(ids(), [3])
-  clock.mock.restore()
+  nowMs = 50
   await until(() => ids().length === 3)
   assert.deepEqual(ids(), [3, 1, 2])
 })
@@ -67,7 +68,7 @@ test('a failover answers 410 for a while, moves the host, and invalidates every 
   emulator.fault({ commitDelayMs: Infinity })
   await writer.write(2)
   let nowMs = 0
-  t.mock.method(performance, 'now', () => nowMs)
+  steerElapsedTime(t, () => nowMs)
   emulator.fault({ failoverMs: 1000 })
   assert.equal((await other.write(3)).status, 410)
 

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
 import { startEmulator } from 'snowfeed/emulator'
+import { steerElapsedTime } from './clock.mjs'
 import { assertRefused, ndjson, until } from './rest.mjs'
 import { bodyOf, openWriter, startWriting } from './writer.mjs'
 
@@ -103,7 +104,7 @@ test('each channel takes 10 requests in any second', async (t) => {
   const { client, writer, ids } = await startWriting(t)
   const other = await openWriter(client, 'OTHER')
   let nowMs = 0
-  t.mock.method(performance, 'now', () => nowMs)
+  steerElapsedTime(t, () => nowMs)
   for (; nowMs < 1000; nowMs += 100) bodyOf(await writer.write(nowMs))
   nowMs = 999
   assertRefused(await writer.write('early'), 429, 'RATE_LIMIT_EXCEEDED', /requests/)
@@ -117,7 +118,7 @@ test('each channel takes 10 requests in any second', async (t) => {
 test('each channel takes 20,000,000 uncompressed bytes in any second', async (t) => {
   const { writer } = await startWriting(t)
   let nowMs = 0
-  t.mock.method(performance, 'now', () => nowMs)
+  steerElapsedTime(t, () => nowMs)
   const half = gzipSync(ndjson({ pad: 'x'.repeat(10_000_000 - ndjson({ pad: '' }).length) }))
   for (; nowMs < 1000; nowMs += 500) bodyOf(await writer.send(half, {}, { 'content-encoding': 'gzip' }))
   nowMs = 999

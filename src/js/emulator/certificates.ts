@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import type { pki as Pki } from 'node-forge'
+import { RealDate } from './clock'
 import { generateRsaKeys } from './credentials'
 import { writeProcessFile } from './process-file'
 
@@ -49,8 +50,8 @@ async function generateCertificates(): Promise<Certificates> {
     certificate.publicKey = pki.setRsaPublicKey(key.n, key.e)
     // The leading byte keeps the DER integer positive and minimal.
     certificate.serialNumber = `01${randomBytes(15).toString('hex')}`
-    certificate.validity.notBefore = new Date(Date.now() - DAY_MS)
-    certificate.validity.notAfter = new Date(Date.now() + 365 * DAY_MS)
+    certificate.validity.notBefore = new RealDate(RealDate.now() - DAY_MS)
+    certificate.validity.notAfter = new RealDate(RealDate.now() + 365 * DAY_MS)
     certificate.setSubject([{ name: 'commonName', value: commonName }])
     certificate.setIssuer([{ name: 'commonName', value: authorityName }])
     certificate.setExtensions(extensions)

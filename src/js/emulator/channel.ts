@@ -1,4 +1,5 @@
 import type { Batch } from './batch'
+import { RealDate } from './clock'
 
 export const ELASTIC = 'ELASTIC'
 export const HEALTHY = 'SUCCESS'
@@ -6,7 +7,7 @@ export const HEALTHY = 'SUCCESS'
 /** What a status reports of any channel. The counts last until the channel is dropped. */
 export class Channel {
   readonly name: string
-  readonly createdOnMs = Date.now()
+  readonly createdOnMs = RealDate.now()
   statusCode = HEALTHY
   offsetToken: string | null = null
   rowsParsed = 0
@@ -26,6 +27,6 @@ export class Channel {
     this.rowsParsed += batch.rowCount
     this.rowsRejected += batch.errors.length
     const message = batch.errors.at(-1)
-    if (message !== undefined) this.lastError = { message, offsetToken, atMs: Date.now() }
+    if (message !== undefined) this.lastError = { message, offsetToken, atMs: RealDate.now() }
   }
 }

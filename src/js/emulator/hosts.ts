@@ -1,3 +1,4 @@
+import { elapsedMs } from './clock'
 import type { Handler, Listener } from './listener'
 
 const LOOPBACK = '127.0.0.1'
@@ -24,7 +25,7 @@ export class Hosts {
     const isLatest = () => this.#listeners.length === count
     const starting = this.#listen(
       port,
-      handlerFor(() => isLatest() && performance.now() >= this.#failoverEndsAtMs),
+      handlerFor(() => isLatest() && elapsedMs() >= this.#failoverEndsAtMs),
     )
     this.#listeners.push(starting)
     const { url } = await starting
@@ -34,7 +35,7 @@ export class Hosts {
 
   /** No host takes ingest calls for this long. */
   suspendIngest(durationMs: number): void {
-    this.#failoverEndsAtMs = performance.now() + durationMs
+    this.#failoverEndsAtMs = elapsedMs() + durationMs
   }
 
   async close(): Promise<void> {

@@ -1,19 +1,24 @@
 import type { Batch } from './batch'
 import { Channel, HEALTHY } from './channel'
-import { MAX_TIMER_MS } from './delay'
+import { delay } from './clock'
 import { RateLimit } from './rate-limit'
 import { badRequest, Refusal } from './reply'
 
 const CONTINUATION_TOKEN = /^(\d+)_(\d+)$/
+
+interface Uncommitted {
+  batch: Batch
+  offsetToken: string | null
+  isDue: boolean
+}
 
 /** A channel that takes batches in sequence from its latest opener, and commits them later, in that order. */
 export class NamedChannel extends Channel {
   readonly rateLimit = new RateLimit()
   #clientSequencer = 0
   #rowSequencer = 0
-  #uncommitted: { batch: Batch; offsetToken: string | null; dueAtMs: number }[] = []
+  #uncommitted: Uncommitted[] = []
   #committing = true
-  #timer: NodeJS.Timeout | undefined
 
   get hasUncommittedRows(): boolean {
     return this.#uncommitted.length > 0
@@ -43,15 +48,13 @@ export class NamedChannel extends Channel {
     if (row === this.#rowSequencer) {
       const batch = read()
       this.#rowSequencer++
-      if (this.#committing) this.#uncommitted.push({ batch, offsetToken, dueAtMs: performance.now() + commitDelayMs })
-      this.#commitWhatIsDue()
+      if (this.#committing) this.#queue({ batch, offsetToken, isDue: commitDelayMs === 0 }, commitDelayMs)
     }
     return `${this.#clientSequencer}_${row + 1}`
   }
 
   /** Nothing commits from now until the next open, so no offset passes over the lost rows. */
   loseUncommitted(): void {
-    clearTimeout(this.#timer)
     this.#uncommitted = []
     this.#committing = false
   }
@@ -71,14 +74,18 @@ export class NamedChannel extends Channel {
     return Number(match[2])
   }
 
+  #queue(uncommitted: Uncommitted, commitDelayMs: number): void {
+    this.#uncommitted.push(uncommitted)
+    this.#commitWhatIsDue()
+    if (uncommitted.isDue || commitDelayMs === Infinity) return
+    void delay(commitDelayMs).then(() => {
+      uncommitted.isDue = true
+      this.#commitWhatIsDue()
+    })
+  }
+
   #commitWhatIsDue(): void {
-    clearTimeout(this.#timer)
-    for (let next = this.#uncommitted[0]; next; next = this.#uncommitted[0]) {
-      const waitMs = next.dueAtMs - performance.now()
-      if (waitMs > 0) {
-        this.#timer = setTimeout(() => this.#commitWhatIsDue(), Math.min(waitMs, MAX_TIMER_MS)).unref()
-        return
-      }
+    for (let next = this.#uncommitted[0]; next?.isDue; next = this.#uncommitted[0]) {
       this.#uncommitted.shift()
       this.commit(next.batch, next.offsetToken)
     }

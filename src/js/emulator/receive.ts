@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http'
 import type { Call } from './call'
+import { elapsedMs } from './clock'
 import { countRows } from './ndjson'
 import { Payload } from './payload'
 import type { Route } from './route'
@@ -37,7 +38,7 @@ function countReadableRows(payload: Payload): number {
 export async function receive(incoming: IncomingMessage): Promise<{ route: Route; call: Call } | undefined> {
   const body = await readBody(incoming)
   if (!body) return undefined
-  const receivedAtMs = performance.now()
+  const receivedAtMs = elapsedMs()
 
   const { method = '', url = '' } = incoming
   // Not `new URL`, which would normalise the path.

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Call } from './call'
-import { delay } from './delay'
+import { delay } from './clock'
 import { Faults, outcomeOf } from './faults'
 import type { Connection } from './listener'
 import { receive } from './receive'

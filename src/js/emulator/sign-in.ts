@@ -1,6 +1,7 @@
 import { verify } from 'node:crypto'
 import { isLiveAccessToken } from './access-tokens'
 import { readAuthorization } from './authorization'
+import { RealDate } from './clock'
 import { ACCOUNT, type Credentials, USER } from './credentials'
 import { parseJwt } from './jwt'
 import { Refusal } from './reply'
@@ -33,8 +34,14 @@ function keyPairJwtDefect(token: string, { publicKey, fingerprint }: Credentials
   if (!verify('sha256', jwt.signedPart, publicKey, jwt.signature)) return 'the signature does not match'
 
   if (typeof iat !== 'number' || typeof exp !== 'number') return 'iat and exp must be numbers'
-  if (epochMs(iat) > Date.now() + CLOCK_SKEW_MS) return 'iat is in the future'
-  if (epochMs(exp) <= Date.now()) return 'it has expired'
+  const defectAt = (nowMs: number) => {
+    if (epochMs(iat) > nowMs + CLOCK_SKEW_MS) return 'iat is in the future'
+    if (epochMs(exp) > nowMs) return undefined
+    return 'it has expired'
+  }
+  // Under a fake `Date`, native code signs by the real clock, and a client in JavaScript by the fake one.
+  const timeDefect = defectAt(Date.now()) && defectAt(RealDate.now())
+  if (timeDefect) return timeDefect
   if (epochMs(exp) - epochMs(iat) > MAX_JWT_LIFETIME_MS) return 'exp is more than an hour after iat'
   return undefined
 }

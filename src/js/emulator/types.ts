@@ -46,7 +46,7 @@ export interface RecordedRequest {
   rowCount: number
   /** The HTTP status of the answer, or null while there is none (a delay, a hang, a reset). */
   status: number | null
-  /** `performance.now()` when the body had arrived, in milliseconds. */
+  /** `performance.now()` when the body had arrived, in milliseconds. Fake timers do not change it. */
   receivedAtMs: number
 }
 

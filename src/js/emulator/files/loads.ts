@@ -1,5 +1,5 @@
 import type { Catalog } from '../catalog'
-import { delay } from '../delay'
+import { delay, RealDate } from '../clock'
 import type { ObjectName } from '../identifiers'
 import type { EmulatorOptions } from '../types'
 import { type ParsedRow, parseFile } from './parse'
@@ -49,7 +49,7 @@ export class FileLoads {
     if (seen.has(path)) return
     seen.add(path)
     if (delayMs === Infinity) return
-    const timeReceived = new Date().toISOString()
+    const timeReceived = new RealDate().toISOString()
     void delay(delayMs).then(() => {
       if (!this.#isClosed) entries.push(this.#load(pipe, path, timeReceived))
     })
@@ -82,7 +82,7 @@ export class FileLoads {
       path,
       fileSize: bytes?.length ?? 0,
       timeReceived,
-      lastInsertTime: new Date().toISOString(),
+      lastInsertTime: new RealDate().toISOString(),
       rowsParsed: rows.length,
       rowsInserted: kept.length,
       errorsSeen: rows.length - kept.length,

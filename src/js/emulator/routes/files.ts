@@ -1,4 +1,5 @@
 import { type Call, requireContentType } from '../call'
+import { RealDate } from '../clock'
 import { decodeSegment, type ObjectName, splitName } from '../identifiers'
 import { parseObject } from '../json'
 import { badRequest } from '../reply'
@@ -34,7 +35,7 @@ function readPaths({ request, payload }: Call): string[] {
 }
 
 function readTime(name: string, text = ''): string {
-  const time = new Date(text)
+  const time = new RealDate(text)
   if (!/^\d{4}-/.test(text) || Number.isNaN(time.getTime())) throw badRequest(`${name} must be an ISO 8601 time.`)
   return time.toISOString()
 }
@@ -63,7 +64,7 @@ const insertReport: Route = {
     const unread = entries.slice(Number(beginMark?.slice(2) ?? 0))
     const files = unread
       .slice(-REPORT_EVENTS)
-      .filter((file) => Date.parse(file.lastInsertTime) > Date.now() - REPORT_MS)
+      .filter((file) => RealDate.parse(file.lastInsertTime) > RealDate.now() - REPORT_MS)
     const completeResult = beginMark === undefined || files.length === unread.length
     return { status: 200, body: { completeResult, nextBeginMark: `1_${entries.length}`, files } }
   },

@@ -1,3 +1,4 @@
+import { RealDate } from '../clock'
 import { objectInPath, SCHEMA_PATH } from '../identifiers'
 import type { Route } from '../route'
 
@@ -20,7 +21,7 @@ const SDK_PARAMETERS = {
 /** Snowflake's SDK will not start without a stage. No storage stands behind this one. */
 function placeholderStage(): object {
   return {
-    expiry_time_ms: Date.now() + HOUR_MS,
+    expiry_time_ms: RealDate.now() + HOUR_MS,
     location_type: 'S3',
     use_s3_regional_url: false,
     // The underscores make the bucket name invalid, so nobody can own it.

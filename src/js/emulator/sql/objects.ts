@@ -1,3 +1,4 @@
+import { RealDate } from '../clock'
 import { SqlError } from './reader'
 
 const ACCOUNT_KINDS = ['ROLE', 'USER', 'WAREHOUSE', 'DATABASE']
@@ -67,7 +68,7 @@ export class SqlObjects {
 
   add(named: Named): void {
     // No two statements share a time, as none do on the service.
-    const object = { ...named, createdAtMs: Math.max(Date.now(), (this.objects.at(-1)?.createdAtMs ?? 0) + 1) }
+    const object = { ...named, createdAtMs: Math.max(RealDate.now(), (this.objects.at(-1)?.createdAtMs ?? 0) + 1) }
     this.objects.push(object)
     if (object.kind !== 'DATABASE') return
     const schema = (name: string) => ({ ...object, kind: 'SCHEMA', name: [...object.name, name] })
