@@ -1,41 +1,83 @@
-import { type Call, requireContentType } from './call'
-import { checkRows, forEachRow } from './ndjson'
+import { type ObjectName, printObjectName } from './identifiers'
 import type { EncodedBody } from './payload'
-import { badRequest } from './reply'
+import { Misfit } from './tables/column-type'
+import type { Layout } from './tables/layout'
+import type { StoredRows } from './tables/stored-rows'
+import type { Evolution, Rejection, Table } from './tables/table'
 import type { EmulatorOptions } from './types'
 
-const UNCOMPRESSED_LENGTH = 'x-snowflake-uncompressed-content-length'
-
-/** The rows of one append. */
-export interface Batch {
-  /** The rows that the table takes. */
-  body: EncodedBody
-  /** Rejected rows included. */
-  rowCount: number
-  /** A message for each rejected row. */
-  errors: string[]
+/** Where a pipe's rows go. */
+export interface Destination {
+  pipeName: ObjectName
+  tableName: ObjectName
+  /** Absent for a table that exists only because it was used. */
+  table: Table | undefined
+  /** Whether a row's keys name columns. They do not if the pipe transforms its rows. */
+  matchesByName: boolean
 }
 
-/** Throws a `Refusal` unless the request holds well-formed rows. */
-export function readBatch({ request, payload }: Call, rejectRow: EmulatorOptions['rejectRow']): Batch {
-  requireContentType(request, 'application/x-ndjson')
-  const ndjson = payload.decoded()
-  const declaredLength = request.headers[UNCOMPRESSED_LENGTH]
-  if (declaredLength !== undefined && declaredLength !== String(ndjson.length)) {
-    throw badRequest(`${UNCOMPRESSED_LENGTH} does not match the body, which has ${ndjson.length} bytes.`)
-  }
-  checkRows(ndjson)
+/** The rows of one append or file. They are judged on arrival, and nothing shows until they commit. */
+export interface Batch {
+  destination: Destination
+  rows: StoredRows
+  /** Rejected rows included. */
+  rowCount: number
+  rejections: Rejection[]
+  evolution: Evolution
+}
 
-  const kept: string[] = []
-  const errors: string[] = []
-  if (rejectRow) {
-    forEachRow(ndjson, (start, end) => {
-      const line = ndjson.toString('utf8', start, end)
-      const message = rejectRow(JSON.parse(line))
-      if (typeof message === 'string') errors.push(message)
-      else kept.push(line)
-    })
+/** Sorts rows into those that a table takes and those that it rejects. */
+export class BatchBuilder {
+  readonly #destination: Destination
+  readonly #rejectRow: EmulatorOptions['rejectRow']
+  readonly #isCsv: boolean
+  readonly #tableName: string
+  readonly #layout: Layout | undefined
+  readonly #kept: string[] = []
+  readonly #rejections: Rejection[] = []
+  readonly #evolution: Evolution = { newKeys: new Set(), nullableNames: new Set() }
+
+  constructor(destination: Destination, rejectRow: EmulatorOptions['rejectRow'], isCsv = false) {
+    this.#destination = destination
+    this.#rejectRow = rejectRow
+    this.#isCsv = isCsv
+    this.#tableName = printObjectName(destination.tableName)
+    this.#layout = destination.matchesByName ? destination.table?.layout : undefined
   }
-  const body = errors.length === 0 ? payload.encoded : { bytes: Buffer.from(kept.join('\n')), encoding: 'identity' }
-  return { body, rowCount: request.rowCount, errors }
+
+  /** If false, every row is taken, and none need be added. */
+  get isSelective(): boolean {
+    return Boolean(this.#layout ?? this.#rejectRow)
+  }
+
+  /** Takes the text of one JSON object. Gives the reason if the row is rejected. */
+  add(json: string): string | undefined {
+    const reason = this.#rejectRow?.(JSON.parse(json), this.#tableName)
+    const misfit = typeof reason === 'string' ? new Misfit('cast', reason) : this.#fit(json)
+    if (misfit) this.#rejections.push({ ...misfit, json })
+    else this.#kept.push(json)
+    return misfit?.reason
+  }
+
+  /** `sent` is the body that held the rows, which is the smallest way to keep them. */
+  build(rowCount: number, sent?: EncodedBody): Batch {
+    const rejections = this.#rejections
+    const body =
+      sent && rejections.length === 0 ? sent : { bytes: Buffer.from(this.#kept.join('\n')), encoding: 'identity' }
+    const rows = { body, layout: this.#layout, isCsv: this.#isCsv }
+    return { destination: this.#destination, rows, rowCount, rejections, evolution: this.#evolution }
+  }
+
+  #fit(json: string): Misfit | undefined {
+    if (!this.#layout) return undefined
+    try {
+      const { fields, unfilled } = this.#layout.store(json, this.#isCsv)
+      for (const { key, column } of fields) if (!column) this.#evolution.newKeys.add(key)
+      for (const { name } of unfilled) this.#evolution.nullableNames.add(name)
+      return undefined
+    } catch (error) {
+      if (error instanceof Misfit) return error
+      throw error
+    }
+  }
 }

@@ -1,10 +1,23 @@
-import { nameMatcher, type ObjectName } from './identifiers'
+import type { Destination } from './batch'
+import { type ObjectName, partsOf, printName, printObjectName } from './identifiers'
+import type { Ledger } from './ledger'
 import type { NamedChannel } from './named-channel'
-import { forEachRow } from './ndjson'
-import { decode, type EncodedBody } from './payload'
 import { Pipe } from './pipe'
+import { Refusal } from './reply'
+import type { SqlObjects } from './sql/objects'
 
 const DEFAULT_PIPE_SUFFIX = '-STREAMING'
+
+const MISSING_CODES = {
+  Database: 'ERR_DATABASE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED',
+  Schema: 'ERR_SCHEMA_DOES_NOT_EXIST_OR_NOT_AUTHORIZED',
+  Table: 'ERR_TABLE_DOES_NOT_EXIST_NOT_AUTHORIZED',
+  Pipe: 'ERR_PIPE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED',
+}
+
+export function missing(kind: keyof typeof MISSING_CODES, name: string[]): Refusal {
+  return new Refusal(404, MISSING_CODES[kind], `${kind} ${printName(name)} does not exist or is not authorized.`)
+}
 
 export function defaultPipeOf(table: ObjectName): ObjectName {
   return { ...table, name: table.name + DEFAULT_PIPE_SUFFIX }
@@ -14,47 +27,48 @@ function isDefaultPipe(pipe: ObjectName): boolean {
   return pipe.name.endsWith(DEFAULT_PIPE_SUFFIX)
 }
 
-function keyOf({ database, schema, name }: ObjectName): string {
-  return JSON.stringify([database, schema, name])
-}
-
-/** The pipes of an account and the rows of its tables. */
+/** The pipes of an account, and the tables that they feed. */
 export class Catalog {
   readonly #pipes = new Map<string, Pipe>()
-  readonly #batches: { table: ObjectName; body: EncodedBody }[] = []
+  readonly #objects: SqlObjects
+  readonly #ledger: Ledger
+  readonly #takesAnyTable: boolean
 
-  /** A custom pipe is taken to exist already. A default pipe exists only once something has created it. */
+  constructor(objects: SqlObjects, ledger: Ledger, takesAnyTable: boolean) {
+    this.#objects = objects
+    this.#ledger = ledger
+    this.#takesAnyTable = takesAnyTable
+  }
+
+  /** A custom pipe that no statement created feeds a table of its own name. Throws a `Refusal` if there is none. */
+  destinationOf(pipeName: ObjectName): Destination {
+    const copy = this.#objects.lookUp({ kind: 'PIPE', name: partsOf(pipeName) })?.copy
+    const ownName = isDefaultPipe(pipeName) ? pipeName.name.slice(0, -DEFAULT_PIPE_SUFFIX.length) : pipeName.name
+    const tableName = copy?.tableName ?? { ...pipeName, name: ownName }
+    const table = this.#objects.lookUp({ kind: 'TABLE', name: partsOf(tableName) })?.table
+    if (table || this.#takesAnyTable) return { pipeName, tableName, table, matchesByName: copy?.matchesByName ?? true }
+
+    const { database, schema } = tableName
+    if (!this.#objects.hasContainer([database])) throw missing('Database', [database])
+    if (!this.#objects.hasContainer([database, schema])) throw missing('Schema', [database, schema])
+    throw missing(copy || isDefaultPipe(pipeName) ? 'Table' : 'Pipe', partsOf(tableName))
+  }
+
+  /** A custom pipe exists as soon as its table does. A default pipe exists only once something has created it. */
   findPipe(id: ObjectName): Pipe | undefined {
-    return isDefaultPipe(id) ? this.#pipes.get(keyOf(id)) : this.ensurePipe(id)
+    if (!isDefaultPipe(id)) return this.ensurePipe(id)
+    this.destinationOf(id)
+    return this.#pipes.get(printObjectName(id))
   }
 
   ensurePipe(id: ObjectName): Pipe {
-    let pipe = this.#pipes.get(keyOf(id))
-    if (!pipe) {
-      pipe = new Pipe(id, ({ body }) => this.insert(id, body))
-      this.#pipes.set(keyOf(id), pipe)
-    }
+    this.destinationOf(id)
+    const pipe = this.#pipes.get(printObjectName(id)) ?? new Pipe(id, this.#ledger)
+    this.#pipes.set(printObjectName(id), pipe)
     return pipe
-  }
-
-  /** Adds rows to the table that the pipe feeds. */
-  insert(pipe: ObjectName, body: EncodedBody): void {
-    const table = isDefaultPipe(pipe) ? { ...pipe, name: pipe.name.slice(0, -DEFAULT_PIPE_SUFFIX.length) } : pipe
-    this.#batches.push({ table, body })
   }
 
   namedChannels(): NamedChannel[] {
     return [...this.#pipes.values()].flatMap((pipe) => [...pipe.named.values()])
-  }
-
-  select<Row>(dottedName: string, fromJson: (json: string) => Row): Row[] {
-    const matches = nameMatcher(dottedName)
-    const rows: Row[] = []
-    for (const { table, body } of this.#batches) {
-      if (!matches(table)) continue
-      const ndjson = decode(body)
-      forEachRow(ndjson, (start, end) => rows.push(fromJson(ndjson.toString('utf8', start, end))))
-    }
-    return rows
   }
 }

@@ -1,5 +1,6 @@
 import type { Batch } from './batch'
 import { RealDate } from './clock'
+import type { Ledger } from './ledger'
 
 export const ELASTIC = 'ELASTIC'
 export const HEALTHY = 'SUCCESS'
@@ -13,20 +14,25 @@ export class Channel {
   rowsParsed = 0
   rowsRejected = 0
   lastError: { message: string; offsetToken: string | null; atMs: number } | undefined
-  readonly #insert: (batch: Batch) => void
+  readonly #ledger: Ledger
 
-  constructor(name: string, insert: (batch: Batch) => void) {
+  constructor(name: string, ledger: Ledger) {
     this.name = name
-    this.#insert = insert
+    this.#ledger = ledger
   }
 
   /** Rejected rows do not hold the offset back. */
   commit(batch: Batch, offsetToken: string | null = null): void {
-    this.#insert(batch)
+    const details = {
+      pipe_name: batch.destination.pipeName.name,
+      channel_name: this.name,
+      offset_token_upper_bound: offsetToken,
+    }
+    this.#ledger.commit(batch, { service: 'snowpipe_streaming', details })
     this.offsetToken = offsetToken ?? this.offsetToken
     this.rowsParsed += batch.rowCount
-    this.rowsRejected += batch.errors.length
-    const message = batch.errors.at(-1)
+    this.rowsRejected += batch.rejections.length
+    const message = batch.rejections.at(-1)?.reason
     if (message !== undefined) this.lastError = { message, offsetToken, atMs: RealDate.now() }
   }
 }

@@ -69,6 +69,10 @@ export class Faults {
     return () => void this.#pending.delete(entry)
   }
 
+  clear(): void {
+    this.#pending.clear()
+  }
+
   /** Gives the first fault that matches, and counts one use of it. */
   take(request: RecordedRequest): Fault | undefined {
     for (const entry of this.#pending) {

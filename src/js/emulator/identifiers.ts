@@ -20,6 +20,15 @@ function resolve(identifier: string, fold = (unquoted: string) => unquoted.toUpp
   return QUOTED.exec(identifier)?.[1]?.replaceAll('""', '"')
 }
 
+/** As Snowflake prints a name: only the parts that need quotes have them. */
+export function printName(name: string[]): string {
+  return name.map((part) => (/^[A-Z_][A-Z0-9_$]*$/.test(part) ? part : `"${part.replaceAll('"', '""')}"`)).join('.')
+}
+
+export const partsOf = ({ database, schema, name }: ObjectName) => [database, schema, name]
+
+export const printObjectName = (object: ObjectName) => printName(partsOf(object))
+
 export function decodeSegment(segment: string | undefined): string {
   try {
     return decodeURIComponent(segment ?? '')

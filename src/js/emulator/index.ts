@@ -4,17 +4,20 @@ import { ACCOUNT, OAUTH_CLIENT_ID, processCredentials, ROLE, USER } from './cred
 import { checkCommitDelay, checkDelay } from './delay'
 import { FileLoads } from './files/loads'
 import { Hosts } from './hosts'
+import { Ledger } from './ledger'
 import { listen } from './listener'
 import { ScopedTokens } from './scoped-tokens'
 import { Service } from './service'
+import { readDeclarations } from './sql/declarations'
+import { SqlObjects } from './sql/objects'
 import { Statements } from './sql/statements'
 import type { Emulator, EmulatorOptions } from './types'
 
-export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RequestKind } from './types'
+export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RejectedRow, RequestKind } from './types'
 
 /**
- * Starts a local Snowpipe Streaming server on 127.0.0.1, for tests. Any table exists on first use, and rows stay in
- * memory. The server keeps the process alive until it is closed.
+ * Starts a local Snowpipe Streaming server on 127.0.0.1, for tests. Without `tables`, any table exists on first use.
+ * Rows stay in memory. The server keeps the process alive until it is closed.
  *
  * @example
  * const emulator = await startEmulator()
@@ -27,26 +30,28 @@ export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RequestKind } f
  * await emulator.close()
  */
 export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
-  const { port = 0, latencyMs = 0, tls = false, commitDelayMs = 20, rejectRow } = options
+  const { port = 0, latencyMs = 0, tls = false, commitDelayMs = 20, rejectRow, tables } = options
   checkDelay('latencyMs', latencyMs)
   checkCommitDelay(commitDelayMs)
   if (rejectRow !== undefined && typeof rejectRow !== 'function') throw new TypeError('rejectRow must be a function.')
   if (!Number.isInteger(port) || port < 0 || port > 65535) throw new RangeError('port must be from 0 to 65535.')
+  const objects = new SqlObjects(tables === undefined ? [] : readDeclarations(tables))
 
   const [credentials, certificates] = await Promise.all([processCredentials(), tls ? processCertificates() : undefined])
-  const catalog = new Catalog()
+  const ledger = new Ledger()
+  const catalog = new Catalog(objects, ledger, tables === undefined)
   const hosts = new Hosts((port, handle) => listen(port, certificates, handle))
   const tokens = new ScopedTokens()
-  const statements = new Statements()
-  const loads = new FileLoads(catalog, rejectRow)
-  const account = { credentials, catalog, statements, loads, tokens, hosts, commitDelayMs, rejectRow }
+  const statements = new Statements(objects)
+  const loads = new FileLoads(ledger, rejectRow)
+  const account = { credentials, catalog, ledger, statements, loads, tokens, hosts, commitDelayMs, rejectRow }
   const service = new Service(account, latencyMs)
   const url = await service.listen(port)
 
   function rows(table: string): Record<string, unknown>[]
   function rows(table: string, options: { raw: true }): string[]
   function rows(table: string, options?: { raw: true }): unknown[] {
-    return catalog.select<unknown>(table, options?.raw ? String : JSON.parse)
+    return options?.raw ? ledger.lines(table) : ledger.rows(table)
   }
 
   return {
@@ -68,8 +73,10 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
       return loads.stage.dir
     },
     rows,
+    rejectedRows: (table) => ledger.rejectedRows(table),
     requests: service.requests,
     fault: (fault) => service.faults.add(fault),
+    reset: () => service.reset(),
     close: () => service.close(),
   }
 }

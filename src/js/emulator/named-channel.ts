@@ -59,6 +59,11 @@ export class NamedChannel extends Channel {
     this.#committing = false
   }
 
+  commitNow(): void {
+    for (const uncommitted of this.#uncommitted) uncommitted.isDue = true
+    this.#commitWhatIsDue()
+  }
+
   invalidate(statusCode: string): void {
     this.loseUncommitted()
     this.statusCode = statusCode

@@ -1,6 +1,6 @@
-import type { Batch } from './batch'
 import { Channel, ELASTIC } from './channel'
 import type { ObjectName } from './identifiers'
+import type { Ledger } from './ledger'
 import { NamedChannel } from './named-channel'
 
 /** The channels that feed one table. */
@@ -11,16 +11,16 @@ export class Pipe {
   readonly named = new Map<string, NamedChannel>()
   // Outlives a drop, so that a writer from before it cannot append to a new channel of the same name.
   readonly #openCounts = new Map<string, number>()
-  readonly #insert: (batch: Batch) => void
+  readonly #ledger: Ledger
 
-  constructor(id: ObjectName, insert: (batch: Batch) => void) {
+  constructor(id: ObjectName, ledger: Ledger) {
     this.id = id
-    this.elastic = new Channel(ELASTIC, insert)
-    this.#insert = insert
+    this.elastic = new Channel(ELASTIC, ledger)
+    this.#ledger = ledger
   }
 
   open(name: string, offsetToken: string | undefined): { channel: NamedChannel; continuationToken: string } {
-    const channel = this.named.get(name) ?? new NamedChannel(name, this.#insert)
+    const channel = this.named.get(name) ?? new NamedChannel(name, this.#ledger)
     this.named.set(name, channel)
     const clientSequencer = this.#openCounts.get(name) ?? 0
     this.#openCounts.set(name, clientSequencer + 1)

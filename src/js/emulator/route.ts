@@ -3,6 +3,7 @@ import type { Catalog } from './catalog'
 import type { Credentials } from './credentials'
 import type { FileLoads } from './files/loads'
 import type { Hosts } from './hosts'
+import type { Ledger } from './ledger'
 import type { NamedChannel } from './named-channel'
 import type { Reply } from './reply'
 import type { ScopedTokens } from './scoped-tokens'
@@ -14,6 +15,7 @@ export interface AccountState {
   credentials: Credentials
   tokens: ScopedTokens
   catalog: Catalog
+  ledger: Ledger
   statements: Statements
   loads: FileLoads
   hosts: Hosts

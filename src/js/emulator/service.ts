@@ -38,6 +38,15 @@ export class Service {
     return this.#account.hosts.add(port, (takesIngest) => this.#handle.bind(this, takesIngest))
   }
 
+  /** Rows on their way commit first, so that no writer waits for them and no later test finds them. */
+  reset(): void {
+    for (const channel of this.#account.catalog.namedChannels()) channel.commitNow()
+    this.#account.loads.loadNow()
+    this.#account.ledger.clear()
+    this.requests.length = 0
+    this.faults.clear()
+  }
+
   /** From now on no delayed request or commit takes effect. */
   close(): Promise<void> {
     this.#stopped = true

@@ -1,8 +1,9 @@
-import type { Catalog } from '../catalog'
+import { BatchBuilder, type Destination } from '../batch'
 import { delay, RealDate } from '../clock'
-import type { ObjectName } from '../identifiers'
+import { type ObjectName, printObjectName } from '../identifiers'
+import type { Ledger } from '../ledger'
 import type { EmulatorOptions } from '../types'
-import { type ParsedRow, parseFile } from './parse'
+import { isCsvName, parseFile } from './parse'
 import { Stage } from './stage'
 
 /** The wire form of a file in a report or in the history. */
@@ -31,12 +32,13 @@ interface History {
 export class FileLoads {
   readonly stage = new Stage()
   readonly #histories = new Map<string, History>()
-  readonly #catalog: Catalog
+  readonly #ledger: Ledger
   readonly #rejectRow: EmulatorOptions['rejectRow']
-  #isClosed = false
+  /** The loads that have not begun. */
+  readonly #queued = new Set<() => void>()
 
-  constructor(catalog: Catalog, rejectRow: EmulatorOptions['rejectRow']) {
-    this.#catalog = catalog
+  constructor(ledger: Ledger, rejectRow: EmulatorOptions['rejectRow']) {
+    this.#ledger = ledger
     this.#rejectRow = rejectRow
   }
 
@@ -44,52 +46,56 @@ export class FileLoads {
     return this.#historyOf(pipe).entries
   }
 
-  announce(pipe: ObjectName, path: string, delayMs: number): void {
-    const { seen, entries } = this.#historyOf(pipe)
+  announce(destination: Destination, path: string, delayMs: number): void {
+    const { seen, entries } = this.#historyOf(destination.pipeName)
     if (seen.has(path)) return
     seen.add(path)
-    if (delayMs === Infinity) return
     const timeReceived = new RealDate().toISOString()
-    void delay(delayMs).then(() => {
-      if (!this.#isClosed) entries.push(this.#load(pipe, path, timeReceived))
-    })
+    const load = () => {
+      if (this.#queued.delete(load)) entries.push(this.#load(destination, path, timeReceived))
+    }
+    this.#queued.add(load)
+    if (delayMs !== Infinity) void delay(delayMs).then(load)
+  }
+
+  loadNow(): void {
+    for (const load of this.#queued) load()
   }
 
   close(): void {
-    this.#isClosed = true
+    this.#queued.clear()
     this.stage.close()
   }
 
-  #historyOf({ database, schema, name }: ObjectName): History {
-    const key = JSON.stringify([database, schema, name])
-    const history = this.#histories.get(key) ?? { seen: new Set(), entries: [] }
-    this.#histories.set(key, history)
+  #historyOf(pipe: ObjectName): History {
+    const history = this.#histories.get(printObjectName(pipe)) ?? { seen: new Set(), entries: [] }
+    this.#histories.set(printObjectName(pipe), history)
     return history
   }
 
-  #judge(row: ParsedRow): ParsedRow {
-    const error = row.error ?? this.#rejectRow?.(JSON.parse(row.json))
-    return typeof error === 'string' ? { line: row.line, error } : row
-  }
-
-  #load(pipe: ObjectName, path: string, timeReceived: string): FileEntry {
+  #load(destination: Destination, path: string, timeReceived: string): FileEntry {
     const bytes = this.stage.read(path)
-    const rows = parseFile(path, bytes).map((row) => this.#judge(row))
-    const kept = rows.flatMap((row) => (row.error === undefined ? row.json : []))
-    const firstBad = rows.find((row) => row.error !== undefined)
-    this.#catalog.insert(pipe, { bytes: Buffer.from(kept.join('\n')), encoding: 'identity' })
+    const rows = parseFile(path, bytes)
+    const builder = new BatchBuilder(destination, this.#rejectRow, isCsvName(path))
+    const bad = rows.flatMap((row) => {
+      const error = row.error === undefined ? builder.add(row.json) : row.error
+      return error === undefined ? [] : { line: row.line, error }
+    })
+    const [firstBad] = bad
+    const details = { pipe_name: destination.pipeName.name }
+    this.#ledger.commit(builder.build(rows.length), { service: 'snowpipe', details })
     return {
       path,
       fileSize: bytes?.length ?? 0,
       timeReceived,
       lastInsertTime: new RealDate().toISOString(),
       rowsParsed: rows.length,
-      rowsInserted: kept.length,
-      errorsSeen: rows.length - kept.length,
+      rowsInserted: rows.length - bad.length,
+      errorsSeen: bad.length,
       firstError: firstBad?.error,
       firstErrorLineNum: firstBad?.line,
       complete: true,
-      status: !firstBad ? 'LOADED' : kept.length > 0 ? 'PARTIALLY_LOADED' : 'LOAD_FAILED',
+      status: !firstBad ? 'LOADED' : bad.length < rows.length ? 'PARTIALLY_LOADED' : 'LOAD_FAILED',
     }
   }
 }

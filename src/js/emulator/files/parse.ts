@@ -6,7 +6,7 @@ import { forEachRow } from '../ndjson'
 /** One row of a file as JSON text, or why it could not be read. */
 export type ParsedRow = { line: number; json: string; error?: undefined } | { line: number; error: string }
 
-const CSV_NAME = /\.csv(\.gz)?$/i
+export const isCsvName = (path: string) => /\.csv(\.gz)?$/i.test(path)
 
 function parseNdjson(text: Buffer): ParsedRow[] {
   const rows: ParsedRow[] = []
@@ -17,7 +17,7 @@ function parseNdjson(text: Buffer): ParsedRow[] {
   return rows
 }
 
-/** With no column types to go by, every value is a string, except that a bare empty field is null. */
+/** Every value is a string, except that a bare empty field is null. */
 function parseCsv(text: Buffer): ParsedRow[] {
   const rows: ParsedRow[] = []
   let header: string[] | undefined
@@ -41,7 +41,7 @@ export function parseFile(path: string, bytes: Buffer | undefined): ParsedRow[] 
   if (!bytes) return [{ line: 1, error: `Remote file '${path}' was not found.` }]
   try {
     const text = bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes
-    return CSV_NAME.test(path) ? parseCsv(text) : parseNdjson(text)
+    return isCsvName(path) ? parseCsv(text) : parseNdjson(text)
   } catch {
     return [{ line: 1, error: 'The file is not valid gzip or CSV.' }]
   }

@@ -1,18 +1,18 @@
-import { readBatch } from '../batch'
 import type { Call } from '../call'
 import { defaultPipeOf } from '../catalog'
 import { ELASTIC } from '../channel'
 import { type ObjectName, objectInPath, SCHEMA_PATH } from '../identifiers'
 import { badRequest, type Reply } from '../reply'
 import type { AccountState, Route } from '../route'
+import { readBatch } from './read-batch'
 
 const NAMED_ONLY_PARAMETERS = ['offsetToken', 'startOffsetToken', 'endOffsetToken', 'continuationToken']
 
-function append(call: Call, { catalog, rejectRow }: AccountState, pipeName: ObjectName): Reply {
+function append(call: Call, account: AccountState, pipeName: ObjectName): Reply {
   const forbidden = NAMED_ONLY_PARAMETERS.find((name) => name in call.request.query)
   if (forbidden) throw badRequest(`An Elastic append must not have ${forbidden}.`)
-  const batch = readBatch(call, rejectRow)
-  catalog.ensurePipe(pipeName).elastic.commit(batch)
+  const batch = readBatch(call, account, pipeName)
+  account.catalog.ensurePipe(pipeName).elastic.commit(batch)
   // Snowflake's SDK needs a continuation token here, though it never sends one back.
   return { status: 200, body: { message: 'OK', status_code: 0, next_continuation_token: '0_0' } }
 }

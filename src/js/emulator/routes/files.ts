@@ -44,10 +44,10 @@ const insertFiles: Route = {
   kind: 'files',
   method: 'POST',
   path: pathOf('insertFiles'),
-  serve(call, { credentials, loads, commitDelayMs }, fault) {
+  serve(call, { credentials, catalog, loads, commitDelayMs }, fault) {
     signIn(call.request, credentials)
-    const pipe = pipeOf(call)
-    for (const path of readPaths(call)) loads.announce(pipe, path, commitDelayMs + (fault.commitDelayMs ?? 0))
+    const destination = catalog.destinationOf(pipeOf(call))
+    for (const path of readPaths(call)) loads.announce(destination, path, commitDelayMs + (fault.commitDelayMs ?? 0))
     return { status: 200, body: { requestId: call.request.query.requestId, responseCode: 'SUCCESS' } }
   },
 }

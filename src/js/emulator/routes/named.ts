@@ -1,4 +1,3 @@
-import { readBatch } from '../batch'
 import { type Call, requireContentType } from '../call'
 import { ELASTIC } from '../channel'
 import { decodeSegment, objectInPath, SCHEMA_PATH } from '../identifiers'
@@ -6,6 +5,7 @@ import { type JsonObject, parseObject } from '../json'
 import type { NamedChannel } from '../named-channel'
 import { badRequest, Refusal } from '../reply'
 import type { AccountState, Route } from '../route'
+import { readBatch } from './read-batch'
 
 const CHANNEL_PATH = `${SCHEMA_PATH}/pipes/(?<name>[^/]+)/channels/(?<channel>[^/]+)`
 
@@ -84,7 +84,7 @@ const append: Route = {
     const channel = existingChannel(call, account)
     channel.rateLimit.admit(request.receivedAtMs, payload.decoded().length)
     const { continuationToken = '', endOffsetToken, offsetToken } = request.query
-    const read = () => readBatch(call, account.rejectRow)
+    const read = () => readBatch(call, account, objectInPath(call))
     const commitDelayMs = account.commitDelayMs + (fault.commitDelayMs ?? 0)
     const next = channel.append(continuationToken, read, endOffsetToken ?? offsetToken ?? null, commitDelayMs)
     return { status: 200, body: { message: 'OK', status_code: 0, next_continuation_token: next } }

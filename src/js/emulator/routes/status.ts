@@ -1,6 +1,7 @@
 import { type Call, requireContentType } from '../call'
+import { missing } from '../catalog'
 import { ELASTIC } from '../channel'
-import { objectInPath, SCHEMA_PATH } from '../identifiers'
+import { objectInPath, partsOf, SCHEMA_PATH } from '../identifiers'
 import { parseObject } from '../json'
 import type { Pipe } from '../pipe'
 import { badRequest, Refusal } from '../reply'
@@ -21,10 +22,7 @@ function readStatusRequest(call: Call, { catalog }: AccountState): { pipe: Pipe;
   }
   const id = objectInPath(call)
   const pipe = catalog.findPipe(id)
-  if (!pipe) {
-    const message = `Pipe ${id.database}.${id.schema}.${id.name} does not exist or is not authorized.`
-    throw new Refusal(404, 'ERR_PIPE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED', message)
-  }
+  if (!pipe) throw missing('Pipe', partsOf(id))
   return { pipe, names }
 }
 

@@ -1,5 +1,9 @@
 import { RealDate } from '../clock'
+import { printName } from '../identifiers'
+import type { Table } from '../tables/table'
+import type { Declaration } from './declarations'
 import { SqlError } from './reader'
+import type { Copy } from './table-ddl'
 
 const ACCOUNT_KINDS = ['ROLE', 'USER', 'WAREHOUSE', 'DATABASE']
 const RELATION_KINDS = ['TABLE', 'DYNAMIC TABLE', 'VIEW']
@@ -15,6 +19,10 @@ export interface Named {
 
 export interface SqlObject extends Named {
   createdAtMs: number
+  /** Of a TABLE. */
+  table?: Table
+  /** Of a PIPE. */
+  copy?: Copy
 }
 
 export interface Grant {
@@ -23,15 +31,11 @@ export interface Grant {
   to: Named
 }
 
-/** As Snowflake prints a name: only the parts that need quotes have them. */
-export function printName(name: string[]): string {
-  return name.map((part) => (/^[A-Z_][A-Z0-9_$]*$/.test(part) ? part : `"${part.replaceAll('"', '""')}"`)).join('.')
-}
-
 export const isRelation = ({ kind }: Named) => RELATION_KINDS.includes(kind)
 
 export function isSame(a: Named, b: Named): boolean {
-  return (a.kind === b.kind || (isRelation(a) && isRelation(b))) && printName(a.name) === printName(b.name)
+  const isSameKind = a.kind === b.kind || (isRelation(a) && isRelation(b))
+  return isSameKind && a.name.length === b.name.length && a.name.every((part, index) => b.name[index] === part)
 }
 
 export function isInside(object: Named, { kind, name }: Named): boolean {
@@ -44,10 +48,40 @@ function partCount(kind: string): number {
   return kind === 'SCHEMA' || kind === 'DATABASE ROLE' ? 2 : 3
 }
 
-/** The names that statements have created, and the grants on them. No privilege is enforced. */
+/** Whether the declaration stands for a table with this name, or for one inside this database or schema. */
+function covers({ name }: Declaration, parts: string[]): boolean {
+  return parts.every((part, index) => (name[index + name.length - 3] ?? part) === part)
+}
+
+/** The names that were declared or that statements have created, and the grants on them. No privilege is enforced. */
 export class SqlObjects {
   objects: SqlObject[] = SYSTEM_ROLES.map((role) => ({ kind: 'ROLE', name: [role], createdAtMs: 0 }))
   grants: Grant[] = []
+  readonly #declarations: Declaration[]
+  /** The tables that have come from a declaration. One that is then dropped stays dropped. */
+  readonly #declaredNames = new Set<string>()
+
+  constructor(declarations: Declaration[]) {
+    this.#declarations = declarations
+    for (const { name } of declarations) this.#declare(name)
+  }
+
+  /** A declaration with a partial name makes its table, database and schema when the table is first asked for. */
+  lookUp(wanted: Named): SqlObject | undefined {
+    if (wanted.kind === 'TABLE') this.#declare(wanted.name)
+    return this.objects.find((object) => isSame(object, wanted))
+  }
+
+  /** Makes the tables that declarations with partial names put in this schema. */
+  declareIn(schema: string[]): void {
+    for (const { name } of this.#declarations) this.#declare([...schema, ...name.slice(-1)])
+  }
+
+  /** Whether this database or schema exists, or would hold a declared table. */
+  hasContainer(name: string[]): boolean {
+    const isDeclared = this.#declarations.some((declared) => declared.name.length < 3 && covers(declared, name))
+    return isDeclared || this.lookUp({ kind: name.length === 1 ? 'DATABASE' : 'SCHEMA', name }) !== undefined
+  }
 
   /** Throws if the name is partial, or if its database or schema is missing. */
   find(wanted: Named): SqlObject | undefined {
@@ -55,8 +89,9 @@ export class SqlObjects {
     if (name.length !== partCount(kind)) {
       throw new SqlError('090105', '22000', 'This session does not have a current database. Use a qualified name.')
     }
+    const object = this.lookUp(wanted)
     if (name.length > 1) this.get({ kind: name.length === 2 ? 'DATABASE' : 'SCHEMA', name: name.slice(0, -1) })
-    return this.objects.find((object) => isSame(object, wanted))
+    return object
   }
 
   get(wanted: Named): SqlObject {
@@ -66,7 +101,7 @@ export class SqlObjects {
     throw new SqlError('002003', '02000', `SQL compilation error:\n${label} does not exist or not authorized.`)
   }
 
-  add(named: Named): void {
+  add(named: Omit<SqlObject, 'createdAtMs'>): void {
     // No two statements share a time, as none do on the service.
     const object = { ...named, createdAtMs: Math.max(RealDate.now(), (this.objects.at(-1)?.createdAtMs ?? 0) + 1) }
     this.objects.push(object)
@@ -90,5 +125,18 @@ export class SqlObjects {
   revoke({ privilege, on, to }: Grant): void {
     const matches = (held: Grant) => held.privilege === privilege && isSame(held.on, on) && isSame(held.to, to)
     this.grants = this.grants.filter((held) => !matches(held))
+  }
+
+  #declare(name: string[]): void {
+    const declaration = name.length === 3 && this.#declarations.find((declared) => covers(declared, name))
+    if (!declaration || this.#declaredNames.has(printName(name))) return
+    this.#declaredNames.add(printName(name))
+    for (const object of [
+      { kind: 'DATABASE', name: name.slice(0, 1) },
+      { kind: 'SCHEMA', name: name.slice(0, 2) },
+      { kind: 'TABLE', name, table: declaration.create() },
+    ]) {
+      if (!this.lookUp(object)) this.add(object)
+    }
   }
 }

@@ -1,9 +1,23 @@
-import { type Grant, isInside, isRelation, isSame, KINDS, type Named, printName, type SqlObjects } from './objects'
+import { printName } from '../identifiers'
+import { instantCell } from '../tables/time-types'
+import { type Grant, isInside, isRelation, isSame, KINDS, type Named, type SqlObject, type SqlObjects } from './objects'
 import type { Reader } from './reader'
+import { type Cell, type Result, yesOrNo } from './result'
 
-export interface Result {
-  columns: string[]
-  rows: (string | null)[][]
+type Properties = Record<string, (object: SqlObject) => Cell>
+
+const PROPERTIES: Properties = {
+  created_on: ({ createdAtMs }) => instantCell(createdAtMs),
+  name: ({ name }) => name.at(-1) ?? null,
+  database_name: ({ name }) => name.slice(0, -1)[0] ?? null,
+  schema_name: ({ name }) => name.slice(0, -1)[1] ?? null,
+  kind: ({ kind }) => kind.replace('DYNAMIC ', ''),
+}
+const TABLE_PROPERTIES: Properties = {
+  ...PROPERTIES,
+  enable_schema_evolution: ({ table }) => yesOrNo(table?.evolves),
+  is_dynamic: ({ kind }) => yesOrNo(kind === 'DYNAMIC TABLE'),
+  error_logging: ({ table }) => (table?.errors ? 'ON' : 'OFF'),
 }
 
 /** `%` and `_` are wildcards, a backslash makes the next character plain, and case is ignored. */
@@ -44,20 +58,16 @@ function readKindFilter(reader: Reader): (object: Named) => boolean {
 /** Answers the rest of a `SHOW`. Of a kind that is not remembered, there are none. */
 export function show(reader: Reader, catalog: SqlObjects): Result {
   if (reader.take('GRANTS')) return showGrants(reader, catalog)
-  reader.take('TERSE')
+  const properties = !reader.take('TERSE') && reader.isNext('TABLES') ? TABLE_PROPERTIES : PROPERTIES
   const isOfKind = readKindFilter(reader)
   const like = likeMatcher(reader.takeThrough('LIKE') === undefined ? '%' : reader.string())
   const scopeKind = reader.takeThrough('IN') === undefined ? undefined : reader.takeAny(['DATABASE', 'SCHEMA'])
-  const scope = scopeKind && catalog.get({ kind: scopeKind, name: reader.name() })
+  const scopeName = scopeKind ? reader.name() : []
+  if (scopeKind === 'SCHEMA' && isOfKind({ kind: 'TABLE', name: [] })) catalog.declareIn(scopeName)
+  const scope = scopeKind && catalog.get({ kind: scopeKind, name: scopeName })
   const found = catalog.objects.filter(
     (object) => isOfKind(object) && like.test(object.name.at(-1) ?? '') && (!scope || isInside(object, scope)),
   )
-  return {
-    columns: ['created_on', 'name', 'database_name', 'schema_name', 'kind'],
-    rows: found.map(({ kind, name, createdAtMs }) => {
-      const [database = null, schema = null] = name.slice(0, -1)
-      const createdOn = `${(createdAtMs / 1000).toFixed(3)}000000`
-      return [createdOn, name.at(-1) ?? null, database, schema, kind.replace('DYNAMIC ', '')]
-    }),
-  }
+  const rows = found.map((object) => Object.values(properties).map((cellOf) => cellOf(object)))
+  return { columns: Object.keys(properties), rows }
 }

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
 import { badRequest, type Reply } from '../reply'
 import { execute } from './execute'
-import { SqlObjects } from './objects'
+import type { SqlObjects } from './objects'
 import { SqlError } from './reader'
-import type { Result } from './show'
+import type { Result } from './result'
 
 // Tiny, so that ordinary results need more than one.
 const PARTITION_ROWS = 4
@@ -33,11 +33,12 @@ class Execution {
       return { status: 422, body: { code, sqlState, message, ...links } }
     }
     const { columns, rows } = this.#outcome
-    const partitions = Array.from({ length: Math.ceil(rows.length / PARTITION_ROWS) || 1 }, (_, index) =>
-      rows.slice(index * PARTITION_ROWS, (index + 1) * PARTITION_ROWS),
-    )
-    const data = partitions[partition]
-    if (!data) throw badRequest(`partition must be from 0 to ${partitions.length - 1}.`)
+    const count = Math.ceil(rows.length / PARTITION_ROWS) || 1
+    if (!(Number.isInteger(partition) && partition >= 0 && partition < count)) {
+      throw badRequest(`partition must be from 0 to ${count - 1}.`)
+    }
+    const rowsOf = (index: number) => rows.slice(index * PARTITION_ROWS, (index + 1) * PARTITION_ROWS)
+    const data = rowsOf(partition)
     if (partition > 0) {
       return { status: 200, body: gzipSync(JSON.stringify({ data })), headers: { 'content-encoding': 'gzip' } }
     }
@@ -45,7 +46,7 @@ class Execution {
       numRows: rows.length,
       format: 'jsonv2',
       rowType: columns.map((name) => ({ name, type: 'text', nullable: true })),
-      partitionInfo: partitions.map(({ length }) => ({ rowCount: length })),
+      partitionInfo: Array.from({ length: count }, (_, index) => ({ rowCount: rowsOf(index).length })),
     }
     const success = { code: '090001', sqlState: '00000', message: 'Statement executed successfully.' }
     return { status: 200, body: { ...success, ...links, resultSetMetaData, data } }
@@ -54,9 +55,13 @@ class Execution {
 
 /** Every statement that the SQL API has been sent. */
 export class Statements {
-  readonly #catalog = new SqlObjects()
+  readonly #catalog: SqlObjects
   readonly #byHandle = new Map<string, Execution>()
   readonly #byRequestId = new Map<string, Execution>()
+
+  constructor(catalog: SqlObjects) {
+    this.#catalog = catalog
+  }
 
   submit(statement: string, { requestId, retry, async }: Record<string, string>): Execution {
     const earlier = requestId && retry === 'true' && this.#byRequestId.get(requestId)

@@ -1,0 +1,88 @@
+import { isJson } from '../json'
+import { type ColumnType, Misfit, quoted, type Stored } from './column-type'
+import { isString, readObject, unquote } from './json-text'
+
+export interface Column {
+  /** As the table stores it. */
+  name: string
+  type: ColumnType
+  collation?: string
+  isNotNull?: boolean
+  isPrimaryKey?: boolean
+  /** `text` is as `DESCRIBE TABLE` prints it. Only a constant has its value in `json`. */
+  byDefault?: { text: string; json?: string }
+  /** That of a virtual column, which takes no value from a row. */
+  expression?: string
+}
+
+/** A stored value, under the key that its row gave it. It has no column until schema evolution adds one. */
+export interface Field extends Stored {
+  key: string
+  column?: Column
+}
+
+export interface StoredRow {
+  fields: Field[]
+  /** The NOT NULL columns that have no value, which only schema evolution allows. */
+  unfilled: Column[]
+}
+
+const NULL: Stored = { shown: null, cell: null }
+
+function storeValue({ name, type }: Column, json: string, isCsv: boolean): Stored {
+  if (json === 'null' && (isCsv || !type.keepsJsonNull)) return NULL
+  const holdsJson = isCsv && type.readsCsvAsJson && isString(json) && isJson(unquote(json))
+  try {
+    return type.store(holdsJson ? unquote(json).trim() : json)
+  } catch (error) {
+    if (error instanceof Misfit) error.column = name
+    throw error
+  }
+}
+
+/** A table's columns at one moment. It never changes, so a stored row can be read again as it was judged. */
+export class Layout {
+  readonly columns: readonly Column[]
+  readonly evolves: boolean
+  readonly #byName: Map<string, Column>
+
+  constructor(columns: readonly Column[], evolves: boolean) {
+    this.columns = columns
+    this.evolves = evolves
+    const folded = columns.map((column) => [column.name.toUpperCase(), column] as const).reverse()
+    this.#byName = new Map([...folded, ...columns.map((column) => [column.name, column] as const)])
+  }
+
+  /** The column with exactly this name, or else one that differs only in case. */
+  find(key: string): Column | undefined {
+    return this.#byName.get(key) ?? this.#byName.get(key.toUpperCase())
+  }
+
+  /** Takes the text of one JSON object. Throws a `Misfit`. */
+  store(json: string, isCsv: boolean): StoredRow {
+    const { members, repeatedKey } = readObject(json)
+    if (repeatedKey !== undefined) {
+      throw new Misfit('json', `Error parsing JSON: duplicate object attribute ${quoted(JSON.stringify(repeatedKey))}`)
+    }
+    const fields = new Map<Column | string, Field>()
+    for (const [key, value] of members) {
+      const column = this.find(key)
+      if (!column && this.evolves) fields.set(key, { key, shown: JSON.parse(value), cell: value })
+      if (column && !column.expression) fields.set(column, { key, column, ...storeValue(column, value, isCsv) })
+    }
+    const unfilled = this.columns.filter((column) => !this.#fill(column, fields) && column.isNotNull)
+    if (unfilled[0] && !this.evolves) {
+      throw Object.assign(new Misfit('null', 'NULL result in a non-nullable column'), { column: unfilled[0].name })
+    }
+    return { fields: [...fields.values()], unfilled }
+  }
+
+  /** Gives an absent column its default, and says whether the column has a value. */
+  #fill(column: Column, fields: Map<Column | string, Field>): boolean {
+    const given = fields.get(column)
+    if (given) return given.cell !== null
+    const constant = column.byDefault?.json
+    if (constant !== undefined) fields.set(column, { key: column.name, column, ...storeValue(column, constant, false) })
+    return column.byDefault !== undefined
+  }
+}
