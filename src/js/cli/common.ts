@@ -46,6 +46,9 @@ export function storedName(identifier: string): string {
   return identifier.startsWith('"') ? identifier.slice(1, -1).replaceAll('""', '"') : identifier.toUpperCase()
 }
 
+export const storedParts = ({ dbName, schemaName, tableName }: TableName) =>
+  [dbName, schemaName, tableName].map(storedName)
+
 export function profileOption(description = 'the connection profile'): Option {
   const fallbacks = `SNOWFLAKE_PROFILE, then ${DEFAULT_PROFILE}, then Snowflake's own variables and connections.toml`
   return new Option('--profile <file>', `${description} (default: ${fallbacks})`)

@@ -4,7 +4,9 @@ import { EXIT, examples, printError, UsageError } from './common'
 import { register as registerDeploy } from './deploy/commands'
 import { register as registerDoctor } from './doctor/command'
 import { register as registerEmulator } from './emulator/command'
+import { register as registerErrors } from './errors/command'
 import { register as registerInit } from './init/command'
+import { register as registerPull } from './pull/command'
 import { register as registerSend } from './send/command'
 import { register as registerSpool } from './spool/command'
 import { register as registerStatus } from './status'
@@ -31,6 +33,8 @@ for (const register of [
   registerDoctor,
   registerSend,
   registerStatus,
+  registerErrors,
+  registerPull,
   registerSpool,
   registerDeploy,
 ])

@@ -1,8 +1,8 @@
 import { count, describeError, print, printNote } from '../common'
+import { SqlError, withSqlApi } from '../sql-api'
 import { checkStatements } from './guard'
 import { readStatements } from './kit-files'
 import { headOf, placeOf, type Statement } from './split'
-import { SqlError, withSqlApi } from './sql-api'
 
 export interface DeployFlags {
   kit: string

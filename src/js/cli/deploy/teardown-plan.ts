@@ -2,8 +2,9 @@
 // have met an object that was already there, so being in the manifest is not enough. In doubt, the object stays.
 import type { KitManifest, KitObject, ObjectKind } from '../../sql/manifest'
 import { qualifiedName } from '../../sql/quote'
-import { findObject, grantsToRole, isSame, labelOf, type Named, parsePrintedName } from './inspect'
-import { type Row, type SqlApi, SqlError } from './sql-api'
+import { findObject } from '../show'
+import { type Row, type SqlApi, SqlError } from '../sql-api'
+import { grantsToRole, isSame, labelOf, type Named, parsePrintedName } from './inspect'
 
 export interface Step {
   object: KitObject

@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline'
 import { qualifiedName } from '../../sql/quote'
 import { count, describeError, print, printNote } from '../common'
+import { type SqlApi, withSqlApi } from '../sql-api'
 import { labelOf } from './inspect'
 import { readManifest } from './kit-files'
-import { type SqlApi, withSqlApi } from './sql-api'
 import { planTeardown, type Step } from './teardown-plan'
 
 export interface TeardownFlags {

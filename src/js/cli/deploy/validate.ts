@@ -15,9 +15,10 @@ import {
   type TableName,
 } from '../common'
 import { isEmulatorProfile } from '../emulator/profile'
-import { findObject, grantsToRole, isSame, labelOf } from './inspect'
+import { findObject } from '../show'
+import { type SqlApi, withSqlApi } from '../sql-api'
+import { grantsToRole, isSame, labelOf } from './inspect'
 import { readManifest } from './kit-files'
-import { type SqlApi, withSqlApi } from './sql-api'
 
 const PROBE_TIMEOUT_MS = 30_000
 

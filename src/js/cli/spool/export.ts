@@ -1,5 +1,3 @@
-import { Readable } from 'node:stream'
-import { pipeline } from 'node:stream/promises'
 import { inspectSpool } from '../../core'
 import {
   count,
@@ -7,14 +5,14 @@ import {
   formatTableName,
   parseTableName,
   printNote,
-  storedName,
+  storedParts,
   type TableName,
   UsageError,
 } from '../common'
+import { printStream } from '../output'
 import { type Backlog, nameOf, summarise } from './summary'
 
-const storedParts = ({ dbName, schemaName, tableName }: TableName) =>
-  JSON.stringify([dbName, schemaName, tableName].map(storedName))
+const keyOf = (table: TableName) => JSON.stringify(storedParts(table))
 
 /** Rows carry no mark of their table, so the output holds only one table's. */
 function choose(backlogs: Backlog[], wanted: TableName | undefined): Backlog[] {
@@ -23,9 +21,7 @@ function choose(backlogs: Backlog[], wanted: TableName | undefined): Backlog[] {
     if (new Set(backlogs.map(({ table, destination }) => table ?? destination)).size <= 1) return backlogs
     throw new UsageError(`The spool holds rows for several tables. Name one with --table: ${known}.`)
   }
-  const chosen = backlogs.filter(
-    ({ table }) => table !== null && storedParts(parseTableName(table)) === storedParts(wanted),
-  )
+  const chosen = backlogs.filter(({ table }) => table !== null && keyOf(parseTableName(table)) === keyOf(wanted))
   if (chosen.length > 0) return chosen
   throw new Error(`The spool holds no rows for ${formatTableName(wanted)}. It has rows for ${known}.`)
 }
@@ -40,9 +36,7 @@ export async function exportRows(dir: string, flags: { table?: TableName }): Pro
       if (found.type === 'unreadable') fail(`${found.file} cannot be read: ${found.message}.`)
     }
   }
-  await pipeline(Readable.from(texts(), { highWaterMark: 1 }), process.stdout, { end: false }).catch((error) => {
-    if (error.code !== 'EPIPE') throw error
-  })
+  await printStream(texts())
 }
 
 function fail(problem: string): void {

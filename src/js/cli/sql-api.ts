@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import { openAccount } from '../../core'
-import type { Account } from '../../snowflake/account'
-import { profileSource, storedName } from '../common'
+import { openAccount } from '../core'
+import type { Account } from '../snowflake/account'
+import { profileSource, storedName } from './common'
 
 const STATEMENTS = '/api/v2/statements'
 /** Long enough for the first refresh of a dynamic table. */
@@ -27,6 +27,14 @@ export class SqlError extends Error {
   get isNotFound(): boolean {
     return this.code === '002003' || this.code === '002043'
   }
+
+  get isForbidden(): boolean {
+    return this.code === '003001'
+  }
+
+  get needsWarehouse(): boolean {
+    return this.code === '000606' || /must specify the warehouse/i.test(this.message)
+  }
 }
 
 interface ResultSet {
@@ -35,7 +43,7 @@ interface ResultSet {
 }
 
 // An answer that cannot be read must not pass for "no rows": teardown would take a schema for empty.
-function unreadable(): never {
+export function unreadable(): never {
   throw new Error("The answer is not a result of Snowflake's SQL API. Check the url in the profile.")
 }
 
@@ -55,23 +63,35 @@ export class SqlApi {
     return this.#account.url
   }
 
+  /** As Snowflake stores it. */
+  get role(): string | undefined {
+    const { role } = this.#account.identity
+    return role ? storedName(role) : undefined
+  }
+
   async run(statement: string): Promise<Row[]> {
-    const { role: written } = this.#account.identity
-    // This field is case-sensitive, unlike a name in SQL.
-    const role = written ? storedName(written) : undefined
-    let answer = await this.#call(STATEMENTS, { statement, role, timeout: STATEMENT_TIMEOUT_SECONDS })
+    const partitions: Row[][] = []
+    for await (const partition of this.partitions(statement)) partitions.push(partition)
+    return partitions.flat()
+  }
+
+  /** Fetches each part of the result only when it is asked for. `warehouse` is a name as Snowflake stores it. */
+  async *partitions(statement: string, warehouse?: string): AsyncGenerator<Row[]> {
+    // These names are case-sensitive, unlike those in SQL.
+    const context = { role: this.role, warehouse }
+    let answer = await this.#call(STATEMENTS, { statement, ...context, timeout: STATEMENT_TIMEOUT_SECONDS })
     for (let waitMs = FIRST_POLL_MS; answer.status === 202; waitMs = Math.min(waitMs * 2, SLOWEST_POLL_MS)) {
       await delay(waitMs)
       answer = await this.#call(statusPath(answer.body))
     }
     const first: ResultSet = answer.body
     const columns = first.resultSetMetaData?.rowType ?? unreadable()
-    const partitions = [first.data ?? unreadable()]
-    while (partitions.length < (first.resultSetMetaData?.partitionInfo?.length ?? 1)) {
-      const next: ResultSet = (await this.#call(`${statusPath(answer.body)}?partition=${partitions.length}`)).body
-      partitions.push(next.data ?? unreadable())
+    const rowsOf = ({ data }: ResultSet) =>
+      (data ?? unreadable()).map((values) => Object.fromEntries(columns.map(({ name }, at) => [name, values[at]])))
+    yield rowsOf(first)
+    for (let partition = 1; partition < (first.resultSetMetaData?.partitionInfo?.length ?? 1); partition++) {
+      yield rowsOf((await this.#call(`${statusPath(answer.body)}?partition=${partition}`)).body)
     }
-    return partitions.flat().map((values) => Object.fromEntries(columns.map(({ name }, at) => [name, values[at]])))
   }
 
   async #call(path: `/${string}`, body?: object) {

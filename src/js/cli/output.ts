@@ -1,0 +1,16 @@
+import { Readable } from 'node:stream'
+import { pipeline } from 'node:stream/promises'
+
+/** Asks for each text only when standard output has room. Gives false if the reader left early, as `head` does. */
+export async function printStream(texts: Iterable<string> | AsyncIterable<string>): Promise<boolean> {
+  try {
+    await pipeline(Readable.from(texts, { highWaterMark: 1 }), process.stdout, { end: false })
+    return true
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EPIPE') return false
+    throw error
+  }
+}
+
+/** For a name or a message from the server. Anything that could end the line or steer a terminal becomes a space. */
+export const oneLine = (text: string) => text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, ' ')

@@ -1,0 +1,39 @@
+// Every name and text from the account reaches the printed module through this file.
+import { oneLine } from '../output'
+
+/** An export with one of these names would hide a global that a module, or what TypeScript emits for it, relies on. */
+const GLOBALS = new Set(
+  `Array BigInt Boolean Buffer Date Error Function Infinity Map Math Number Object Promise Proxy Reflect Set String
+  Symbol WeakMap WeakSet`.split(/\s+/),
+)
+
+const escapeUnit = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`
+
+/** Characters that are invisible, or that reorder the text around them, are escaped too. */
+export function stringLiteral(text: string): string {
+  const quote = text.includes("'") && !text.includes('"') ? '"' : "'"
+  const escaped = text
+    .replaceAll('\\', '\\\\')
+    .replaceAll(quote, `\\${quote}`)
+    .replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => character.split('').map(escapeUnit).join(''))
+  return quote + escaped + quote
+}
+
+export const propertyName = (key: string) => (/^[A-Z_][A-Z0-9_$]*$/.test(key) ? key : stringLiteral(key))
+
+export const lineComment = (text: string) => `// ${oneLine(text)}`
+
+/** `ORDER_ITEMS` becomes `OrderItems`. It starts with a capital, as no reserved word does. It joins `taken`. */
+export function exportName(table: string, taken: Set<string>): string {
+  const words =
+    table
+      .normalize('NFKD')
+      .replace(/\p{M}/gu, '')
+      .match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? []
+  const joined = words.map((word) => word.charAt(0).toUpperCase() + word.slice(1).toLowerCase()).join('')
+  const stem = !/^[A-Z]/.test(joined) ? `Table${joined}` : GLOBALS.has(joined) ? `${joined}Table` : joined
+  let name = stem
+  for (let number = 2; taken.has(name); number++) name = `${stem}_${number}`
+  taken.add(name)
+  return name
+}
