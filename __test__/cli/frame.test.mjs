@@ -13,7 +13,8 @@ test('the command runs by itself and gives its version', { skip: process.platfor
 
 test('every subcommand has help with an example and the exit codes', async () => {
   const spool = ['spool status', 'spool export', 'spool drain']
-  for (const name of ['init', 'deploy', 'validate', 'teardown', 'send', 'doctor', 'status', 'emulator', ...spool]) {
+  const kit = ['init', 'deploy', 'validate', 'teardown']
+  for (const name of [...kit, 'send', 'doctor', 'status', 'errors', 'pull', 'emulator', ...spool]) {
     const { code, stdout } = await runCli([...name.split(' '), '--help'])
     assert.equal(code, 0)
     assert.match(stdout, new RegExp(`Examples?:\\n.*snowfeed ${name}[^]*Exit codes`))

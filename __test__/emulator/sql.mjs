@@ -1,5 +1,6 @@
 // A bare SQL API client that shares no code with the command's.
 import assert from 'node:assert/strict'
+import { setTimeout as delay } from 'node:timers/promises'
 
 export function sqlApi({ url, properties }) {
   async function call(path, query, statement) {
@@ -12,10 +13,17 @@ export function sqlApi({ url, properties }) {
   }
   const post = (statement, query) => call('', query, statement)
   const get = (handle, query) => call(`/${handle}`, query)
+  return { post, get, run: statementRunner({ post, get }) }
+}
 
+/** Gives a function that runs each statement, which must succeed, and gives the rows of the last. */
+export function statementRunner({ post, get }) {
   async function rowsOf(statement) {
     let answer = await post(statement)
-    while (answer.status === 202) answer = await get(answer.body.statementHandle)
+    for (let waitMs = 1; answer.status === 202; waitMs = Math.min(2 * waitMs, 1000)) {
+      await delay(waitMs)
+      answer = await get(answer.body.statementHandle)
+    }
     assert.equal(answer.status, 200, `${statement}: ${answer.body.message}`)
     const { data, resultSetMetaData, statementHandle } = answer.body
     for (let partition = 1; partition < resultSetMetaData.partitionInfo.length; partition++) {
@@ -24,11 +32,9 @@ export function sqlApi({ url, properties }) {
     return data.map((values) => Object.fromEntries(resultSetMetaData.rowType.map(({ name }, at) => [name, values[at]])))
   }
 
-  /** Runs each statement, which must succeed, and gives the rows of the last. */
-  async function run(...statements) {
+  return async (...statements) => {
     let rows
     for (const statement of statements) rows = await rowsOf(statement)
     return rows
   }
-  return { post, get, run }
 }

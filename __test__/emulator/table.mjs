@@ -1,0 +1,17 @@
+import { connect, start } from './rest.mjs'
+import { bodyOf } from './writer.mjs'
+
+/** Gives a function that appends rows, each an object or its JSON text, and checks that they are acknowledged. */
+export function sender(client, path) {
+  return async (...rows) => {
+    const lines = rows.map((row) => `${typeof row === 'string' ? row : JSON.stringify(row)}\n`)
+    bodyOf(await client.append(lines.join(''), { path }))
+  }
+}
+
+/** An emulator whose one table is DB.PUBLIC.EVENTS, and a bare client of it. */
+export async function startTable(t, columns, options) {
+  const emulator = await start(t, { tables: [{ name: 'DB.PUBLIC.EVENTS', columns }], ...options })
+  const client = await connect(emulator)
+  return { emulator, client, send: sender(client) }
+}
