@@ -23,10 +23,33 @@ export interface EmulatorOptions {
 	 */
 	commitDelayMs?: number;
 	/**
-	 * Stands in for a table's types: return an error message to reject the row. The append still succeeds, and the
-	 * error shows only in the channel's status or the file's report. Default: every row is taken.
+	 * The account's tables, as `defineTable` returns them. Each rejects and converts values as its columns would in
+	 * Snowflake. With this option, even if it is empty, a table that is neither here nor created through the SQL API
+	 * gets a 404. Default: any table exists on first use, and takes every row.
 	 */
-	rejectRow?: (row: Record<string, unknown>) => string | undefined;
+	tables?: readonly {
+		/** `TABLE`, `SCHEMA.TABLE` or `DB.SCHEMA.TABLE`. A missing part matches any. */
+		readonly name: string;
+		/** Each column's type as in DDL, such as `'NUMBER(10,2) NOT NULL'`. */
+		readonly columns: Readonly<Record<string, string>>;
+		/** With `'keep'`, the table has schema evolution. Otherwise it ignores a key that has no column. */
+		readonly unknownKeys?: "refuse" | "keep";
+	}[];
+	/**
+	 * A rule of your own, asked before the columns are: return an error message to reject the row. The append still
+	 * succeeds, and the error shows in the channel's status or the file's report. Default: every row is taken.
+	 * @param table The row's table, as `DB.SCHEMA.TABLE`.
+	 */
+	rejectRow?: (row: Record<string, unknown>, table: string) => string | undefined;
+}
+/** A row that was acknowledged and then not stored. */
+export interface RejectedRow {
+	/** The row as it was sent. A number that JavaScript cannot hold is a string of its digits. */
+	row: Record<string, unknown>;
+	/** The column that refused it, as the table stores the name. Null if no column did. */
+	column: string | null;
+	/** The error message, which may quote the value. */
+	reason: string;
 }
 /** A request that arrived whole. Its body is not kept. */
 export interface RecordedRequest {
@@ -46,7 +69,7 @@ export interface RecordedRequest {
 	rowCount: number;
 	/** The HTTP status of the answer, or null while there is none (a delay, a hang, a reset). */
 	status: number | null;
-	/** `performance.now()` when the body had arrived, in milliseconds. */
+	/** `performance.now()` when the body had arrived, in milliseconds. Fake timers do not change it. */
 	receivedAtMs: number;
 }
 /** What to do to matching requests. Give at most one of `status` (with `body`), `reset` and `hang`. */
@@ -114,6 +137,8 @@ export interface Emulator {
 	readonly stageDir: string;
 	/**
 	 * The committed rows in order of commit, duplicates included. Each call parses them again. It works after `close`.
+	 * A table with columns gives what it stored, under the keys as they were sent. A value that it left unchanged is as
+	 * it was sent, and a NUMBER that JavaScript cannot hold is a string of its digits.
 	 * @param table `TABLE` (in any schema) or `DB.SCHEMA.TABLE`. Unquoted parts are case-insensitive.
 	 */
 	rows(table: string): Record<string, unknown>[];
@@ -121,6 +146,11 @@ export interface Emulator {
 	rows(table: string, options: {
 		raw: true;
 	}): string[];
+	/**
+	 * The rows that a column or `rejectRow` rejected, in order of commit. It works after `close`.
+	 * @param table As for `rows`.
+	 */
+	rejectedRows(table: string): RejectedRow[];
 	/** Every request so far, oldest first. The array is live; set its `length` to 0 to forget them. */
 	requests: RecordedRequest[];
 	/**
@@ -128,12 +158,17 @@ export interface Emulator {
 	 * @returns A function that removes the fault.
 	 */
 	fault(fault: Fault): () => void;
+	/**
+	 * Forgets rows, rejected rows, requests and faults, for use between tests. Tables, sign-ins, channels and their
+	 * offsets and counts stay, so open clients carry on. Rows that wait for their commit are committed and forgotten.
+	 */
+	reset(): void;
 	/** Stops listening and destroys every connection, hung or not. Calling it again does nothing. */
 	close(): Promise<void>;
 }
 /**
- * Starts a local Snowpipe Streaming server on 127.0.0.1, for tests. Any table exists on first use, and rows stay in
- * memory. The server keeps the process alive until it is closed.
+ * Starts a local Snowpipe Streaming server on 127.0.0.1, for tests. Without `tables`, any table exists on first use.
+ * Rows stay in memory. The server keeps the process alive until it is closed.
  *
  * @example
  * const emulator = await startEmulator()

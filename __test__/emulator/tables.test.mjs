@@ -1,29 +1,15 @@
 import assert from 'node:assert/strict'
-import { writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { test } from 'node:test'
 import { connect as connectClient } from '../support/setup.mjs'
-import { assertRefused, bearer, connect, elasticPath, ndjson, send, start, tablePath, until } from './rest.mjs'
+import { assertRefused, connect, elasticPath, ndjson, start, tablePath, until } from './rest.mjs'
 import { sqlApi } from './sql.mjs'
-import { sender, startTable } from './table.mjs'
+import { filesOf, sender, startTable } from './table.mjs'
 import { bodyOf, openWriter } from './writer.mjs'
 
 const NO_TABLE = 'ERR_TABLE_DOES_NOT_EXIST_NOT_AUTHORIZED'
 const ID = { ID: 'INT NOT NULL' }
 const counts = (status) => [status.rows_parsed, status.rows_inserted, status.rows_error_count]
 const elasticStatus = async (client) => bodyOf(await client.status('EVENTS-STREAMING')).channel_statuses.ELASTIC
-
-function filesOf(emulator, pipe) {
-  const headers = { ...bearer(emulator.properties.personal_access_token), 'content-type': 'application/json' }
-  const call = (method, name, body) => send(emulator, method, `/v1/data/pipes/${pipe}/${name}`, { headers, body })
-  return {
-    announce(path, content) {
-      writeFileSync(join(emulator.stageDir, path), content)
-      return call('POST', 'insertFiles', JSON.stringify({ files: [{ path }] }))
-    },
-    report: async () => bodyOf(await call('GET', 'insertReport')).files,
-  }
-}
 
 test('an Elastic row is acknowledged, and counted as rejected at once', async (t) => {
   const { client, send } = await startTable(t, ID)

@@ -7,6 +7,8 @@ const GLOBALS = new Set(
   Symbol WeakMap WeakSet`.split(/\s+/),
 )
 
+const WORD = /\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\p{Lo}+|\d+/gu
+
 const escapeUnit = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`
 
 /** Characters that are invisible, or that reorder the text around them, are escaped too. */
@@ -23,15 +25,11 @@ export const propertyName = (key: string) => (/^[A-Z_][A-Z0-9_$]*$/.test(key) ? 
 
 export const lineComment = (text: string) => `// ${oneLine(text)}`
 
-/** `ORDER_ITEMS` becomes `OrderItems`. It starts with a capital, as no reserved word does. It joins `taken`. */
+/** `ORDER_ITEMS` becomes `OrderItems`. Every reserved word starts in lower case, and this never does. It joins `taken`. */
 export function exportName(table: string, taken: Set<string>): string {
-  const words =
-    table
-      .normalize('NFKD')
-      .replace(/\p{M}/gu, '')
-      .match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? []
-  const joined = words.map((word) => word.charAt(0).toUpperCase() + word.slice(1).toLowerCase()).join('')
-  const stem = !/^[A-Z]/.test(joined) ? `Table${joined}` : GLOBALS.has(joined) ? `${joined}Table` : joined
+  const words = table.normalize().match(WORD) ?? []
+  const joined = words.map(([first = '', ...rest]) => first.toUpperCase() + rest.join('').toLowerCase()).join('')
+  const stem = !/^\p{L}/u.test(joined) ? `Table${joined}` : GLOBALS.has(joined) ? `${joined}Table` : joined
   let name = stem
   for (let number = 2; taken.has(name); number++) name = `${stem}_${number}`
   taken.add(name)
