@@ -2,6 +2,8 @@ import assert from 'node:assert/strict'
 import { readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { keyPairJwt } from '../emulator/rest.mjs'
+import { sqlApi } from '../emulator/sql.mjs'
 import { emulatedProject, projectWith, startCli } from '../support/cli.mjs'
 import { until } from '../support/setup.mjs'
 
@@ -34,6 +36,17 @@ for (const signal of ['SIGINT', 'SIGTERM']) {
     assert.match(stderr, /Stopped after 1 row\./)
   })
 }
+
+test('the emulator says when a table rejects rows', async (t) => {
+  const { cwd, run } = projectWith(t, {})
+  const { output } = await startIn(t, cwd)
+  const properties = JSON.parse(readFileSync(join(cwd, 'emulator-profile.json')))
+  const sql = sqlApi({ url: properties.url }, keyPairJwt(properties))
+  await sql.run('CREATE DATABASE D', 'CREATE TABLE D.PUBLIC.T (A INT)')
+  await run(['send', '--table', 'D.PUBLIC.T', '--profile', 'emulator-profile.json'], { input: '{"A":"a"}\n{"A":1}' })
+  await until(() => output.stdout.includes('{"A":1}'))
+  assert.match(output.stdout, /^D\.PUBLIC\.T: 1 row rejected; see snowfeed errors\nD\.PUBLIC\.T: 1 new row, 1 in all\n/)
+})
 
 test("the emulator overwrites its own profile, and another's only with --force", POSIX, async (t) => {
   const { cwd, run } = projectWith(t, { account: 'real' })

@@ -115,7 +115,7 @@ test('a key finds the column of exactly its name first, and keeps its spelling',
 
 test('a default or an identity makes an absent key fine, and a constant is filled in', async (t) => {
   const { emulator, send } = await startTable(t, {
-    a: "varchar default 'it''s, NOT NULL' not null",
+    a: String.raw`varchar default 'it''s, NOT NULL\041\x21\u26c4\n\z' not null`,
     b: 'number(5,2) not null default -1.5',
     c: "date default ('2024-01-05'::date)",
     d: 'boolean default TRUE',
@@ -127,7 +127,9 @@ test('a default or an identity makes an absent key fine, and a constant is fille
     j: 'variant not null',
   })
   await send('{"j":null}', '{}')
-  assert.deepEqual(emulator.rows('EVENTS'), [{ j: null, A: "it's, NOT NULL", B: -1.5, C: '2024-01-05', D: true }])
+  assert.deepEqual(emulator.rows('EVENTS'), [
+    { j: null, A: "it's, NOT NULL!!⛄\nz", B: -1.5, C: '2024-01-05', D: true },
+  ])
   assert.deepEqual(emulator.rejectedRows('EVENTS'), [
     { row: {}, column: 'J', reason: 'NULL result in a non-nullable column' },
   ])

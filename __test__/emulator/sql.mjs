@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict'
 import { setTimeout as delay } from 'node:timers/promises'
 
-export function sqlApi({ url, properties }) {
+export function sqlApi({ url, properties }, token = properties.personal_access_token) {
   async function call(path, query, statement) {
     const response = await fetch(`${url}/api/v2/statements${path}?${new URLSearchParams(query)}`, {
       method: statement ? 'POST' : 'GET',
-      headers: { authorization: `Bearer ${properties.personal_access_token}`, 'content-type': 'application/json' },
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
       body: statement && JSON.stringify({ statement }),
     })
     return { status: response.status, encoding: response.headers.get('content-encoding'), body: await response.json() }

@@ -12,7 +12,7 @@ const TARGET = /\/databases\/([^/]+)\/schemas\/([^/]+)\/(tables|pipes)\/([^/]+)/
 
 /** Shows rows as they arrive. The function that it gives stops that, and gives their number. */
 export function watchArrivals(emulator: Emulator, show?: (line: string) => void): () => number {
-  const tables = new Map<string, { received: number; shown: number }>()
+  const tables = new Map<string, { received: number; shown: number; rejected: number }>()
 
   function poll(): void {
     for (const request of emulator.requests.splice(0)) {
@@ -20,13 +20,17 @@ export function watchArrivals(emulator: Emulator, show?: (line: string) => void)
       if (request.status === null) emulator.requests.push(request)
       if (request.status !== 200) continue
       const name = tableOf(request.path)
-      const { received, shown } = tables.get(name) ?? { received: 0, shown: 0 }
-      tables.set(name, { received: received + request.rowCount, shown })
+      const table = tables.get(name) ?? { received: 0, shown: 0, rejected: 0 }
+      tables.set(name, { ...table, received: table.received + request.rowCount })
     }
     for (const [name, table] of tables) {
-      if (!show || table.shown >= table.received) continue
+      if (!show || table.shown + table.rejected >= table.received) continue
+      const rejected = emulator.rejectedRows(name).length
+      if (rejected > table.rejected)
+        show(`${name}: ${count(rejected - table.rejected, 'row')} rejected; see snowfeed errors`)
+      table.rejected = rejected
       const rows = table.received <= MAX_SHOWN_TABLE_ROWS ? emulator.rows(name, { raw: true }) : undefined
-      const total = rows?.length ?? table.received
+      const total = rows?.length ?? table.received - rejected
       if (total === table.shown) continue
       show(`${name}: ${count(total - table.shown, 'new row')}, ${total.toLocaleString('en-US')} in all`)
       for (const row of rows?.slice(table.shown).slice(-ROWS_PER_POLL) ?? []) {

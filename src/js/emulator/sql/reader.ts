@@ -12,11 +12,18 @@ export class SqlError extends Error {
 
 const TOKEN =
   /\s+|(?:--|\/\/)[^\r\n]*|\/\*.*?\*\/|('(?:[^'\\]|\\.|'')*'|"(?:[^"]|"")*"|\$\$.*?\$\$|[A-Za-z_][\w$]*|\d+|.)/gsu
-const ESCAPED: Record<string, string> = { n: '\n', r: '\r', t: '\t', 0: '\0' }
+const ESCAPE = /''|\\([0-3][0-7]{2}|x[\da-fA-F]{2}|u[\da-fA-F]{4}|.)/gs
+const ESCAPED: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', 0: '\0' }
 
 const CLOSERS = new Map(Object.entries({ '(': ')', '[': ']', '{': '}', CASE: 'END' }))
 
 const unquoteName = (token: string) => token.slice(1, -1).replaceAll('""', '"')
+
+/** Takes what follows a backslash. */
+function characterOf(escaped: string): string {
+  if (escaped.length === 1) return ESCAPED[escaped] ?? escaped
+  return String.fromCharCode(Number(/^\d/.test(escaped) ? `0o${escaped}` : `0x${escaped.slice(1)}`))
+}
 
 function syntaxError(token = '<EOF>'): SqlError {
   return new SqlError('001003', '42000', `SQL compilation error:\nsyntax error: unexpected '${token}'.`)
@@ -144,7 +151,7 @@ export class Reader {
   string(): string {
     const token = this.#takeIf(this.isAtString)
     if (token.startsWith('$$')) return token.slice(2, -2)
-    return token.slice(1, -1).replace(/''|\\(.)/gs, (_, escaped = "'") => ESCAPED[escaped] ?? escaped)
+    return token.slice(1, -1).replace(ESCAPE, (_, escaped = "'") => characterOf(escaped))
   }
 
   end(): void {

@@ -84,7 +84,7 @@ const TYPES: [names: string, read: (reader: Reader, name: string) => ColumnType]
   ['ARRAY', (reader, name) => (reader.isNext('(') ? readUnchecked(reader, name) : ARRAY)],
   ['VECTOR', readVector],
   ['INTERVAL', readInterval],
-  ['MAP,GEOGRAPHY,GEOMETRY,FILE,UUID,DECFLOAT,IPADDRESS,UNKNOWN', readUnchecked],
+  ['MAP,GEOGRAPHY,GEOMETRY,FILE,UUID,DECFLOAT,IPADDRESS,PERIOD,UNKNOWN', readUnchecked],
 ]
 
 /** Whether one of Snowflake's own types is next. */
