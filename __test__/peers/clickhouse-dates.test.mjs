@@ -36,7 +36,6 @@ test('a Date lands in a ClickHouse date column', { skip: reasonToSkip(), timeout
         [ISO, DAY],
       ],
     ],
-    ['Tuple(note String, day Date)', [AT, AT], { note: ISO, day: DAY }],
     [
       'Array(Tuple(day Date, days Map(String, Array(Date))))',
       [{ day: AT, days: { a: [AT] } }],

@@ -22,10 +22,11 @@ struct Column {
     r#type: String,
 }
 
-/// ClickHouse reads the day, and then complains of what follows it.
+/// ClickHouse reads the day and then complains of what follows it, or within a JSON column, of the whole value.
 pub fn is_about_a_time(fault: &Fault) -> bool {
-    let rest = fault.error.server_message.as_deref().and_then(|text| text.split_once("expected '\"' before: '"));
-    fault.reaction == Reaction::Split && rest.is_some_and(|(_, rest)| rest.starts_with(['T', ' ']))
+    const SIGNS: [&str; 3] = ["expected '\"' before: 'T", "expected '\"' before: ' ", "cannot parse Date"];
+    let text = fault.error.server_message.as_deref().unwrap_or_default();
+    fault.reaction == Reaction::Split && SIGNS.iter().any(|sign| text.contains(sign))
 }
 
 impl DateColumns {
