@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { runInNewContext } from 'node:vm'
+import * as snowfeed from 'snowfeed'
 import ts from 'typescript'
 import { assertExit } from '../emulator/kit.mjs'
 import { sqlApi } from '../emulator/sql.mjs'
@@ -9,13 +10,16 @@ import { resultOf, strikeStatement } from './sql-results.mjs'
 
 const quoted = (name) => `"${name.replaceAll('"', '""')}"`
 
-/** The module's exports, each as the arguments of its `defineTable`. It fails unless the module does nothing else. */
+/** The module's exports, each as the arguments of its `defineTable`. It fails if one is refused, or if the module does more. */
 function evaluate(source) {
   for (const fileName of ['tables.js', 'tables.ts']) {
     assert.deepEqual(ts.transpileModule(source, { fileName, reportDiagnostics: true }).diagnostics, [])
   }
   const exports = {}
-  const defineTable = (name, columns, options) => ({ name, columns, ...options })
+  const defineTable = (name, columns, options) => {
+    snowfeed.defineTable(name, columns, options)
+    return { name, columns, ...options }
+  }
   const context = { exports, require: (name) => ({ snowfeed: { defineTable } })[name] }
   runInNewContext(ts.transpile(source, { module: ts.ModuleKind.CommonJS, target: ts.ScriptTarget.ES2022 }), context)
   assert.deepEqual(
@@ -120,11 +124,13 @@ test('a schema gives every table that takes rows, each under a valid name of its
 test('no name, type or default can add code to the module', async (t) => {
   const attack = `'"\\\`\${x}*/\n\r\u2028\u2029\u202e}); globalThis.hacked = 1; ({ // `
   const { emulator, pull } = await startShop(t, `CREATE TABLE SHOP.PUBLIC.${quoted(attack)} (A INT)`)
+  const literal = `'${attack.replaceAll("'", "''")}'`
   const described = [
     { name: attack, type: 'DATE', default: attack, 'primary key': 'Y' },
     { name: 'B', type: attack },
     { name: `v${attack}`, type: 'DATE', kind: 'VIRTUAL' },
     { name: 'C', type: 'NUMBER(38,0)', default: 'IDENTITY_SEQ.NEXTVAL' },
+    { name: 'D', type: 'DATE', default: literal },
   ]
   strikeStatement(emulator, 1, { body: resultOf(described) })
   const { stdout } = assertExit(await pull('SHOP.PUBLIC'), 0)
@@ -133,9 +139,10 @@ test('no name, type or default can add code to the module', async (t) => {
     {
       name: `SHOP.PUBLIC.${quoted(attack)}`,
       columns: {
-        [quoted(attack)]: `DATE DEFAULT ${attack.trim()}`,
+        [quoted(attack)]: 'DATE DEFAULT NULL',
         B: 'VARIANT',
         C: 'NUMBER DEFAULT IDENTITY_SEQ.NEXTVAL',
+        D: `DATE DEFAULT ${literal}`,
       },
       key: quoted(attack),
     },

@@ -1,18 +1,7 @@
 // Turns the rows of DESCRIBE TABLE into what `defineTable` takes.
+import { defineTable } from '../../core'
 import { type Row, unreadable } from '../sql-api'
 
-const KNOWN_TYPE = new RegExp(
-  `^(?:${[
-    /NUMBER(\(\d+(, ?\d+)?\))?/,
-    /(VARCHAR|BINARY|TIME|TIMESTAMP(_[NL]?TZ)?)(\(\d+\))?/,
-    /FLOAT|BOOLEAN|DATE|VARIANT|OBJECT|ARRAY|GEOGRAPHY|GEOMETRY|FILE|UUID|DECFLOAT|IPADDRESS|UNKNOWN/,
-    /VECTOR\((INT|FLOAT), ?\d+\)/,
-    /(ARRAY|OBJECT|MAP)\(.+\)/,
-    /INTERVAL [A-Z\d(), ]+/,
-  ]
-    .map(({ source }) => source)
-    .join('|')})$`,
-)
 const DEFAULT_SIZE =
   /(?<=^NUMBER)\(38, ?0\)$|(?<=^VARCHAR)\(16777216\)$|(?<=^BINARY)\(8388608\)$|(?<=^TIME\w*)\(9\)$|(?<=^DECFLOAT)\(38\)$/
 const COLLATED = /^(VARCHAR(?:\(\d+\))?) +(COLLATE '[^']*')$/
@@ -40,11 +29,26 @@ function declare(name: string, row: Row): Omit<PulledColumn, 'isPrimaryKey'> {
   const described = row.type ?? unreadable()
   const [, bareType = described, collation] = COLLATED.exec(described) ?? []
   const type = bareType.replace(DEFAULT_SIZE, '')
-  const isKnown = KNOWN_TYPE.test(type)
-  const clauses = [collation, row['null?'] === 'N' && 'NOT NULL', defaultClause(row.default?.trim() ?? '')]
+  const clause = defaultClause(row.default?.trim() ?? '')
+  const [isKnown, isReadable] = [isDeclarable(type), clause === undefined || isDeclarable(`VARIANT ${clause}`)]
+  // Only the presence of a default matters to a row.
+  const clauses = [collation, row['null?'] === 'N' && 'NOT NULL', isReadable ? clause : 'DEFAULT NULL']
+  const notes = [
+    !isKnown && `Its type is ${described}, which is not checked.`,
+    !isReadable && `Its default is ${row.default}.`,
+  ]
   return {
     entry: { key: keyOf(name), ddl: [isKnown ? type : 'VARIANT', ...clauses].filter(Boolean).join(' ') },
-    note: isKnown ? undefined : `Its type is ${described}, which is not checked.`,
+    note: notes.filter(Boolean).join(' '),
+  }
+}
+
+function isDeclarable(ddl: string): boolean {
+  try {
+    defineTable('T', { COLUMN: ddl })
+    return true
+  } catch {
+    return false
   }
 }
 
