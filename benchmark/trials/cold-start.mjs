@@ -14,5 +14,7 @@ export default async function coldStart() {
   const options = { input: JSON.stringify(job), env: { ...process.env, SSL_CERT_FILE: sink.caFile }, encoding: 'utf8' }
   // A profiler's flags are passed on, since the work happens in the child.
   const output = execFileSync(process.execPath, [...process.execArgv, FIRST_ROW], options)
-  return { coldStartMs: Number.parseFloat(output), requests: (await sink.counts()).kinds.length, roundTripMs }
+  // The first status travels beside the append, and nothing waits for it.
+  const requests = (await sink.counts()).kinds.filter((kind) => kind !== 'status').length
+  return { coldStartMs: Number.parseFloat(output), requests, roundTripMs }
 }

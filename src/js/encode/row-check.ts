@@ -47,9 +47,12 @@ export class RowCheck {
   member(key: string, value: unknown): unknown {
     if (value === undefined) return undefined
     const { columns } = this.schema
-    const expected = this.nextIndex < columns.length ? columns[this.nextIndex] : undefined
-    const column = expected?.name === key ? expected : this.schema.find(key)
-    if (column === undefined) return this.unknownMember(key, value)
+    let column = columns[this.nextIndex < columns.length ? this.nextIndex : 0] as Column
+    if (column.name !== key) {
+      const found = this.schema.find(key)
+      if (found === undefined) return this.unknownMember(key, value)
+      column = found
+    }
     if (this.seenIn[column.index] === this.rowNumber) {
       throw new BadValue(`is a second key for the column ${column.name}, because case is ignored. Remove one`)
     }

@@ -39,6 +39,7 @@ export class DeclaredColumn implements Column {
   private readonly leastNumber: number
   private readonly numberLimit: number
   private readonly takesFractions: boolean
+  private readonly takesObjects: boolean
 
   constructor(
     readonly name: string,
@@ -56,6 +57,7 @@ export class DeclaredColumn implements Column {
     const exactLimit = Math.min(10 ** (size - scale) - 1, MOST_PLAIN_NUMBER)
     this.numberLimit = kind === 'number' ? exactLimit : kind === 'float' ? Infinity : 0
     this.takesFractions = kind === 'float' || scale > 0
+    this.takesObjects = kind === 'variant' || kind === 'object'
   }
 
   get holdsDays(): boolean {
@@ -64,7 +66,7 @@ export class DeclaredColumn implements Column {
 
   takes(value: unknown): boolean {
     if (typeof value === 'string') return value.length <= this.longestText || this.usualForm?.test(value) === true
-    if (typeof value !== 'number') return false
+    if (typeof value !== 'number') return this.takesObjects && isPlain(value)
     const size = Math.abs(value)
     if (!(size < this.numberLimit)) return false
     return this.takesFractions ? size >= this.leastNumber || size === 0 : Number.isInteger(value)
