@@ -88,7 +88,7 @@ function summarise(table: string, counts: SendCounts, { rejectedRows, isCountFin
     failedRows > 0 && `${count(failedRows, 'row')} failed.`,
     problemCount > 0 && `${count(problemCount, 'problem')} reported.`,
     rejectedRows &&
-      `Snowflake rejected ${count(rejectedRows, 'row')} meanwhile, from this or another producer. Read the table's error table, or run snowfeed status --last-error.`,
+      `Snowflake rejected ${count(rejectedRows, 'row')} meanwhile, from this or another producer. Run snowfeed errors, or snowfeed status --last-error.`,
     !isCountFinal &&
       'Snowflake has not counted all the rows yet, and may still reject some. Check with snowfeed status.',
   ]
