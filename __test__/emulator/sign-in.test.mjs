@@ -2,7 +2,6 @@ import assert from 'node:assert/strict'
 import { generateKeyPairSync } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { test } from 'node:test'
-import { startWithClock } from './clock.mjs'
 import { assertRefused, bearer, connect, exchange, JWT_BEARER, keyPairJwt, ndjson, send, start } from './rest.mjs'
 
 const PAT_FORM = {
@@ -117,10 +116,9 @@ test('every call on the ingest host needs a scoped token', async (t) => {
 })
 
 test('a scoped token is refused from its exp on', async (t) => {
-  const { emulator, clock } = await startWithClock(t)
-  const { append, token } = await connect(emulator)
+  const { append, token } = await connect(await start(t))
   const expiryMs = claimsOf(token).exp * 1000
-  const now = t.mock.method(clock, 'now', () => expiryMs - 1)
+  const now = t.mock.method(Date, 'now', () => expiryMs - 1)
   assert.equal((await append(ndjson({ A: 1 }))).status, 200)
   now.mock.mockImplementation(() => expiryMs)
   assertRefused(await append(ndjson({ A: 1 })), 401, '390303', /expired/)
@@ -143,7 +141,7 @@ function requestAccessToken(emulator, form, basic) {
 }
 
 test('both OAuth grants give an access token that signs in until it expires, but does not ingest', async (t) => {
-  const { emulator, clock } = await startWithClock(t)
+  const emulator = await start(t)
   const { append } = await connect(emulator)
   const { oauth_client_id: id, oauth_client_secret: secret, oauth_refresh_token } = emulator.properties
   const grants = [
@@ -158,7 +156,7 @@ test('both OAuth grants give an access token that signs in until it expires, but
     assertRefused(await append(ndjson({ A: 1 }), { headers }), 401, '390303')
 
     const expiryMs = Date.now() + expires_in * 1000
-    const now = t.mock.method(clock, 'now', () => expiryMs)
+    const now = t.mock.method(Date, 'now', () => expiryMs)
     assertRefused(await hostname(emulator, headers), 401, '390303')
     now.mock.restore()
   }

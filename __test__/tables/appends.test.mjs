@@ -55,6 +55,18 @@ test('every append throws for a row that does not fit, from the line that made i
   assert.deepEqual([lines(), emulator.rows('COPY')], [['{"ORDER_ID":"a1"}'], [GOOD]])
 })
 
+test('a nested fan-out with a declared leg asks its route once for each row', async (t) => {
+  const { connection, channel, lines } = await startDeclared(t)
+  const seen = new Set()
+  const route = ({ ORDER_ID }) => (seen.has(ORDER_ID) ? [] : seen.add(ORDER_ID) && ['channel'])
+  const copy = connection.table('COPY')
+  const outer = fanOut({ copy, middle: fanOut({ copy, inner: fanOut({ channel }, { route }) }) })
+  await outer.appendRowWithWait({ ORDER_ID: 'a' })
+  await outer.appendRowsWithWait([{ ORDER_ID: 'a' }, { ORDER_ID: 'b' }])
+  await outer.appendAll([{ ORDER_ID: 'c' }])
+  assert.deepEqual(lines(), ['{"ORDER_ID":"a"}', '{"ORDER_ID":"b"}', '{"ORDER_ID":"c"}'])
+})
+
 describe('keys', () => {
   test('match in any case and order, and are sent as they were declared', async (t) => {
     const table = defineTable('T', { id: 'INT NOT NULL', '"Größe"': 'INT', 'two words': 'INT', ['__proto__']: 'INT' })

@@ -13,11 +13,9 @@ export interface Delivery {
   readonly isClosed: boolean
   /** Whether an append may wait only until its rows are written. */
   readonly hasSpool: boolean
-  /** Whether a table's declaration may refuse rows that other channels take. */
-  readonly isDeclared: boolean
+  /** The table's columns, if it has been declared. */
+  readonly schema?: Schema
   checkOpen(): void
-  /** Throws if a row does not fit such a declaration, and appends nothing. */
-  check<T>(encode: Encode<T>, input: T): void
   /** Takes the append whole, or throws and keeps nothing. */
   append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void
   /** Like `append` of one row, but a full buffer gives a promise, which resolves once the row has been taken. */
@@ -46,13 +44,24 @@ export const manyRows: Encode<readonly unknown[]> = (writer, rows, maxBytes) => 
   return rows.length
 }
 
-/** Writes the rows into a chunk that goes nowhere. */
-export function encodeAside<T>(encode: Encode<T>, input: T, schema?: Schema): ChunkWriter {
-  const [writer, rules] = [new ChunkWriter(), new RowRules()]
+const newScratch = () => ({ writer: new ChunkWriter(), keys: new KeyCache(), rules: new RowRules() })
+/** It is kept between uses, because a new one costs more than a row. A getter may need a second while it is in use. */
+let spare: ReturnType<typeof newScratch> | undefined
+
+/** Throws what an append to a table with this schema would throw for a bad row, and appends nothing. */
+export function checkRows<T>(encode: Encode<T>, input: T, schema?: Schema): void {
+  const scratch = spare ?? newScratch()
+  const { writer, keys, rules } = scratch
+  spare = undefined
   rules.schema = schema
-  writer.startAppend(new KeyCache(), rules, 0)
-  encode(writer, input, Infinity)
-  return writer
+  writer.startAppend(keys, rules, 0)
+  try {
+    encode(writer, input, Infinity)
+  } finally {
+    writer.clear()
+    keys.countHandOver()
+    spare = scratch
+  }
 }
 
 /** This many empty objects would fill the default budget twice over, and take seconds to refuse one by one. */

@@ -1,3 +1,4 @@
+import type { Schema } from '../encode/row-check'
 import type { RowRules } from '../encode/rules'
 import { type ErrorCode, type ErrorData, failure, failureFrom, isSaturated, type StreamingIngestError } from '../errors'
 import type { LogRecord } from '../log'
@@ -6,7 +7,7 @@ import type { Slices } from '../native/event-queue'
 import type { ChannelInfo, Progress, RowsReport } from '../native/messages'
 import { remaining, Waiters, type WaitOptions, within } from '../wait'
 import { type ChannelInput, type InputOwner, Share } from './channel-input'
-import { type Delivery, type Encode, encodeAside, retryWhenRoom } from './delivery'
+import { type Delivery, type Encode, retryWhenRoom } from './delivery'
 import type { Intake } from './intake'
 import type { Listener, Tally } from './ledger'
 import { Tracker, type Until } from './tracker'
@@ -103,12 +104,8 @@ export class NativeDelivery implements Delivery, InputOwner {
     this.owner.intake.append(this.#input, encode, input, listener, token, until)
   }
 
-  get isDeclared(): boolean {
-    return this.#input.rules.schema !== undefined
-  }
-
-  check<T>(encode: Encode<T>, input: T): void {
-    encodeAside(encode, input, this.#input.rules.schema)
+  get schema(): Schema | undefined {
+    return this.#input.rules.schema
   }
 
   appendWhenRoom<T>(

@@ -1,12 +1,21 @@
 import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
-import { type Delivery, type Encode, encodeAside, manyRows, oneJson } from '../channel/delivery'
+import { checkRows, type Delivery, type Encode, manyRows, oneJson } from '../channel/delivery'
 import type { Listener, Tally } from '../channel/ledger'
 import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
+import { ChunkWriter } from '../encode/writer'
 import { failure, refusal, StreamingIngestError, thrownFrom, withOutcome } from '../errors'
 import { addon } from '../native/addon'
 import { remaining, Waiters, type WaitOptions } from '../wait'
 import { Join, type JoinOwner, type LegPart } from './join'
 import { asLegError, fanOutError, type NamedLeg, readRoute, refusalByAll } from './legs'
+
+/** The rows of an append that go to one leg. */
+interface Share<T> {
+  leg: NamedLeg
+  input: T
+  /** A nested fan-out that had to be looked into, with its own shares. `route` must not be asked for them again. */
+  nested?: { fanOut: FanOutDelivery; shares: Share<T>[] }
+}
 
 /** Gives each append to several legs. Its tracker is the same as every other channel's. */
 export class FanOutDelivery implements Delivery, JoinOwner {
@@ -31,22 +40,17 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     return this.#closing !== undefined
   }
 
-  get isDeclared(): boolean {
-    return this.#all.some(({ delivery }) => delivery?.isDeclared)
-  }
-
-  check<T>(encode: Encode<T>, input: T): void {
-    checkShares(encode, this.#sharesOf(encode, input))
-  }
-
   checkOpen(): void {
     if (this.#closing) throw refusal('ClosedChannelError', 'The fan-out is closed. Create a new one.')
   }
 
-  append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void {
+  append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until, planned?: Share<T>[]): void {
     // With nobody to tell of the acknowledgement, a leg's spool can take over and free the memory.
     const legsUntil = listener === undefined && token == null ? 'written' : until
-    this.#offer(encode, input, listener, token, (leg, share, part) => leg.append(encode, share, part, legsUntil))
+    this.#offer(encode, input, planned, listener, token, ({ leg, input, nested }, part) => {
+      if (nested) nested.fanOut.append(encode, input, part, undefined, legsUntil, nested.shares)
+      else leg.append(encode, input, part, legsUntil)
+    })
   }
 
   appendWhenRoom<T>(
@@ -54,10 +58,13 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     row: T,
     tally: Tally,
     signal: AbortSignal | undefined,
+    planned?: Share<T>[],
   ): Promise<void> | undefined {
     const waits: Promise<void>[] = []
-    this.#offer(encode, row, tally, undefined, (leg, _, part) => {
-      const waiting = leg.appendWhenRoom(encode, row, part, signal)
+    this.#offer(encode, row, planned, tally, undefined, ({ leg, nested }, part) => {
+      const waiting = nested
+        ? nested.fanOut.appendWhenRoom(encode, row, part, signal, nested.shares)
+        : leg.appendWhenRoom(encode, row, part, signal)
       if (waiting) waits.push(waiting.catch((error) => part.end(notTaken(error))))
     })
     return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined
@@ -66,14 +73,15 @@ export class FanOutDelivery implements Delivery, JoinOwner {
   #offer<T>(
     encode: Encode<T>,
     input: T,
+    planned: Share<T>[] | undefined,
     listener: Listener,
     token: unknown,
-    give: (leg: NamedLeg, share: T, part: LegPart) => void,
+    give: (share: Share<T>, part: LegPart) => void,
   ) {
     this.checkOpen()
     const { tracker } = this
-    const rowsIn = (share: T) => (encode === manyRows ? (share as unknown[]).length : 1)
-    const { shares, text } = this.#prepare(encode, input, token != null && tracker.onError !== undefined)
+    const rowsIn = (rows: T) => (encode === manyRows ? (rows as unknown[]).length : 1)
+    const { shares, text } = this.#prepare(encode, input, planned, token != null && tracker.onError !== undefined)
     const isTally = typeof listener === 'object'
     const tokenBytes = tracker.tokenSizes.measure(token) + (isTally ? (listener.tokenBytes ?? 0) : 0)
     const keptBytes = (text ?? []).reduce(
@@ -82,10 +90,10 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     )
     const isAwaited = isTally ? listener.isAwaited : listener !== undefined || (token != null && tracker.hasHandler)
     const join = new Join(rowsIn(input), isAwaited, keptBytes, tokenBytes, text, listener, token != null, this)
-    for (const [leg, share] of shares) {
-      const part = join.addPart(leg.name, rowsIn(share))
+    for (const share of shares) {
+      const part = join.addPart(share.leg.name, rowsIn(share.input))
       try {
-        give(leg, share, part)
+        give(share, part)
       } catch (error) {
         part.end(asLegError(error))
       }
@@ -106,10 +114,10 @@ export class FanOutDelivery implements Delivery, JoinOwner {
   }
 
   /** It throws for a bad row before any leg has been given anything. */
-  #prepare<T>(encode: Encode<T>, input: T, wantsText: boolean) {
+  #prepare<T>(encode: Encode<T>, input: T, planned: Share<T>[] | undefined, wantsText: boolean) {
     try {
-      const shares = this.#sharesOf(encode, input)
-      if (shares.length > 1) checkShares(encode, shares)
+      const shares = planned ?? this.#sharesOf(encode, input)
+      if (!planned && shares.length > 1) this.#check(encode, shares)
       // The rows are captured during the call, and by the time a leg fails they may have changed.
       return { shares, text: wantsText ? render(encode, input) : undefined }
     } catch (error) {
@@ -117,20 +125,38 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     }
   }
 
-  #sharesOf<T>(encode: Encode<T>, input: T): [NamedLeg, T][] {
+  /** A declared table refuses rows that the other legs would take. */
+  #check<T>(encode: Encode<T>, shares: Share<T>[]): void {
+    for (const share of shares) {
+      const { delivery } = share.leg
+      if (delivery?.schema) checkRows(encode, share.input, delivery.schema)
+      if (delivery instanceof FanOutDelivery && delivery.#hasDeclaredLeg) {
+        share.nested = { fanOut: delivery, shares: delivery.#sharesOf(encode, share.input) }
+        this.#check(encode, share.nested.shares)
+      }
+    }
+  }
+
+  get #hasDeclaredLeg(): boolean {
+    return this.#all.some(({ delivery }) =>
+      delivery instanceof FanOutDelivery ? delivery.#hasDeclaredLeg : delivery?.schema,
+    )
+  }
+
+  #sharesOf<T>(encode: Encode<T>, input: T): Share<T>[] {
     const { route, legs } = this
-    if (!route) return this.#all.map((leg) => [leg, input])
+    if (!route) return this.#all.map((leg) => ({ leg, input }))
     if (encode !== manyRows) {
       const row = encode === oneJson ? JSON.parse(render(encode, input).join()) : input
-      return readRoute(route, row, legs).map((leg) => [leg, input])
+      return readRoute(route, row, legs).map((leg) => ({ leg, input }))
     }
     // Otherwise one leg could take its share before another meets a bad row.
-    encodeAside(encode, input)
+    checkRows(encode, input)
     const shares = new Map<NamedLeg, unknown[]>()
     for (const row of input as unknown[]) {
       for (const leg of readRoute(route, row, legs)) if (!shares.get(leg)?.push(row)) shares.set(leg, [row])
     }
-    return [...shares] as [NamedLeg, T][]
+    return Array.from(shares, ([leg, rows]) => ({ leg, input: rows as T }))
   }
 
   isHandled({ listener, hasToken }: Join): boolean {
@@ -233,13 +259,11 @@ function outcomesOf({ parts }: Join): Record<string, StreamingIngestError | null
   return Object.fromEntries(parts.map(({ leg, error }) => [leg, error ?? null]))
 }
 
-function checkShares<T>(encode: Encode<T>, shares: [NamedLeg, T][]): void {
-  for (const [{ delivery }, share] of shares) if (delivery?.isDeclared) delivery.check(encode, share)
-}
-
 function render<T>(encode: Encode<T>, input: T): string[] {
+  const writer = new ChunkWriter()
+  encode(writer, input, Infinity)
   return addon()
-    .render(...encodeAside(encode, input).chunk)
+    .render(...writer.chunk)
     .split('\n')
     .slice(0, -1)
 }
