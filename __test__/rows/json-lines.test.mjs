@@ -122,6 +122,36 @@ test('onBadRow does not hide a closed channel, and must be a function', async (t
   await assert.rejects(channel.appendAll([{}], { onBadRow() {} }), { errorCode: 'ClosedElasticChannelError' })
 })
 
+test('a writer that never waits, as a logger, loses nothing to a close of the client', async (t) => {
+  const { client, channel, ids } = await start(t)
+  const stream = channel.createWriteStream()
+  for (const id of range(5000)) stream.write(id % 2 ? { id } : `{"id":${id}}\n`)
+  await client.close()
+  assert.deepEqual(ids(), range(5000))
+})
+
+const READY_WRITERS = {
+  'a pipeline': (stream, lines) => pipeline(lines, stream),
+  'a pipe': (stream, lines) => finished(Readable.from(lines).pipe(stream)),
+  'one long piece': (stream, lines) => finished(stream.end(lines.join(''))),
+  async 'a chain of callbacks'(stream, lines) {
+    for (const line of lines) await new Promise((done) => stream.write(line, done))
+    await finished(stream.end())
+  },
+}
+
+for (const [name, writeAll] of Object.entries(READY_WRITERS)) {
+  test(`${name} that is always ready lets the event loop turn`, async (t) => {
+    const { client, channel, ids } = await start(t)
+    const appendedByNextTurn = setImmediate().then(() => client.getStats().rowsAppended)
+    await writeAll(
+      channel.createWriteStream(),
+      range(10_000).map((id) => `{"id":${id}}\n`),
+    )
+    assert.deepEqual([(await appendedByNextTurn) < 5000, ids()], [true, range(10_000)])
+  })
+}
+
 test('a source of nothing but bad rows lets the event loop turn', async (t) => {
   const { channel } = await start(t)
   let hasTurned = false

@@ -9,6 +9,8 @@ const ROWS_PER_TURN = 2048
 /** A refusal takes about as long as this many appends. */
 const APPENDS_PER_REFUSAL = 32
 
+export const nextTurn = () => new Promise<void>((resolve) => setImmediate(resolve))
+
 /** It may give a promise, and the next row then waits for it. */
 export type OnBadRow<Row = unknown> = (error: StreamingIngestError, row: Row) => unknown
 
@@ -28,7 +30,7 @@ export class Feed implements Tally {
   isAbandoned = false
   isWaitingForRoom = false
   #settledRows = 0
-  #rowsThisTurn = 0
+  #rowsSinceTurn = 0
   readonly #waiters = new Waiters()
 
   constructor(
@@ -50,7 +52,8 @@ export class Feed implements Tally {
       return this.skip(error, row, onBadRow)
     }
     this.isWaitingForRoom = waiting !== undefined
-    return waiting ? this.#pushWhenRoom(waiting, row, onBadRow) : this.#count()
+    if (waiting) return this.#pushWhenRoom(waiting, row, onBadRow)
+    this.#count()
   }
 
   #pushWhenRoom<T>(waiting: Promise<void>, row: T, onBadRow: OnBadRow<T> | undefined): Promise<void> {
@@ -62,21 +65,21 @@ export class Feed implements Tally {
 
   skip<T>(error: unknown, row: T, onBadRow: OnBadRow<T> | undefined): Promise<void> | undefined {
     if (onBadRow === undefined || !isBadRow(error)) throw error
-    const result = onBadRow(error, row) as PromiseLike<unknown> | undefined
-    const pause = () => this.#pauseAfter(APPENDS_PER_REFUSAL)
-    return typeof result?.then === 'function' ? Promise.resolve(result).then(pause) : pause()
+    this.#rowsSinceTurn += APPENDS_PER_REFUSAL
+    const result = onBadRow(error, row) as PromiseLike<void> | undefined
+    return typeof result?.then === 'function' ? Promise.resolve(result) : undefined
   }
 
-  #count(): Promise<void> | undefined {
+  #count(): void {
     this.appendedRows++
-    return this.#pauseAfter(1)
+    this.#rowsSinceTurn++
   }
 
-  #pauseAfter(rows: number): Promise<void> | undefined {
-    this.#rowsThisTurn += rows
-    if (this.#rowsThisTurn < ROWS_PER_TURN) return undefined
-    this.#rowsThisTurn = 0
-    return new Promise((resolve) => setImmediate(resolve))
+  /** True once for every so many rows. The caller then lets the event loop turn. */
+  takeTurn(): boolean {
+    const isDue = this.#rowsSinceTurn >= ROWS_PER_TURN
+    if (isDue) this.#rowsSinceTurn = 0
+    return isDue
   }
 
   async finish(): Promise<void> {
@@ -136,6 +139,7 @@ async function pump(
     for await (const row of rows) {
       const pause = feed.push(oneRow, row, onBadRow)
       if (pause) await pause
+      if (feed.takeTurn()) await nextTurn()
       if (feed.error || signal?.aborted) return
     }
   } else {
@@ -143,6 +147,7 @@ async function pump(
     for (const row of rows) {
       const pause = feed.push(oneRow, row, onBadRow)
       if (pause) await pause
+      if (feed.takeTurn()) await nextTurn()
       if (feed.error || signal?.aborted) return
     }
   }

@@ -27,7 +27,7 @@ export class LineSplitter {
   /** The first half of a surrogate pair that ended a piece. */
   #half = '';
 
-  *lines(piece: string | Uint8Array): Generator<Line> {
+  *lines(piece: string | Uint8Array): Generator<Line, undefined> {
     const bytes = this.#bytesOf(piece)
     for (let start = 0; start < bytes.length; ) {
       const newline = bytes.indexOf(NEWLINE, start)

@@ -2,10 +2,10 @@ import type { Writable } from 'node:stream'
 import { refusal, type StreamingIngestError } from '../errors'
 import { readWait, type Wait } from '../wait'
 import { type Delivery, manyRows, oneJson, oneRow, readRows } from './delivery'
-import { appendAll } from './feed'
+import { appendAll, readOnBadRow } from './feed'
 import { newPromise, takeResolve } from './ledger'
 import { type ErrorDetail, readHandler, type SuccessDetail } from './tracker'
-import { createWriteStream } from './write-stream'
+import { RowStream } from './write-stream'
 
 /**
  * Appends rows at least once, in no particular order.
@@ -118,7 +118,7 @@ export class UnorderedChannel<Row extends object = object> {
      */
     onBadRow?(error: StreamingIngestError, row: Row | string | Uint8Array): unknown
   }): Writable {
-    return createWriteStream(this.#delivery, options)
+    return new RowStream(this.#delivery, readOnBadRow(options))
   }
 
   /** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */
