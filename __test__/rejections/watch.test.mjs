@@ -101,11 +101,13 @@ describe('rejected rows', { concurrency: true }, () => {
       [3, 1],
       [5, 1],
       [2, 2],
+      [5, 1],
+      [2, 3],
     ]
     const statusOf = (index) => ({ rows_error_count: statuses[index][0], created_on_ms: statuses[index][1] })
     const { connection, channel } = await startScripted(t, statusOf)
     for (const _ of statuses) await channel.getChannelStatus()
-    assert.equal(connection.getStats().rowsRejected, 7)
+    assert.equal(connection.getStats().rowsRejected, 9)
   })
 
   test('are noticed when the status trails the last row by several polls', async (t) => {
@@ -121,6 +123,48 @@ describe('rejected rows', { concurrency: true }, () => {
     await until(async () => (await channel.appendRowWithWait({ id: 0 })) ?? logsOf(t).length === 2)
     const [, first, second, ...others] = requests('status').map(({ receivedAtMs }) => receivedAtMs)
     assert.deepEqual([second - first >= INTERVAL_MS - 100, others], [true, []])
+  })
+
+  for (const [name, fault] of Object.entries({
+    'the token is revoked': { expireTokens: true },
+    'the host fails over': { failoverMs: 100 },
+  })) {
+    test(`are noticed although ${name} after the last row`, async (t) => {
+      const { connection, emulator, requests } = await start(t)
+      await connection.table('EVENTS').getChannelStatus()
+      await connection.table('EVENTS').appendRowsWithWait(numbered(100))
+      emulator.fault({ on: 'status', ...fault })
+      await untilRejected(connection, 100)
+      assert.equal(requests('token').length, 2)
+    })
+  }
+
+  test('are noticed while three other tables are stuck', async (t) => {
+    const { connection, emulator } = await start(t)
+    emulator.fault({ status: 500, times: Infinity, when: ({ path }) => !path.includes('EVENTS') })
+    await connection.table('EVENTS').getChannelStatus()
+    await connection.table('EVENTS').appendRowsWithWait(numbered(100))
+    for (const table of tableNames(3)) connection.table(table).appendRow(GOOD)
+    await untilRejected(connection, 100)
+  })
+
+  test('a status that is always refused costs the appends one token', async (t) => {
+    const { connection, emulator, requests } = await start(t)
+    emulator.fault({ on: 'status', status: 401, times: Infinity })
+    await until(async () => (await connection.table('EVENTS').appendRowWithWait(GOOD)) ?? logsOf(t).length > 0)
+    await connection.table('EVENTS').appendRowWithWait(GOOD)
+    assert.equal(requests('token').length, 2)
+  })
+
+  test('are not asked about on a channel that was dropped', async (t) => {
+    const { connection, requests } = await start(t, { emulator: { commitDelayMs: 0 } })
+    const { channel } = await connection.openChannel('EVENTS', { name: 'a' })
+    channel.appendRow(GOOD)
+    await channel.close({ drop: true })
+    await delay(1000)
+    const asked = requests('status').length
+    await delay(INTERVAL_MS + 1500)
+    assert.equal(requests('status').length, asked)
   })
 
   test('are not asked about once the table is idle, until it has traffic again', async (t) => {

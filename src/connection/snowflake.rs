@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Connection;
@@ -30,7 +29,7 @@ use crate::snowflake::pipe::{MAX_BODY_BYTES, Pipe};
 use crate::snowflake::profile::ProfileSource;
 use crate::snowflake::session::{Audience, Session};
 use crate::snowflake::status::ChannelStatus;
-use crate::snowflake::watch::Watch;
+use crate::snowflake::watch::{Watch, WatchPool};
 use crate::spool::log::Tenancy;
 
 /// It outlasts a routing blip. A caller who asks for a status should not wait out a whole outage.
@@ -45,7 +44,7 @@ pub struct Snowflake {
     /// The account's host when the connection was made, which the spool records.
     pub host: String,
     spool: OnceLock<Spool>,
-    watch_sockets: Arc<Semaphore>,
+    watch_pool: Arc<WatchPool>,
     /// By destination.
     tables: Mutex<HashMap<String, Arc<Table>>>,
     tables_by_channel: Mutex<HashMap<u32, Arc<Table>>>,
@@ -92,7 +91,7 @@ impl Connection {
         let pipe = Arc::new(Pipe::new(snowflake.session.clone(), target, call_gate));
         let settings = Settings { splits_when_slow: true, ..self.tuning.settings(MAX_BODY_BYTES) };
         let spool = snowflake.spool.get().cloned().map(|spool| (spool, destination.clone()));
-        let watch = Watch::new(pipe.clone(), self.tasks.clone(), snowflake.watch_sockets.clone());
+        let watch = Watch::new(pipe.clone(), self.tasks.clone(), snowflake.watch_pool.clone());
         let sink = Elastic::new(pipe.clone(), watch.clone());
         let channel = self.start_sink((gate, memory.clone()), settings, sink, spool)?;
         let table = Arc::new(Table { channel, poller: Poller::new(pipe.clone()), watch, pipe, memory });
@@ -132,8 +131,8 @@ impl Connection {
         let (url, identity) = (session.url(), session.credentials().identity());
         let host = url.host_str().unwrap_or_default().to_owned();
         let (spool, tables, tables_by_channel) = Default::default();
-        let watch_sockets = Arc::new(Semaphore::new(self.tuning.watch_sockets()));
-        let snowflake = Snowflake { session, host, spool, watch_sockets, tables, tables_by_channel };
+        let watch_pool = WatchPool::new(self.tuning.watch_sockets());
+        let snowflake = Snowflake { session, host, spool, watch_pool, tables, tables_by_channel };
         self.resources.lock().snowflake = Some(Arc::new(snowflake));
         Ok(LoadedProfile { url: url.into(), identity, origin, binary_format, db_name, schema_name })
     }

@@ -142,11 +142,19 @@ impl Pipe {
         self.gather_statuses(names, id, ask).await
     }
 
-    /// Like `statuses`, but it passes no gate, and the session does not hear how it went.
-    pub async fn background_statuses(&self, names: &[String]) -> Result<Statuses, Fault> {
+    /// Like `statuses`, but it passes no gate. The session hears only of a failover, and with `may_renew` of a token
+    /// that has expired, because a status that is always refused must not keep costing the appends their token.
+    pub async fn background_statuses(&self, names: &[String], may_renew: bool) -> Result<Statuses, Fault> {
         let path = &self.target.pipe_path(STATUS_PATH);
         let ask = |some, id| async move {
-            self.exchange(Endpoint::Pipe, Method::POST, path, id, Place::default(), asking_for(some)).await?.1
+            match self.exchange(Endpoint::Pipe, Method::POST, path, id, Place::default(), asking_for(some)).await? {
+                (token, Err(fault))
+                    if fault.reaction == Reaction::Failover || (may_renew && fault.status == Some(401)) =>
+                {
+                    Err(self.session.refused(&token, fault, false).await)
+                }
+                (token, result) => result.inspect(|_| self.session.accepted(&token)),
+            }
         };
         self.gather_statuses(names, AttemptId::first(), ask).await
     }

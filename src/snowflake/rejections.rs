@@ -1,5 +1,6 @@
 //! Snowflake can reject a row after acknowledging it. A channel's status is the only place where a client sees that.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -11,8 +12,10 @@ use crate::telemetry::health::Topic;
 
 /// A status usually covers a row within this time.
 const USUAL_LAG: Duration = Duration::from_secs(10);
-/// Rows that no status has covered by now are left for the next one that later traffic causes.
+/// Rows that a status this late does not cover are left for the next one that later traffic causes.
 const LONGEST_LAG: Duration = Duration::from_secs(60);
+/// The same holds if no status can be read for this long, which is more than a failover takes.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
 
 /// What one pipe's statuses have shown so far. Both maps are by upper-case channel name.
 pub struct Rejections {
@@ -64,8 +67,13 @@ impl Counts {
 
     /// It gives nothing for a status that is older than `known`.
     fn rise_since(self, known: Self) -> Option<Rise> {
-        let has_restarted = self.created_ms > known.created_ms || self.last_error_ms > known.last_error_ms;
-        self.rejected.checked_sub(known.rejected).or(has_restarted.then_some(self.rejected)).map(Rise::Exactly)
+        let created = self.created_ms.zip(known.created_ms).map_or(Ordering::Equal, |(now, before)| now.cmp(&before));
+        let restarted_count = (self.last_error_ms > known.last_error_ms).then_some(self.rejected);
+        match created {
+            Ordering::Less => None,
+            Ordering::Equal => self.rejected.checked_sub(known.rejected).or(restarted_count).map(Rise::Exactly),
+            Ordering::Greater => Some(Rise::Exactly(self.rejected)),
+        }
     }
 
     fn rise_since_start(self, started_ms: u64) -> Rise {
@@ -83,8 +91,7 @@ impl Unchecked {
     fn is_covered(&self, parsed: Option<u64>, asked_at: Instant) -> bool {
         let waited = asked_at.saturating_duration_since(self.last_at);
         match parsed.zip(self.parsed_when_done) {
-            Some((parsed, wanted)) if parsed == wanted => true,
-            Some((parsed, wanted)) if parsed < wanted => waited >= LONGEST_LAG,
+            Some((parsed, wanted)) if parsed <= wanted => parsed == wanted,
             // Other producers' rows hide how far Snowflake has got with these.
             _ => waited >= USUAL_LAG,
         }
@@ -94,7 +101,12 @@ impl Unchecked {
 impl Rejections {
     /// The count outlives reopens, and what earlier writers caused is not this client's news.
     pub fn start_from(&mut self, channel: &str, status: &ChannelStatus, gate: &Gate) {
-        self.counts.entry(channel.to_uppercase()).or_insert(Counts::of(status));
+        let opened = Counts::of(status);
+        let known = self.counts.entry(channel.to_uppercase()).or_insert(opened);
+        // A reopen might change the time of creation, and must not make old errors look new.
+        if opened.rejected >= known.rejected {
+            known.created_ms = opened.created_ms;
+        }
         self.observe(channel, status, Instant::now(), gate);
     }
 
@@ -115,9 +127,16 @@ impl Rejections {
         self.unchecked.values().map(|unchecked| unchecked.channel.clone()).collect()
     }
 
-    /// It keeps a status that always fails from being asked for without end.
-    pub fn give_up_on_old_rows(&mut self, asked_at: Instant) {
-        self.unchecked.retain(|_, unchecked| asked_at.saturating_duration_since(unchecked.last_at) < LONGEST_LAG);
+    /// It ends the polls for a channel that is never in the answer, and for a status that always fails.
+    pub fn give_up_on_old_rows(&mut self, asked_at: Instant, was_answered: bool) {
+        let longest = if was_answered { LONGEST_LAG } else { LONGEST_OUTAGE };
+        self.unchecked.retain(|_, unchecked| asked_at.saturating_duration_since(unchecked.last_at) < longest);
+    }
+
+    /// A dropped channel has no status, and its counts start again.
+    pub fn forget(&mut self, channel: &str) {
+        self.counts.remove(&channel.to_uppercase());
+        self.unchecked.remove(&channel.to_uppercase());
     }
 
     /// A channel that does not exist yet has rejected nothing, so all that it counts later is new.

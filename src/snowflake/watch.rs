@@ -1,7 +1,6 @@
 //! Reads a pipe's statuses in the background while it has traffic, so that rejected rows are noticed.
 //!
-//! Nothing waits for these requests. They have sockets of their own, and their failures never reach the
-//! breaker or the session.
+//! Nothing waits for these requests. They have sockets of their own, and their failures never reach the breaker.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -18,12 +17,36 @@ use crate::core::tasks::Tasks;
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_secs(5);
+/// The interval grows with each failure in a row, up to this.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
 const FAILURES_BEFORE_WARNING: u32 = 3;
+
+/// What a connection's watches share.
+pub struct WatchPool {
+    sockets: Semaphore,
+    /// When one of them last asked while the account seemed to be down.
+    probed_at: Mutex<Option<Instant>>,
+}
+
+impl WatchPool {
+    pub fn new(sockets: usize) -> Arc<Self> {
+        Arc::new(Self { sockets: Semaphore::new(sockets), probed_at: Mutex::default() })
+    }
+
+    fn take_probe(&self) -> bool {
+        let mut probed_at = self.probed_at.lock();
+        let is_due = probed_at.is_none_or(|at| at.elapsed() >= INTERVAL);
+        if is_due {
+            *probed_at = Some(Instant::now());
+        }
+        is_due
+    }
+}
 
 pub struct Watch {
     pipe: Arc<Pipe>,
     tasks: Tasks,
-    sockets: Arc<Semaphore>,
+    pool: Arc<WatchPool>,
     has_started: AtomicBool,
     polling: Mutex<Polling>,
 }
@@ -33,11 +56,13 @@ struct Polling {
     is_running: bool,
     last_at: Option<Instant>,
     failures: u32,
+    /// Whether a token was renewed in this run of failures.
+    has_renewed: bool,
 }
 
 impl Watch {
-    pub fn new(pipe: Arc<Pipe>, tasks: Tasks, sockets: Arc<Semaphore>) -> Arc<Self> {
-        Arc::new(Self { pipe, tasks, sockets, has_started: AtomicBool::new(false), polling: Mutex::default() })
+    pub fn new(pipe: Arc<Pipe>, tasks: Tasks, pool: Arc<WatchPool>) -> Arc<Self> {
+        Arc::new(Self { pipe, tasks, pool, has_started: AtomicBool::new(false), polling: Mutex::default() })
     }
 
     /// Asks for the Elastic channel's counts just ahead of its first rows, which tells old errors from new ones.
@@ -64,7 +89,7 @@ impl Watch {
             // A 404 with no code is a routing blip, and says nothing about the pipe.
             Err(fault) => fault.status == Some(404) && fault.error.server_code.is_some(),
         };
-        if self.read(&[ELASTIC.to_owned()]).await.is_some_and(is_absent) {
+        if self.read(&[ELASTIC.to_owned()], false).await.is_some_and(is_absent) {
             self.pipe.rejections.lock().observe_absence(ELASTIC);
         }
     }
@@ -78,13 +103,14 @@ impl Watch {
 
     async fn poll_until_checked(self: Arc<Self>) {
         loop {
-            let rest = self.polling.lock().last_at.map(|last| INTERVAL.saturating_sub(last.elapsed()));
-            tokio::time::sleep(rest.unwrap_or_default().max(FIRST_WAIT)).await;
+            let Polling { last_at, failures, has_renewed, .. } = *self.polling.lock();
+            let interval = INTERVAL.saturating_mul(failures.max(1)).min(LONGEST_INTERVAL);
+            let rest = last_at.map_or(Duration::ZERO, |last| interval.saturating_sub(last.elapsed()));
+            tokio::time::sleep(rest.max(FIRST_WAIT)).await;
             let Some(channels) = self.unchecked_channels_or_stop() else { return };
             let asked_at = Instant::now();
-            let result = self.read(&channels).await;
-            self.pipe.rejections.lock().give_up_on_old_rows(asked_at);
-            if let Some(result) = result {
+            if let Some(result) = self.read(&channels, !has_renewed).await {
+                self.pipe.rejections.lock().give_up_on_old_rows(asked_at, result.is_ok());
                 self.note_result(result.err());
             }
         }
@@ -98,18 +124,19 @@ impl Watch {
         polling.is_running.then_some(channels)
     }
 
-    /// Gives how many of the channels exist. While the account seems to be down, it does not ask.
-    async fn read(&self, channels: &[String]) -> Option<Result<usize, Fault>> {
-        let _socket = self.sockets.acquire().await;
-        if self.pipe.gate.suspects_outage() {
+    /// Gives how many of the channels exist. While the account seems to be down, the watches take turns to ask.
+    async fn read(&self, channels: &[String], may_renew: bool) -> Option<Result<usize, Fault>> {
+        let _socket = self.pool.sockets.acquire().await;
+        if self.pipe.gate.suspects_outage() && !self.pool.take_probe() {
             return None;
         }
-        Some(self.pipe.background_statuses(channels).await.map(|found| found.len()))
+        Some(self.pipe.background_statuses(channels, may_renew).await.map(|found| found.len()))
     }
 
     fn note_result(&self, fault: Option<Fault>) {
         let polling = &mut *self.polling.lock();
         polling.last_at = Some(Instant::now());
+        polling.has_renewed = fault.as_ref().is_some_and(|fault| polling.has_renewed || fault.status == Some(401));
         polling.failures = if fault.is_some() { polling.failures.saturating_add(1) } else { 0 };
         if let Some(Fault { error, .. }) = fault.filter(|_| polling.failures == FAILURES_BEFORE_WARNING) {
             let message = format!("A status cannot be read, so rejected rows may go unnoticed. {error}");

@@ -68,6 +68,7 @@ impl NamedCalls {
             Err(fault) if fault.error.code == ErrorCode::ChannelNotFound && id.retry_count > 0 => Ok(()),
             result => result.map(drop),
         }
+        .inspect(|()| self.pipe.rejections.lock().forget(&self.name))
     }
 
     fn path(&self) -> String {
