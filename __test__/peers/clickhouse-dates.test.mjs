@@ -65,6 +65,20 @@ test('a Date lands in a ClickHouse date column', { skip: reasonToSkip(), timeout
     ])
   })
 
+  await t.test('unless the column would move it to another day, or it is no timestamp', async (t) => {
+    const { channel, select } = await open(t, 'ranges', 'short Nullable(Date), long Nullable(Date32)')
+    await channel.appendRowWithWait({ id: 0, long: new Date('1965-05-01') })
+    for (const row of [
+      { short: new Date('1965-05-01') },
+      { short: new Date('2200-01-01') },
+      { long: new Date('1871-06-02') },
+      { short: `${DAY}T10:00 or so` },
+    ]) {
+      await assert.rejects(channel.appendRowWithWait({ id: 1, ...row }), { errorCode: 'ClickHouseError' })
+    }
+    assert.deepEqual(await select('long'), [{ long: '1965-05-01' }])
+  })
+
   await t.test('and keeps its time once the column has become a timestamp', async (t) => {
     const { channel, select } = await open(t, 'altered', 'v Date')
     await channel.appendRowWithWait({ id: 0, v: AT })

@@ -61,7 +61,10 @@ impl DateColumns {
 
 fn find<'a>(value: &'a RawValue, r#type: &Type, found: &mut Vec<&'a str>) {
     match r#type {
-        Type::Date => found.extend(Some(value.get()).filter(|json| is_timestamp(json))),
+        // A day that the column cannot hold keeps its time, so that its row fails rather than lands on another day.
+        Type::Date(days) => {
+            found.extend(Some(value.get()).filter(|json| is_timestamp(json) && days.contains(&&json[1..DAY_END])));
+        }
         Type::Array(inner) => items_of(value).into_iter().for_each(|item| find(item, inner, found)),
         Type::Map(inner) => members_of(value).into_values().for_each(|member| find(member, inner, found)),
         Type::Tuple(fields) if value.get().starts_with('{') => find_in_fields(value, fields, "", found),
@@ -100,5 +103,7 @@ fn is_timestamp(json: &str) -> bool {
         b'T' => matches!(byte, b'T' | b' '),
         _ => byte == *wanted,
     };
-    json.len() > TIMESTAMP_START.len() && json.bytes().zip(TIMESTAMP_START).all(fits)
+    let rest = json.get(TIMESTAMP_START.len()..).and_then(|rest| rest.strip_suffix('"'));
+    json.bytes().zip(TIMESTAMP_START).all(fits)
+        && rest.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit() || b":.Z+-".contains(&byte)))
 }

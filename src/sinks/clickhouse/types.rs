@@ -1,8 +1,11 @@
 //! Reads a column's type as `DESCRIBE TABLE` writes it, and keeps only the parts that lead to a date.
 
+use std::ops::RangeInclusive;
+
 #[derive(PartialEq)]
 pub enum Type {
-    Date,
+    /// The days that it can hold. ClickHouse moves any other to the nearer end, without an error.
+    Date(RangeInclusive<&'static str>),
     Array(Box<Type>),
     /// The type of its values.
     Map(Box<Type>),
@@ -38,7 +41,8 @@ impl Type {
         };
         match name {
             _ if depth == MAX_DEPTH => Self::Other,
-            "Date" | "Date32" => Self::Date,
+            "Date" => Self::Date("1970-01-01"..="2149-06-06"),
+            "Date32" => Self::Date("1900-01-01"..="2299-12-31"),
             "Nullable" | "LowCardinality" | "SimpleAggregateFunction" => last(),
             "Array" => around(Self::Array, last()),
             "Map" => around(Self::Map, last()),
