@@ -32,6 +32,19 @@ test('a table that refuses its rows hides no other case', async (t) => {
   for (const difference of found) assert.match(difference, /spatial table\n {2}account: {2}refused with /)
 })
 
+test('a statement that fails hides no case of another table, and never passes for agreement', async (t) => {
+  const account = await emulate(t)
+  let statements = 0
+  account.fault({ on: 'sql', status: 422, body: { code: '001003', message: 'No.' }, when: () => ++statements === 2 })
+  const outcomes = await readEmulatorOutcomes(account)
+  const found = differences(outcomes, EXPECTED)
+  assert.equal(
+    new Set(found.map((difference) => /of the (\w+) table\n {2}account: {2}not tried/.exec(difference)[1])).size,
+    1,
+  )
+  assert.equal(differences(outcomes, outcomes).length, found.length)
+})
+
 test('declared tables show each case as it was stored, or name the column that rejected it', async (t) => {
   const tables = Object.entries(TABLES).map(([name, table]) => ({
     ...table,

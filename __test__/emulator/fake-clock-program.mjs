@@ -76,7 +76,8 @@ const { ELASTIC } = JSON.parse((await bare.status('EVENTS-STREAMING')).text).cha
 assertReal(ELASTIC.created_on_ms)
 assertReal(ELASTIC.last_error_timestamp_ms)
 const { exp } = JSON.parse(Buffer.from(bare.token.split('.')[1], 'base64url'))
-assert.ok(Math.abs(exp * 1000 - realNow() - 3_600_000) < 120_000, 'the scoped token lasts an hour of real time')
+const lifetimeMs = exp * 1000 - Math.max(realNow(), Date.now())
+assert.ok(Math.abs(lifetimeMs - 3_600_000) < 120_000, 'the scoped token lasts an hour by the later clock')
 
 const client = await open()
 const { channel } = await client.openChannel({ name: 'C' })

@@ -149,6 +149,16 @@ test('reset forgets rows, errors, requests and faults, and keeps the tables and 
   assert.equal(requests.filter(({ kind }) => kind === 'append').length, 1)
 })
 
+test('a path that a pipe has seen loads again after a reset', async (t) => {
+  const { emulator } = await startTable(t, ID, { commitDelayMs: 0 })
+  const { announce } = filesOf(emulator, 'DB.PUBLIC.EVENTS')
+  for (const _ of [1, 2]) {
+    emulator.reset()
+    await announce('a', ndjson({ ID: 1 }))
+    assert.deepEqual(emulator.rows('EVENTS'), [{ ID: 1 }])
+  }
+})
+
 test('an open Named channel carries on after a reset, and its earlier rows do not come back', async (t) => {
   const { emulator } = await startTable(t, ID)
   const { channel } = await (await connectClient(t, emulator.properties)).openChannel({ name: 'C' })

@@ -9,6 +9,7 @@ import { CASES, NO_COLUMN, NULL, REJECTED, TABLES } from './column-cases.mjs'
 
 const COMMIT_TIMEOUT_MS = 120_000
 const POLL_MS = 2000
+const FAILED = 'not tried, because a statement failed'
 const LOST = 'neither stored nor rejected'
 
 /** The SQL API's seconds since 1970, as ISO text with no zone. */
@@ -99,18 +100,16 @@ export async function readOutcomes({ source, dbName, schemaName, warehouse }) {
   })
   const prefix = `SNOWFEED_TYPES_${randomBytes(6).toString('hex')}`
   const outcomes = []
-  // Every table must have been dropped before a failure closes the account.
-  const results = await Promise.allSettled(
+  await Promise.all(
     Object.keys(TABLES).map(async (table) => {
       const cases = CASES.filter((each) => each.table === table)
       const tableName = `${prefix}_${table}`.toUpperCase()
-      const found = await tryTable(run, { ...options, dbName, schemaName, tableName }, table, cases)
+      const failed = (error) => cases.map(() => `${FAILED}: ${error.message}`)
+      const found = await tryTable(run, { ...options, dbName, schemaName, tableName }, table, cases).catch(failed)
       for (const [at, { id }] of cases.entries()) outcomes[id] = found[at]
     }),
   )
   account.close()
-  const failure = results.find(({ status }) => status === 'rejected')
-  if (failure) throw failure.reason
   return outcomes
 }
 
@@ -122,7 +121,7 @@ export async function readEmulatorOutcomes(emulator) {
 
 /** A paragraph for each case whose outcomes differ. */
 export function differences(account, emulator) {
-  return CASES.filter(({ id }) => account[id] !== emulator[id]).map(
+  return CASES.filter(({ id }) => account[id] !== emulator[id] || account[id].startsWith(FAILED)).map(
     ({ id, label }) => `${label}\n  account:  ${account[id]}\n  emulator: ${emulator[id]}`,
   )
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { RealDate } from './clock'
+import { latestNowMs } from './clock'
 
 export const ACCESS_TOKEN_LIFETIME_SECONDS = 600
 
@@ -9,10 +9,10 @@ const expiryMsByToken = new Map<string, number>()
 /** Issues an OAuth access token, which is opaque and good only on the account URL. */
 export function issueAccessToken(): string {
   const token = `emulator-access-${randomBytes(24).toString('base64url')}`
-  expiryMsByToken.set(token, RealDate.now() + ACCESS_TOKEN_LIFETIME_SECONDS * 1000)
+  expiryMsByToken.set(token, latestNowMs() + ACCESS_TOKEN_LIFETIME_SECONDS * 1000)
   return token
 }
 
 export function isLiveAccessToken(token: string): boolean {
-  return RealDate.now() < (expiryMsByToken.get(token) ?? 0)
+  return latestNowMs() < (expiryMsByToken.get(token) ?? 0)
 }

@@ -1,6 +1,6 @@
 /// <reference lib="es2024.sharedmemory" />
-// The real time, by means that fake timers leave alone. A test may fake the usual ones even before this module loads,
-// and the client's native code, which cannot be fooled, compares its own clock with ours.
+// Fake timers can hurry the emulator, and cannot stall it or set it back. A test may install them even before this module
+// loads, and the client's native code, which cannot be fooled, compares its own clock with ours.
 import { PerformanceMark } from 'node:perf_hooks'
 import { runInNewContext } from 'node:vm'
 
@@ -10,16 +10,41 @@ export const RealDate: DateConstructor = runInNewContext('Date')
 // Node's types hide this constructor, which is public.
 const Mark = PerformanceMark as unknown as new (name: string) => PerformanceMark
 
-/** What the real `performance.now()` gives. A mark that is only constructed joins no timeline. */
-export const elapsedMs = (): number => new Mark('now').startTime
+/** A mark that is only constructed joins no timeline. */
+const realElapsedMs = (): number => new Mark('now').startTime
+
+/** `performance.now()`, unless a test holds that back. */
+export const elapsedMs = (): number => Math.max(realElapsedMs(), performance.now())
+
+/** The time by which things expire: `Date.now()`, unless a test holds that back. */
+export const latestNowMs = (): number => Math.max(RealDate.now(), Date.now())
 
 const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4))
+/** A real timer rounds to the event loop's milliseconds, so it can fire this much early. */
+const ROUNDING_MS = 2
+const MAX_TIMER_MS = 2 ** 31 - 1
 
-/** Unlike a timer, this wait is kept by the engine. It does not hold the process open. */
-export async function delay(delayMs: number): Promise<void> {
-  const dueAtMs = elapsedMs() + delayMs
-  // The engine rounds to the event loop's milliseconds, so it can wake early.
-  for (let leftMs = delayMs; leftMs > 0; leftMs = dueAtMs - elapsedMs()) {
-    await Atomics.waitAsync(NEVER_NOTIFIED, 0, 0, Math.ceil(leftMs)).value
+/** Calls `action` once the time has really passed, or once a test has moved its fake timers that far. It holds no process open. */
+export function after(delayMs: number, action: () => void): void {
+  const dueAtMs = realElapsedMs() + delayMs
+  const leftMs = () => dueAtMs - realElapsedMs()
+  let isDone = false
+  const finish = () => {
+    if (isDone) return
+    isDone = true
+    action()
   }
+  setTimeout(() => leftMs() > ROUNDING_MS && finish(), Math.min(delayMs, MAX_TIMER_MS)).unref?.()
+  void waitOnEngine(leftMs).then(finish)
+}
+
+/** Unlike a timer, this wait cannot be faked. */
+async function waitOnEngine(leftMs: () => number): Promise<void> {
+  for (let left = leftMs(); left > 0; left = leftMs()) {
+    await Atomics.waitAsync(NEVER_NOTIFIED, 0, 0, Math.ceil(left)).value
+  }
+}
+
+export async function delay(delayMs: number): Promise<void> {
+  if (delayMs > 0) await new Promise<void>((resolve) => after(delayMs, resolve))
 }

@@ -1,6 +1,6 @@
 import type { Batch } from './batch'
 import { Channel, HEALTHY } from './channel'
-import { delay } from './clock'
+import { after } from './clock'
 import { RateLimit } from './rate-limit'
 import { badRequest, Refusal } from './reply'
 
@@ -83,7 +83,7 @@ export class NamedChannel extends Channel {
     this.#uncommitted.push(uncommitted)
     this.#commitWhatIsDue()
     if (uncommitted.isDue || commitDelayMs === Infinity) return
-    void delay(commitDelayMs).then(() => {
+    after(commitDelayMs, () => {
       uncommitted.isDue = true
       this.#commitWhatIsDue()
     })

@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto'
 import { readAuthorization } from './authorization'
-import { RealDate } from './clock'
+import { latestNowMs } from './clock'
 import { parseJwt, writeJwt } from './jwt'
 import { Refusal } from './reply'
 import type { RecordedRequest } from './types'
@@ -24,7 +24,7 @@ export class ScopedTokens {
   #expiredThroughSerial = 0
 
   issue(scope: string): string {
-    const iat = Math.floor(RealDate.now() / 1000)
+    const iat = Math.floor(latestNowMs() / 1000)
     return writeJwt('HS256', { jti: String(++lastSerial), scope, iat, exp: iat + LIFETIME_SECONDS }, sign)
   }
 
@@ -39,7 +39,7 @@ export class ScopedTokens {
     const jwt = parseJwt(token)
     if (!jwt?.signature.equals(sign(jwt.signedPart))) throw invalidToken('it did not come from /oauth/token')
     const { jti, exp } = jwt.claims
-    if (Number(jti) <= this.#expiredThroughSerial || Number(exp) * 1000 <= RealDate.now()) {
+    if (Number(jti) <= this.#expiredThroughSerial || Number(exp) * 1000 <= latestNowMs()) {
       throw invalidToken('it has expired')
     }
   }

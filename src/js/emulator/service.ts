@@ -41,7 +41,7 @@ export class Service {
   /** Rows on their way commit first, so that no writer waits for them and no later test finds them. */
   reset(): void {
     for (const channel of this.#account.catalog.namedChannels()) channel.commitNow()
-    this.#account.loads.loadNow()
+    this.#account.loads.reset()
     this.#account.ledger.clear()
     this.requests.length = 0
     this.faults.clear()

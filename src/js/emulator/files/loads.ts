@@ -58,8 +58,10 @@ export class FileLoads {
     if (delayMs !== Infinity) void delay(delayMs).then(load)
   }
 
-  loadNow(): void {
+  /** Loads what is queued, and lets every path be announced again. */
+  reset(): void {
     for (const load of this.#queued) load()
+    for (const { seen } of this.#histories.values()) seen.clear()
   }
 
   close(): void {

@@ -69,7 +69,8 @@ function readIdentity(reader: Reader): Column['byDefault'] {
 
 /** Reads to its end what follows a column's name. Throws a `SqlError`. */
 export function readColumn(name: string, reader: Reader): Column {
-  const column: Column = { name, type: readType(reader) }
+  // A virtual column may leave its type to its expression.
+  const column: Column = { name, type: readType(reader.isNext('AS') ? new Reader('VARIANT') : reader) }
   while (!reader.isAtEnd) {
     if (reader.take('NOT NULL')) column.isNotNull = true
     else if (reader.take('PRIMARY KEY')) Object.assign(column, { isPrimaryKey: true, isNotNull: true })

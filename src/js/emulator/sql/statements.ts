@@ -8,6 +8,7 @@ import type { Result } from './result'
 
 // Tiny, so that ordinary results need more than one.
 const PARTITION_ROWS = 4
+const MOST_PARTITIONS = 250
 // The service fills a dynamic table before it answers, which can outlast the 45 s that it holds a request.
 const SLOW = /^\s*CREATE\s+(OR\s+\w+\s+)?DYNAMIC\s+TABLE\b/i
 
@@ -33,11 +34,12 @@ class Execution {
       return { status: 422, body: { code, sqlState, message, ...links } }
     }
     const { columns, rows } = this.#outcome
-    const count = Math.ceil(rows.length / PARTITION_ROWS) || 1
+    const size = Math.max(PARTITION_ROWS, Math.ceil(rows.length / MOST_PARTITIONS))
+    const count = Math.ceil(rows.length / size) || 1
     if (!(Number.isInteger(partition) && partition >= 0 && partition < count)) {
       throw badRequest(`partition must be from 0 to ${count - 1}.`)
     }
-    const rowsOf = (index: number) => rows.slice(index * PARTITION_ROWS, (index + 1) * PARTITION_ROWS)
+    const rowsOf = (index: number) => rows.slice(index * size, (index + 1) * size)
     const data = rowsOf(partition)
     if (partition > 0) {
       return { status: 200, body: gzipSync(JSON.stringify({ data })), headers: { 'content-encoding': 'gzip' } }
