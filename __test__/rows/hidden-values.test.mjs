@@ -82,9 +82,14 @@ test('NaN and the infinities are sent as null, with one warning for each field',
 test('ever new keys do not flood the log', async (t) => {
   const { logs } = await sent(
     t,
-    range(5000).map((id) => ({ byId: { [id]: NaN } })),
+    range(5000).map((id) => ({ byId: { [`k${id}`]: NaN } })),
   )
   assert.equal(logs.length, 100)
+})
+
+test('a nested key that looks like data stays out of the log', async (t) => {
+  const { fields } = await sent(t, [{ 'unit price': NaN, scores: { 'alice@example.com': NaN, 4111: NaN } }])
+  assert.deepEqual(fields, ['unit price', 'scores.*'])
 })
 
 test('a refused row causes no warning, and leaves none for the next', async (t) => {

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { inspect } from 'node:util'
 import { defineTable } from 'snowfeed'
+import { startConnection } from '../support/connections.mjs'
 import { range, temporaryDirectory, thrown } from '../support/setup.mjs'
 import { ROOT } from '../support/snippets.mjs'
 import { Orders } from './support.mjs'
@@ -20,6 +21,18 @@ describe('a column type', () => {
       const answers = [takes({ V: new Function(`return ${value}`)() }), takes({}), takes({ V: null })]
       assert.deepEqual(answers, [true, !isRequired, !isNotNull], type)
     }
+  })
+
+  test('is read by the emulator in the same way', async (t) => {
+    const types = Object.keys(GOOD_TYPES)
+    const tables = types.map((type, index) => defineTable(`T${index}`, { V: type }))
+    const { connection, emulator } = await startConnection(t, { emulator: { tables } })
+    await Promise.all(tables.map(({ name }) => connection.table(name).appendRowWithWait({})))
+    const required = types.filter((_, index) => emulator.rejectedRows(`T${index}`).length > 0)
+    assert.deepEqual(
+      required,
+      types.filter((type) => GOOD_TYPES[type].isRequired),
+    )
   })
 
   test('with a typo is a ConfigError that names the column', () => {
@@ -105,8 +118,9 @@ describe('as a Standard Schema', () => {
     }
   })
 
-  test('it lists at most 100 issues', () => {
+  test('it lists at most 100 issues, and looks for the nearest column for three', () => {
     const row = Object.fromEntries(range(10_000).map((index) => [`KEY_${index}`, 1]))
-    assert.equal(validate(Orders, row).issues.length, 100)
+    const { issues } = validate(Orders, row)
+    assert.deepEqual([issues.length, issues.filter(({ message }) => /nearest/.test(message)).length], [100, 3])
   })
 })

@@ -65,7 +65,7 @@ const WOULD_CHANGE = {
   'VARCHAR(8)': isNotFinite,
   BOOLEAN: isNotFinite,
   DATE: isEpochOrShortYear,
-  TIME: (value) => isNotFinite(value) || /^\s*[+-]\d+\s*$/.test(value),
+  TIME: (value) => isDigits(value),
   TIMESTAMP_NTZ: isEpochOrShortYear,
   TIMESTAMP_TZ: isEpochOrShortYear,
   VARIANT: () => false,

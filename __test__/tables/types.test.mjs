@@ -62,6 +62,8 @@ test('good rows compile', (t) => {
     'export const id: string = order.ORDER_ID',
     "const { channel } = await snowflake.openChannel(Orders, { name: 'A' })",
     "channel.appendRow(good, '1')",
+    "const Refunds = defineTable('REFUNDS', { REFUND_ID: 'INT NOT NULL' })",
+    'fanOut<RowOf<typeof Orders | typeof Refunds>>({ orders, refunds: snowflake.table(Refunds) }).appendRow({ REFUND_ID: 1 })',
     "fanOut({ orders, copy: snowflake.table('D.S.COPY') }).appendRow(good)",
     'await orders.appendAll([good], { onBadRow: (error, row) => console.log(error.column, row.ORDER_ID) })',
     'await startEmulator({ tables: [Orders] })',

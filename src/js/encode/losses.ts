@@ -4,6 +4,8 @@ export const NOT_FINITE = 'has NaN or an infinity, which is sent as null. Declar
 /** Bounds the work on a row that has a loss under each of many keys. */
 const MOST_LOSSES = 64
 
+const IDENTIFIER = /^[\p{L}_$][\p{L}\d_$]*$/u
+
 export interface Loss {
   problem: string
   /** The keys that lead to the value, from the innermost object outwards as far as `depth`. */
@@ -22,7 +24,9 @@ export class Losses {
   }
 
   /** Puts the losses from `first` on under a key, and gives how many there now are. An array's items share a path. */
-  placeUnder(key: string, depth: number, first: number): number {
+  placeUnder(name: string, depth: number, first: number): number {
+    // Below a row's own keys, one that is no identifier is likely data, such as an id or an address.
+    const key = name !== '' && (depth === 1 || IDENTIFIER.test(name)) ? name : '*'
     for (const { problem, path: rest } of this.all.splice(first)) {
       const path = rest === '' ? key : `${key}.${rest}`
       const isKnown = this.all.some((loss) => loss.depth === depth && loss.path === path && loss.problem === problem)

@@ -1,5 +1,8 @@
 import { BadValue } from './bad-value'
 
+/** Finding the nearest column takes time, and a request's body may have any number of wrong keys. */
+const KEYS_WITH_ADVICE = 3
+
 export interface Column {
   /** As it was declared, which is how it is sent. */
   readonly name: string
@@ -20,7 +23,7 @@ export interface Schema {
   readonly requiredCount: number
   readonly keepsUnknownKeys: boolean
   find(key: string): Column | undefined
-  unknownKey(key: string): BadValue
+  unknownKey(key: string, namesNearest: boolean): BadValue
 }
 
 /** Checks one row after another. A getter may append in the middle of a row, so each writer has its own. */
@@ -31,13 +34,14 @@ export class RowCheck {
   /** Rows mostly have their keys in the declared order. */
   private nextIndex = 0
   private requiredCount = 0
+  private unknownCount = 0
   private rowNumber = 0
   /** By column: the last row that had a key for it. */
   private readonly seenIn: number[] = []
 
   start(schema: Schema): this {
     this.schema = schema
-    this.nextIndex = this.requiredCount = 0
+    this.nextIndex = this.requiredCount = this.unknownCount = 0
     this.rowNumber++
     while (this.seenIn.length < schema.columns.length) this.seenIn.push(0)
     return this
@@ -66,7 +70,7 @@ export class RowCheck {
   private unknownMember(key: string, value: unknown): unknown {
     // JSON leaves these out, so a row may have methods.
     if (typeof value === 'function' || typeof value === 'symbol') return undefined
-    if (!this.schema.keepsUnknownKeys) throw this.schema.unknownKey(key)
+    if (!this.schema.keepsUnknownKeys) throw this.schema.unknownKey(key, this.unknownCount++ < KEYS_WITH_ADVICE)
     this.name = key
     return value
   }

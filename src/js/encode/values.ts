@@ -68,8 +68,7 @@ export class ValueWriter {
         if (typeof value === 'string') at = this.string(Tag.String | key.bits, value, at)
         else if (typeof value === 'number') at = this.number(key.bits, value, at)
         else at = this.other(value, name, at, depth, key)
-        // A key that is not cached is most likely an id.
-        if (losses.length > placedLosses) placedLosses = this.losses.placeUnder(key.name || '*', depth, placedLosses)
+        if (losses.length > placedLosses) placedLosses = this.losses.placeUnder(key.name, depth, placedLosses)
         previous = key
         key = key.next
       }

@@ -69,8 +69,13 @@ export class BadType {
 
 const QUOTED = /'(?:[^'\\]|\\.|'')*'|"[^"]*"|\$\$.*?\$\$/gs
 const CLAUSE = / (?=(?:NOT NULL|(?<!NOT |DEFAULT )NULL|COLLATE|DEFAULT|AUTOINCREMENT|IDENTITY)\b)/
-const CLAUSE_FORMS =
-  /^(?:(?:NOT )?NULL|COLLATE _|DEFAULT (?!.*\b(?:NOT|PRIMARY|COMMENT)\b).+|(?:AUTOINCREMENT|IDENTITY)(?: ?\(#\)| (?:START|WITH|INCREMENT|BY|-?\d+|(?:NO)?ORDER)\b)*)$/
+const CLAUSE_FORMS = [
+  /^(?:NOT )?NULL$/,
+  /^COLLATE _$/,
+  /^DEFAULT (?!.*\b(?:NOT|PRIMARY|COMMENT)\b)/,
+  /^(?:AUTOINCREMENT|IDENTITY)(?: ?\(#\)|(?: START(?: WITH)? -?\d+)?(?: INCREMENT(?: BY)? -?\d+)?)(?: (?:NO)?ORDER)?$/,
+]
+const INTERVAL = /^INTERVAL(?: (?:YEAR|MONTH|DAY|HOUR|MINUTE|SECOND|TO)(?: ?\(#\))?)+$/
 const GRAMMAR = 'Only NOT NULL, DEFAULT, AUTOINCREMENT and COLLATE may follow the type'
 const MAX_PRECISION = 38
 const MAX_TEXT_LENGTH = 134_217_728
@@ -81,19 +86,24 @@ const MAX_FRACTION_DIGITS = 9
 
 /** Throws a `BadType`. */
 export function readColumnType(ddl: string): ColumnDeclaration {
-  const text = ddl.replace(QUOTED, '_').toUpperCase().trim().replace(/\s+/g, ' ')
+  const text = ddl
+    .replace(QUOTED, (quoted) => (quoted.startsWith('"') ? 'NAME' : '_'))
+    .toUpperCase()
+    .trim()
+    .replace(/\s+/g, ' ')
   if (/['";]|--|\/[/*]/.test(text)) throw new BadType('has an open quote, a semicolon or a comment')
   const { outline, firstArguments } = withoutArguments(text)
   const [type = '', ...clauses] = outline.split(CLAUSE)
   const hasArguments = type.endsWith('(#)')
   const name = type.replace(/ ?\(#\)$/, '')
   const columnType = readType(name, hasArguments ? firstArguments.split(',').map((each) => each.trim()) : [])
-  if (!clauses.every((clause) => CLAUSE_FORMS.test(clause))) throw new BadType(`cannot be read. ${GRAMMAR}`)
+  if (!clauses.every((clause) => CLAUSE_FORMS.some((form) => form.test(clause))))
+    throw new BadType(`cannot be read. ${GRAMMAR}`)
   return {
     ...columnType,
     typeText: hasArguments ? `${name}(${firstArguments})` : name,
     isNotNull: clauses.includes('NOT NULL'),
-    hasDefault: clauses.some((clause) => /^(DEFAULT|AUTOINCREMENT|IDENTITY)/.test(clause)),
+    hasDefault: clauses.some((clause) => /^(DEFAULT(?! NULL$)|AUTOINCREMENT|IDENTITY)/.test(clause)),
   }
 }
 
@@ -113,7 +123,7 @@ function withoutArguments(text: string): { outline: string; firstArguments: stri
 
 function readType(name: string, given: string[]): ColumnType {
   const isStructured = ['ARRAY', 'OBJECT', 'MAP'].includes(name) && given.length > 0
-  if (isStructured || name.startsWith('INTERVAL ')) return { kind: 'unchecked', size: 0, scale: 0 }
+  if (isStructured || INTERVAL.test(name)) return { kind: 'unchecked', size: 0, scale: 0 }
   const kind = (Object.keys(NAMES) as (keyof TypeNames)[]).find((kind) =>
     (NAMES[kind] as readonly string[]).includes(name),
   )

@@ -46,7 +46,7 @@ type ValueOfType<Type extends string> =
                             | TypeNames['variant']
                             | Sized<TypeNames['unchecked']>
                             | `${'ARRAY' | 'OBJECT' | 'MAP'}${Brackets<string>}`
-                            | `INTERVAL ${string}`
+                            | `INTERVAL ${'YEAR' | 'MONTH' | 'DAY' | 'HOUR' | 'MINUTE' | 'SECOND'}${string}`
                         ? NonNullable<unknown>
                         : never
 
@@ -65,7 +65,9 @@ type IsNotNull<Ddl extends string> = Ddl extends `${string} NOT NULL`
     ? true
     : false
 
-type IsRequired<Ddl extends string> = BeforeDefault<Ddl> extends Ddl ? IsNotNull<Ddl> : false
+type IsRequired<Ddl extends string> = Ddl extends BeforeDefault<Ddl> | `${string} DEFAULT NULL${'' | ' NOT NULL'}`
+  ? IsNotNull<Ddl>
+  : false
 
 /** A type that is only known to be a string takes any value. */
 type ValueOf<Ddl extends string> = string extends Ddl

@@ -8,6 +8,7 @@ import { nearest } from './nearest'
 const MAX_NAME_LENGTH = 255
 /** Rows mostly use one spelling, and one that does not must not fill the memory. */
 const SPELLINGS_PER_COLUMN = 4
+const REMEMBERED_WRONG_KEYS = 64
 
 const folded = (key: string) => key.toLowerCase()
 
@@ -20,6 +21,7 @@ export class TableSchema implements Schema {
   readonly requiredCount: number
   readonly #byFoldedKey = new Map<string, DeclaredColumn>()
   readonly #bySpelling = new Map<string, DeclaredColumn>()
+  readonly #nearestByKey = new Map<string, string>()
 
   /** Throws a `ConfigError` that names the column at fault. */
   constructor(
@@ -66,13 +68,24 @@ export class TableSchema implements Schema {
     return column
   }
 
-  unknownKey(key: string): BadValue {
-    return new BadValue(`has no column in ${this.table}. The nearest is ${this.#nearestTo(key)}`)
+  unknownKey(key: string, namesNearest: boolean): BadValue {
+    return new BadValue(
+      `has no column in ${this.table}${namesNearest ? `. The nearest is ${this.#nearestTo(key)}` : ''}`,
+    )
   }
 
+  /** A source with a wrong key usually has it in every row. */
   #nearestTo(key: string): string {
-    const names = this.columns.map(({ name }) => name)
-    return nearest(key, names)
+    let name = this.#nearestByKey.get(key)
+    if (name === undefined) {
+      name = nearest(
+        key,
+        this.columns.map((column) => column.name),
+      )
+      if (this.#nearestByKey.size === REMEMBERED_WRONG_KEYS) this.#nearestByKey.clear()
+      if (key.length <= MAX_NAME_LENGTH) this.#nearestByKey.set(key, name)
+    }
+    return name
   }
 
   /** Gives the column's name as it was declared. */

@@ -27,12 +27,16 @@ const form = (source: string) => new RegExp(`^${source.replaceAll(' ?', '\\s*').
 
 /** The forms that Snowflake detects by itself. Temporal adds its zone and calendar in square brackets. */
 const FORMS = [
-  form(String.raw`${YEAR}-(?<month>\d\d?)-(?<day>\d\d?)(?:(?:t| )${TIME_AND_ZONE})?(?:\[[^\]]+\]){0,2}`),
+  form(
+    String.raw`${YEAR}-(?<month>\d\d?)-(?<day>\d\d?)(?:(?:t| )${TIME_AND_ZONE})?(?<zoneName>\[[^\]=]+\])?(?:\[[^\]=]+=[^\]]+\])?`,
+  ),
   form(String.raw`(?<month>\d\d?)/(?<day>\d\d?)/${YEAR}(?: ${TIME_AND_ZONE})?`),
   form(String.raw`(?:${WEEKDAY}, ?)?(?<day>\d\d?)(?:-| )(?<month>[a-z]+)(?:-| )${YEAR}(?: ${TIME_AND_ZONE})?`),
   form(String.raw`${WEEKDAY} (?<month>[a-z]+) (?<day>\d\d?) ${TIME_AND_ZONE} ${YEAR}`),
 ]
 const TIME_FORM = form(TIME_AND_ZONE)
+/** Such as 20260131134530. */
+const COMPACT_TIMESTAMP = /^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d$/
 
 /** As seconds, this is in the year 5138, and as milliseconds in 1973. */
 const LEAST_EPOCH_MS = 1e11
@@ -59,6 +63,8 @@ function readMoment(value: unknown): Moment {
   if (typeof value === 'number' || typeof value === 'bigint') return momentOfEpoch(Number(value))
   if (isRawNumber(value)) return momentOfEpoch(Number(value.text))
   if (text === undefined) throw wrongKind('a Date, a Temporal value, ISO 8601 text or epoch milliseconds', value)
+  if (COMPACT_TIMESTAMP.test(text))
+    throw new Misfit('Snowflake would read its digits as milliseconds. Add the separators')
   if (/^-?\d+$/.test(text)) return momentOfEpoch(Number(text))
   for (const each of FORMS) {
     const parts = each.exec(text)?.groups
@@ -100,7 +106,8 @@ function clockOf({
   }
 }
 
-function zoneOf({ zone, sign, zoneHour, zoneMinute = '0' }: Parts): string {
+function zoneOf({ zone, zoneName, sign, zoneHour, zoneMinute = '0' }: Parts): string {
+  if (zoneName && !zone) throw new Misfit('It names a zone and gives no offset')
   if (!sign) return zone ? 'Z' : ''
   const minutes = zoneMinute.replace(':', '')
   if (Number(zoneHour) > MOST_OFFSET_HOURS || Number(minutes) > 59) throw new Misfit('That offset does not exist')
@@ -129,10 +136,9 @@ export function toLocalTimestamp(value: unknown): string {
 export function toTime(value: unknown): string {
   if (typeof value !== 'string') throw wrongKind('text such as 13:45:30, or a Temporal.PlainTime', value)
   const text = value.trim()
-  // Snowflake reads digits as a count of seconds.
-  if (/^\d{1,19}$/.test(text)) return text
   const parts = TIME_FORM.exec(text)?.groups
-  if (!parts) throw new Misfit('It is not a time of day alone, such as 13:45:30')
+  // Snowflake would read 134530 as a count of seconds.
+  if (!parts || /^\d+$/.test(text)) throw new Misfit('It is not a time of day alone, such as 13:45:30')
   if (parts.zone) throw new Misfit('It has an offset or a Z, for which Snowflake drops the row')
   const { clock, fraction } = clockOf(parts)
   return clock + fraction
