@@ -77,15 +77,15 @@ test('what is pulled declares the same table again', async (t) => {
   assert.deepEqual(evaluate((await run(['pull', '--table', 'A.B.C'])).stdout), { C: table })
 })
 
-test('column names keep their exact spelling, and a twin in another case is left out', async (t) => {
-  const names = ['id', 'ID', 'two words', 'größe', '__proto__', 'constructor', 'a"b', '"c"', '2', '1', 'A$B']
+test('column names keep their exact spelling, and twins that differ only in case are left out', async (t) => {
+  const names = ['id', 'at', 'AT', 'two words', 'größe', '__proto__', 'constructor', 'a"b', '"c"', '2', '1', 'A$B']
   const list = names.map((name) => `${quoted(name)} DATE`).join(', ')
   const { pull } = await startShop(t, `CREATE TABLE SHOP.PUBLIC.T (${list}, PRIMARY KEY ("id"))`)
   const { stdout } = await pull('SHOP.PUBLIC.T')
   const { columns, key } = evaluate(stdout).T
   const keys = ['"id"', 'two words', 'größe', '"__proto__"', '"constructor"', '"a""b"', '"""c"""', '"2"', '"1"', 'A$B']
   assert.deepEqual([Object.keys(columns), key], [keys, '"id"'])
-  assert.match(stdout, /\/\/ ID is left out: it differs from id only in case/)
+  assert.match(stdout, /\/\/ at is left out: it differs from AT only in case.*\n.*\/\/ AT is left out/)
 })
 
 test('a schema gives every table that takes rows, each under a valid name of its own', async (t) => {
@@ -131,6 +131,7 @@ test('no name, type or default can add code to the module', async (t) => {
     { name: `v${attack}`, type: 'DATE', kind: 'VIRTUAL' },
     { name: 'C', type: 'NUMBER(38,0)', default: 'IDENTITY_SEQ.NEXTVAL' },
     { name: 'D', type: 'DATE', default: literal },
+    { name: 'E', type: 'BOOLEAN', default: 'D IS NOT NULL', 'null?': 'N' },
   ]
   strikeStatement(emulator, 1, { body: resultOf(described) })
   const { stdout } = assertExit(await pull('SHOP.PUBLIC'), 0)
@@ -139,10 +140,11 @@ test('no name, type or default can add code to the module', async (t) => {
     {
       name: `SHOP.PUBLIC.${quoted(attack)}`,
       columns: {
-        [quoted(attack)]: 'DATE DEFAULT NULL',
+        [quoted(attack)]: 'DATE',
         B: 'VARIANT',
         C: 'NUMBER DEFAULT IDENTITY_SEQ.NEXTVAL',
         D: `DATE DEFAULT ${literal}`,
+        E: 'BOOLEAN NOT NULL DEFAULT (D IS NOT NULL)',
       },
       key: quoted(attack),
     },

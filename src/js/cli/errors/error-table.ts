@@ -22,15 +22,19 @@ function withFix(error: unknown, api: SqlApi, { table, warehouse }: Scope): unkn
   if (error.needsWarehouse) {
     const problem =
       warehouse === undefined
-        ? 'Reading the error table needs a warehouse, and this user has no default one. Name one with --warehouse.'
+        ? "Reading the error table needs a warehouse, and this user has no default one. Name one with --warehouse, and use an analyst's --profile rather than a producer's."
         : `The warehouse ${qualifiedName([warehouse])} does not exist, or this profile's role has no USAGE on it.`
     return new Error(`${problem}\nSnowflake said: ${error.message}`)
   }
   if (!error.isNotFound && !error.isForbidden) return error
   const problem = `This profile's role cannot read the error table of ${qualifiedName(table)}.`
-  return new Error(
-    `${problem} Have its owner run:${grantsFor(api, table, PRIVILEGES)}\nSnowflake said: ${error.message}`,
-  )
+  const advice = [
+    `${problem} A producer's role usually may not, so use --profile with one that may, such as the kit's analyst role.`,
+    `Or have the table's owner run:${grantsFor(api, table, PRIVILEGES)}`,
+    'A table with a masking, row access or projection policy also needs READ UNREDACTED ERROR TABLE on the account.',
+    `Snowflake said: ${error.message}`,
+  ]
+  return new Error(advice.join('\n'))
 }
 
 /** Selects from the rows that Snowpipe Streaming rejected, a partition at a time. `ending` follows the filter. */

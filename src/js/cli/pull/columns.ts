@@ -5,6 +5,7 @@ import { type Row, unreadable } from '../sql-api'
 const DEFAULT_SIZE =
   /(?<=^NUMBER)\(38, ?0\)$|(?<=^VARCHAR)\(16777216\)$|(?<=^BINARY)\(8388608\)$|(?<=^TIME\w*)\(9\)$|(?<=^DECFLOAT)\(38\)$/
 const COLLATED = /^(VARCHAR(?:\(\d+\))?) +(COLLATE '[^']*')$/
+const ONE_TERM = /^(?:\S+|'(?:[^'\\]|\\.|'')*')$/s
 const IDENTITY = /^(IDENTITY|AUTOINCREMENT)( START\b|$)/
 
 /** A column of the declaration, or only a note on why one is left out. */
@@ -20,22 +21,25 @@ function keyOf(name: string): string {
   return isChanged ? `"${name.replaceAll('"', '""')}"` : name
 }
 
-function defaultClause(expression: string): string | undefined {
-  if (expression === '' || expression.toUpperCase() === 'NULL') return undefined
-  return IDENTITY.test(expression) ? expression : `DEFAULT ${expression}`
+/** Brackets keep a NOT NULL within an expression from being read as the column's. */
+function defaultClause(expression: string): string {
+  if (expression === '' || expression.toUpperCase() === 'NULL') return ''
+  if (IDENTITY.test(expression)) return expression
+  return `DEFAULT ${ONE_TERM.test(expression) ? expression : `(${expression})`}`
 }
 
 function declare(name: string, row: Row): Omit<PulledColumn, 'isPrimaryKey'> {
   const described = row.type ?? unreadable()
   const [, bareType = described, collation] = COLLATED.exec(described) ?? []
   const type = bareType.replace(DEFAULT_SIZE, '')
+  const isKnown = isDeclarable(type)
   const clause = defaultClause(row.default?.trim() ?? '')
-  const [isKnown, isReadable] = [isDeclarable(type), clause === undefined || isDeclarable(`VARIANT ${clause}`)]
-  // Only the presence of a default matters to a row.
-  const clauses = [collation, row['null?'] === 'N' && 'NOT NULL', isReadable ? clause : 'DEFAULT NULL']
+  const isReadable = isDeclarable(`VARIANT ${clause}`)
+  // Without its default, NOT NULL would refuse rows that the table takes.
+  const clauses = isReadable ? [collation, row['null?'] === 'N' && 'NOT NULL', clause] : [collation]
   const notes = [
     !isKnown && `Its type is ${described}, which is not checked.`,
-    !isReadable && `Its default is ${row.default}.`,
+    !isReadable && `Its default is ${row.default}, which cannot be declared.`,
   ]
   return {
     entry: { key: keyOf(name), ddl: [isKnown ? type : 'VARIANT', ...clauses].filter(Boolean).join(' ') },
@@ -52,16 +56,18 @@ function isDeclarable(ddl: string): boolean {
   }
 }
 
+const differsOnlyInCase = (a: string, b: string) =>
+  a !== b && (a.toUpperCase() === b.toUpperCase() || a.toLowerCase() === b.toLowerCase())
+
 export function pullColumns(rows: Row[]): PulledColumn[] {
-  const earlierNames = new Map<string, string>()
+  const names = rows.filter((row) => row.kind !== 'VIRTUAL').map((row) => row.name ?? unreadable())
   return rows.map((row) => {
     const name = row.name ?? unreadable()
     const isPrimaryKey = row['primary key'] === 'Y'
     if (row.kind === 'VIRTUAL') return { isPrimaryKey, note: `${name} is left out: it is a virtual column.` }
-    const foldings = [name.toUpperCase(), name.toLowerCase()]
-    const twin = foldings.map((folded) => earlierNames.get(folded)).find(Boolean)
+    // Either one would take the other's values.
+    const twin = names.find((other) => differsOnlyInCase(name, other))
     if (twin) return { isPrimaryKey, note: `${name} is left out: it differs from ${twin} only in case.` }
-    for (const folded of foldings) earlierNames.set(folded, name)
     return { isPrimaryKey, ...declare(name, row) }
   })
 }
