@@ -3,6 +3,7 @@
 // loads, and the client's native code, which cannot be fooled, compares its own clock with ours.
 import { PerformanceMark } from 'node:perf_hooks'
 import { runInNewContext } from 'node:vm'
+import { MAX_DELAY_MS } from './delay'
 
 /** Each context has a `Date` of its own, and no test can reach this one. */
 export const RealDate: DateConstructor = runInNewContext('Date')
@@ -22,7 +23,6 @@ export const latestNowMs = (): number => Math.max(RealDate.now(), Date.now())
 const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4))
 /** A real timer rounds to the event loop's milliseconds, so it can fire this much early. */
 const ROUNDING_MS = 2
-const MAX_TIMER_MS = 2 ** 31 - 1
 
 /** Calls `action` once the time has really passed, or once a test has moved its fake timers that far. It holds no process open. */
 export function after(delayMs: number, action: () => void): void {
@@ -34,7 +34,7 @@ export function after(delayMs: number, action: () => void): void {
     isDone = true
     action()
   }
-  setTimeout(() => leftMs() > ROUNDING_MS && finish(), Math.min(delayMs, MAX_TIMER_MS)).unref?.()
+  setTimeout(() => leftMs() > ROUNDING_MS && finish(), Math.min(delayMs, MAX_DELAY_MS)).unref?.()
   void waitOnEngine(leftMs).then(finish)
 }
 

@@ -1,4 +1,5 @@
-const MAX_DELAY_MS = 2 ** 31 - 1
+/** The longest wait that a timer can hold. */
+export const MAX_DELAY_MS = 2 ** 31 - 1
 
 export function checkDelay(name: string, delayMs: number): void {
   if (typeof delayMs !== 'number' || !(delayMs >= 0 && delayMs <= MAX_DELAY_MS)) {

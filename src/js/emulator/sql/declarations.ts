@@ -1,4 +1,5 @@
 import { printName, splitName } from '../identifiers'
+import { isObject } from '../json'
 import type { Column } from '../tables/layout'
 import { Table } from '../tables/table'
 import { readColumn } from './column-ddl'
@@ -11,9 +12,6 @@ export interface Declaration {
   name: string[]
   create(): Table
 }
-
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
 
 function storedName(key: string): string {
   if (/^[A-Za-z_][\w$]*$/.test(key)) return key.toUpperCase()

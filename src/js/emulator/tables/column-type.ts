@@ -1,4 +1,4 @@
-import { textOf } from './json-text'
+import { isString, textOf, unquote } from './json-text'
 
 const MAX_QUOTED_CHARACTERS = 200
 
@@ -63,3 +63,9 @@ export function quoted(json: string): string {
 
 export const cannotCast = (json: string, target: string) =>
   new Misfit('cast', `Failed to cast variant value ${quoted(json)} to ${target}`)
+
+/** For a type that can be cast from a string and from nothing else. */
+export function stringFor(json: string, target: string): string {
+  if (!isString(json)) throw cannotCast(json, target)
+  return unquote(json)
+}

@@ -1,4 +1,4 @@
-import { type ColumnType, cannotCast, Misfit, quoted } from './column-type'
+import { type ColumnType, cannotCast, Misfit, quoted, stringFor } from './column-type'
 import { numberOrDigits, parseDecimal, printUnits, toUnits } from './decimal'
 import { compact, isNumber, isString, textOf, unquote } from './json-text'
 
@@ -64,8 +64,7 @@ export const binaryType = (length: number): ColumnType => ({
   name: `BINARY(${length})`,
   family: 'other',
   store(json) {
-    if (!isString(json)) throw cannotCast(json, 'BINARY')
-    const text = unquote(json)
+    const text = stringFor(json, 'BINARY')
     if (!isBase64(text)) {
       throw new Misfit('binary', `The following string is not a legal base64-encoded value: ${quoted(json)}`)
     }

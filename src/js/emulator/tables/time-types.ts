@@ -1,7 +1,7 @@
 import { RealDate } from '../clock'
-import { type ColumnType, cannotCast, Misfit, quoted } from './column-type'
+import { type ColumnType, cannotCast, Misfit, quoted, stringFor } from './column-type'
 import { printUnits } from './decimal'
-import { isNumber, isString, textOf, unquote } from './json-text'
+import { isNumber, isString, textOf } from './json-text'
 import {
   DAY_SECONDS,
   isEpochText,
@@ -43,8 +43,7 @@ export const DATE: ColumnType = {
   name: 'DATE',
   family: 'other',
   store(json) {
-    if (!isString(json)) throw cannotCast(json, 'DATE')
-    const text = unquote(json)
+    const text = stringFor(json, 'DATE')
     const time = isEpochText(text) ? parseEpoch(text) : parseTimestamp(text)
     if (!time) throw new Misfit('date', `Date ${quoted(json)} is not recognized`)
     return { shown: isoText(time).slice(0, 10), cell: String(Math.floor(time.seconds / DAY_SECONDS)) }
@@ -55,8 +54,7 @@ export const timeType = (precision: number): ColumnType => ({
   name: `TIME(${precision})`,
   family: 'other',
   store(json) {
-    if (!isString(json)) throw cannotCast(json, 'TIME')
-    const text = unquote(json)
+    const text = stringFor(json, 'TIME')
     const sent = isEpochText(text) ? parseEpoch(text) : parseTime(text)
     if (!sent) throw new Misfit('time', `Time ${quoted(json)} is not recognized`)
     const time = truncated(sent, precision)
