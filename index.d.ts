@@ -132,7 +132,7 @@ export interface Stats {
 	ackLatencySecondsSum: number;
 	ackLatencySecondsCount: number;
 }
-/** The metrics of every open client in the process, in Prometheus's text format. */
+/** The metrics of every open client in the process, and of this thread's collectors, in Prometheus's text format. */
 export declare function metricsText(): string;
 /** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
 export interface SpoolOptions {

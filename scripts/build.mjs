@@ -13,6 +13,8 @@ const ENTRY_POINTS = {
   index: 'src/js/index.ts',
   clickhouse: 'src/js/clickhouse/index.ts',
   files: 'src/js/files/index.ts',
+  collector: 'src/js/collector/index.ts',
+  pino: 'src/js/pino/index.ts',
   emulator: 'src/js/emulator/index.ts',
   cli: 'src/js/cli/index.ts',
   loader: 'src/js/cli/module/run.ts',

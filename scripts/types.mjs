@@ -6,6 +6,8 @@ const SOURCES = {
   'index.d.ts': 'src/js/index.ts',
   'clickhouse.d.ts': 'src/js/clickhouse/index.ts',
   'files.d.ts': 'src/js/files/index.ts',
+  'collector.d.ts': 'src/js/collector/index.ts',
+  'pino.d.ts': 'src/js/pino/index.ts',
   'emulator.d.ts': 'src/js/emulator/index.ts',
 }
 // The references let the declarations compile whatever `types` and `lib` the user's tsconfig.json lists.

@@ -1,3 +1,4 @@
+import { writeSync } from 'node:fs'
 import { failure } from './errors'
 
 /** One log line. It never holds a key, a token or a row's values. */
@@ -37,7 +38,21 @@ export function log(level: LogRecord['level'], message: string, fields: LogRecor
 
 function writeToStderr({ level, time, message, fields }: LogRecord): void {
   const details = Object.entries(fields).map(([name, value]) => ` ${name}=${JSON.stringify(value)}`)
-  process.stderr.write(`${time.toISOString()} ${level.toUpperCase()} snowfeed: ${message}${details.join('')}\n`)
+  writeLine(`${time.toISOString()} ${level.toUpperCase()} snowfeed: ${message}${details.join('')}\n`)
+}
+
+const writeToStream = (line: string): unknown => process.stderr.write(line)
+let writeLine = writeToStream
+
+/** From now on this thread writes to the descriptor itself, unless that is a pipe with no room. */
+export function logSynchronously(): void {
+  writeLine = (line) => {
+    try {
+      return writeSync(2, line)
+    } catch {
+      return writeToStream(line)
+    }
+  }
 }
 
 /** Calls a user's function, which may throw or may be async and reject. */

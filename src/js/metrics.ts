@@ -33,9 +33,16 @@ export interface Stats {
   ackLatencySecondsCount: number
 }
 
-/** The metrics of every open client in the process, in Prometheus's text format. */
+const addedMetrics = new Set<() => string>()
+
+/** For an entry point that counts things of its own. */
+export function addMetrics(text: () => string): void {
+  addedMetrics.add(text)
+}
+
+/** The metrics of every open client in the process, and of this thread's collectors, in Prometheus's text format. */
 export function metricsText(): string {
-  return addon().metricsText()
+  return addon().metricsText() + Array.from(addedMetrics, (text) => text()).join('')
 }
 
 let isServing = false

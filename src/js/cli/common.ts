@@ -62,6 +62,11 @@ export function tableOption(description = 'the table'): Option {
   return new Option('--table <DB.SCHEMA.TABLE>', description).argParser(parseTableName)
 }
 
+export function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text)
+  throw new InvalidArgumentError('Give a number from 0 to 65535.')
+}
+
 export const jsonOption = () => new Option('--json', 'print the report as JSON')
 
 /** For `.addHelpText('after', ...)`. */

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander'
 import { version } from '../../../package.json'
+import { register as registerCollect } from './collect/command'
 import { EXIT, examples, printError, UsageError } from './common'
 import { register as registerDeploy } from './deploy/commands'
 import { register as registerDoctor } from './doctor/command'
@@ -32,6 +33,7 @@ for (const register of [
   registerEmulator,
   registerDoctor,
   registerSend,
+  registerCollect,
   registerStatus,
   registerErrors,
   registerPull,

@@ -14,3 +14,6 @@ export async function printStream(texts: Iterable<string> | AsyncIterable<string
 
 /** For a name or a message from the server. Anything that could end the line or steer a terminal becomes a space. */
 export const oneLine = (text: string) => text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, ' ')
+
+/** One word of a command that the user is to paste. */
+export const forShell = (word: string) => (/^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)

@@ -1,3 +1,4 @@
+import { segmentTable } from '../collector'
 import type { TableDesign } from './design'
 import type { KitTable } from './manifest'
 
@@ -10,7 +11,7 @@ interface Summary {
   query(source: string): string
 }
 
-interface Template extends Pick<KitTable, 'columns' | 'key' | 'time'> {
+interface Template extends Pick<KitTable, 'columns' | 'key' | 'time' | 'evolves'> {
   tableName: string
   summaries: Summary[]
 }
@@ -105,6 +106,59 @@ WHERE EVENT_TYPE = 'page_view'
 GROUP BY PAGE_URL, HOUR_UTC`,
 }
 
+const SESSION_GAP_MINUTES = 30
+
+const sessionsByGap: Summary = {
+  kind: 'DYNAMIC TABLE',
+  suffix: 'SESSIONS',
+  about: `One row for each session: a visitor's events from one source, until a pause of over ${SESSION_GAP_MINUTES} minutes.`,
+  query: (source) => `WITH VISITS AS (
+  SELECT ID, TYPE, SOURCE, USER_ID, ANONYMOUS_ID, TIMESTAMP AS EVENT_TS, COALESCE(ANONYMOUS_ID, USER_ID) AS VISITOR_ID
+  FROM ${source}
+),
+GAPS AS (
+  SELECT *, LAG(EVENT_TS) OVER (PARTITION BY SOURCE, VISITOR_ID ORDER BY EVENT_TS, ID) AS PREVIOUS_TS
+  FROM VISITS
+),
+NUMBERED AS (
+  SELECT
+    *,
+    SUM(CASE WHEN DATEDIFF('millisecond', PREVIOUS_TS, EVENT_TS) <= ${SESSION_GAP_MINUTES * 60_000} THEN 0 ELSE 1 END) OVER (
+      PARTITION BY SOURCE, VISITOR_ID ORDER BY EVENT_TS, ID ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
+    ) AS SESSION_NUMBER
+  FROM GAPS
+)
+SELECT
+  SOURCE,
+  VISITOR_ID,
+  SESSION_NUMBER,
+  MAX(ANONYMOUS_ID) AS ANONYMOUS_ID,
+  MAX(USER_ID) AS USER_ID,
+  MIN(EVENT_TS) AS STARTED_AT,
+  MAX(EVENT_TS) AS ENDED_AT,
+  DATEDIFF('second', MIN(EVENT_TS), MAX(EVENT_TS)) AS DURATION_SECONDS,
+  COUNT(*) AS EVENTS,
+  ${countWhere("TYPE IN ('page', 'screen')")} AS PAGE_VIEWS
+FROM NUMBERED
+GROUP BY SOURCE, VISITOR_ID, SESSION_NUMBER`,
+}
+
+const identities: Summary = {
+  kind: 'VIEW',
+  suffix: 'IDENTITIES',
+  about:
+    'One row for each anonymous id that has been seen with a user, or given one by an alias. The latest user counts.',
+  query: (source) => `WITH TIES AS (
+  SELECT ANONYMOUS_ID, USER_ID, TIMESTAMP AS SEEN_AT FROM ${source} WHERE ANONYMOUS_ID IS NOT NULL
+  UNION ALL
+  SELECT PREVIOUS_ID, USER_ID, TIMESTAMP FROM ${source} WHERE TYPE = 'alias'
+)
+SELECT ANONYMOUS_ID, USER_ID, SEEN_AT AS LAST_SEEN_AT
+FROM TIES
+WHERE USER_ID IS NOT NULL
+QUALIFY ROW_NUMBER() OVER (PARTITION BY ANONYMOUS_ID ORDER BY SEEN_AT DESC, USER_ID) = 1`,
+}
+
 const sensors: Template = {
   tableName: 'SENSOR_READINGS',
   columns: {
@@ -122,6 +176,7 @@ const sensors: Template = {
   },
   key: 'EVENT_ID',
   time: 'READING_TS',
+  evolves: true,
   summaries: [deviceHealth, facilityHourly, anomalies],
 }
 
@@ -139,10 +194,15 @@ const clickstream: Template = {
   },
   key: 'EVENT_ID',
   time: 'EVENT_TS',
+  evolves: true,
   summaries: [sessions, pageViewsHourly],
 }
 
-export const TEMPLATES = { sensors, clickstream }
+const { name: tableName, columns, key, time } = segmentTable('SEGMENT_EVENTS')
+// The collector sends no other columns, and without schema evolution one Dynamic Table is enough to deduplicate.
+const segment: Template = { tableName, columns, key, time, evolves: false, summaries: [sessionsByGap, identities] }
+
+export const TEMPLATES = { sensors, clickstream, segment }
 
 export type TemplateName = keyof typeof TEMPLATES
 

@@ -1,15 +1,17 @@
 import { once } from 'node:events'
-import { type Command, InvalidArgumentError } from 'commander'
+import type { Command } from 'commander'
 import {
   count,
   EMULATOR_PROFILE,
   examples,
   formatTableName,
+  parsePort,
   print,
   printNote,
   type TableName,
   tableOption,
 } from '../common'
+import { forShell } from '../output'
 import { stopRequest } from '../signals'
 import { watchArrivals } from './arrivals'
 import { checkReplaceable, writeProfile } from './profile'
@@ -36,11 +38,6 @@ export function register(program: Command): void {
     .action(emulate)
 }
 
-function parsePort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text)
-  throw new InvalidArgumentError('Give a number from 0 to 65535.')
-}
-
 async function emulate(flags: Flags): Promise<void> {
   if (!flags.force) checkReplaceable(flags.profile)
   const stopped = once(stopRequest(), 'abort')
@@ -61,8 +58,6 @@ async function emulate(flags: Flags): Promise<void> {
     await emulator.close()
   }
 }
-
-const forShell = (word: string) => (/^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)
 
 function welcome(url: string, { profile, table }: Flags): string {
   const target = `--table ${forShell(table ? formatTableName(table) : 'DB.PUBLIC.EVENTS')}`

@@ -5,7 +5,7 @@ import { tableNames } from '../../sql/names'
 import { qualifiedName } from '../../sql/quote'
 import { TEMPLATES } from '../../sql/templates'
 import { count, DEFAULT_PROFILE, EMULATOR_PROFILE, examples, print, printNote, tableOption } from '../common'
-import { oneLine } from '../output'
+import { forShell, oneLine } from '../output'
 import { type InitFlags, parseDays, parseEmails, parseKitName, parseSchema } from './flags'
 import { PRIVATE_KEY_FILE, PUBLIC_KEY_FILE } from './key'
 import { hasPlaceholder, parseAccount, parseUrl } from './profile'
@@ -21,6 +21,9 @@ function printNextSteps(dir: string, { manifest: { options, tables }, files }: P
     const { stage, filePipe } = tableNames(table)
     return `For createFileChannel: format ${options.files}, pipe ${filePipe.name.at(-1)}, stage ${qualifiedName(stage.name)}.`
   })
+  const collectSteps = tables
+    .filter(({ template }) => template === 'segment')
+    .map(({ name }) => `npx snowfeed collect --table ${forShell(qualifiedName(name))} --write-key web=KEY`)
   const steps = [
     ...(hasPlaceholder(textOf(DEFAULT_PROFILE) ?? '')
       ? [`Fill in <ORGANIZATION>-<ACCOUNT> in ${DEFAULT_PROFILE}.`]
@@ -29,6 +32,7 @@ function printNextSteps(dir: string, { manifest: { options, tables }, files }: P
     `npx snowfeed deploy --profile ${ADMIN_PROFILE}`,
     `npx snowfeed validate --profile ${ADMIN_PROFILE}`,
     textOf('producer.mjs') ? 'node producer.mjs' : `In your service: connect({ profilePath: '${DEFAULT_PROFILE}' })`,
+    ...collectSteps,
     ...(options.files ? fileSteps : []),
     ...(options.clickhouse
       ? ['For createClickHouseChannel: run each file in clickhouse/ with clickhouse-client --queries-file.']

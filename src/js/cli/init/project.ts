@@ -47,7 +47,7 @@ async function sourceOf(flags: InitFlags, existing: KitManifest | undefined): Pr
     const { tableName, examples: _, notes, ...table } = starter
     const name = given ?? checkTableFlag([...(flags.schema ?? DEFAULT_SCHEMA), tableName])
     const files = starterFiles(name, starter)
-    return { tables: [{ name, ...table, evolves: true }], isStarter: true, module: MODULE_FILE, files, notes }
+    return { tables: [{ name, ...table }], isStarter: true, module: MODULE_FILE, files, notes }
   }
   const remembered = existing?.options.tables
   const file = flags.tables ?? (remembered && join(dir, remembered))
@@ -55,7 +55,7 @@ async function sourceOf(flags: InitFlags, existing: KitManifest | undefined): Pr
     const upgrade = 'This kit has format 1. To upgrade it, give the options that wrote it, with --force. '
     throw new UsageError(
       (existing?.id === null ? upgrade : '') +
-        'Choose the tables with --tables FILE, --template sensors, --template clickstream or --sample FILE. ' +
+        'Choose the tables with --tables FILE, --template NAME or --sample FILE. ' +
         '--table goes with a template or a sample, and --key with a sample.',
     )
   }

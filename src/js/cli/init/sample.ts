@@ -179,6 +179,7 @@ export async function inferFromSample(path: string, keyName: string | undefined)
     columns: Object.fromEntries(found.map(({ column }) => [column.name, column.type])),
     key: key && columnOf(key, true).name,
     time: timeAmong(found.map(({ column }) => column))?.name,
+    evolves: true,
     otherSpellings: found.flatMap(({ seen }) => [...seen.spellings].slice(1)),
     examples: found.map(({ seen, column: { type } }) => [
       firstSpelling(seen),

@@ -6,7 +6,8 @@ import type { ProjectFile } from './write'
 
 export const MODULE_FILE = 'tables.mjs'
 
-export interface Starter extends Pick<KitTable, 'columns' | 'key' | 'time' | 'template' | 'otherSpellings'> {
+export interface Starter
+  extends Pick<KitTable, 'columns' | 'key' | 'time' | 'evolves' | 'template' | 'otherSpellings'> {
   /** The last part of its name, unless the user gives one. */
   tableName: string
   /** The keys of a made-up row, each with a JavaScript expression. */
@@ -59,9 +60,9 @@ try {
 }
 
 export function starterFiles(name: TableName, starter: Starter): ProjectFile[] {
-  const { key, time } = starter
+  const { key, time, evolves } = starter
   const columns = Object.entries(starter.columns).map(([key, ddl]) => ({ entry: { key, ddl } }))
-  const module = printModule([{ name, columns, key, time, evolves: true }])
+  const module = printModule([{ name, columns, key, time, evolves }])
   const about = '// To add a column or a table, add it here. Then run `snowfeed init` and `snowfeed deploy`.'
   const table = exportName(name[2], new Set())
   return [

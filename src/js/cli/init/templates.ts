@@ -24,9 +24,20 @@ const EXAMPLES: Record<TemplateName, Record<string, string>> = {
     PAGE_URL: "'https://example.com/'",
     PROPERTIES: "{ locale: 'en' }",
   },
+  segment: {
+    ID: 'randomUUID()',
+    TYPE: "'track'",
+    EVENT: "'Order Completed'",
+    USER_ID: "'user-1'",
+    ANONYMOUS_ID: "'visitor-1'",
+    TIMESTAMP: 'new Date()',
+    RECEIVED_AT: 'new Date()',
+    PROPERTIES: '{ revenue: 9.99 }',
+    SOURCE: "'producer'",
+  },
 }
 
 export function fromTemplate(template: TemplateName): Starter {
-  const { tableName, columns, key, time } = TEMPLATES[template]
-  return { tableName, columns, key, time, template, examples: Object.entries(EXAMPLES[template]), notes: [] }
+  const { summaries: _, ...table } = TEMPLATES[template]
+  return { ...table, template, examples: Object.entries(EXAMPLES[template]), notes: [] }
 }

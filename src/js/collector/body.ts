@@ -1,0 +1,93 @@
+import { gunzipSync } from 'node:zlib'
+import { timers } from '../core'
+import { Refusal, retryLater } from './http'
+import { BODY_TIMEOUT_MS, MAX_BODY_BYTES, MAX_UNFINISHED_BYTES, SMALL_BODY_BYTES } from './limits'
+
+export const TOO_LARGE = new Refusal(413, `A body may have ${MAX_BODY_BYTES} bytes, before and after decompression.`)
+export const CUT_OFF = new Refusal(400, 'The request ended before its body did.')
+const TOO_SLOW = new Refusal(408, `The body must arrive within ${BODY_TIMEOUT_MS / 1000} s.`)
+const BUSY = retryLater('Too many large requests are under way.')
+const BAD_GZIP = new Refusal(400, 'The body is not valid gzip.')
+const UNKNOWN_ENCODING = new Refusal(415, 'Send the body as it is, or with gzip.', { 'accept-encoding': 'gzip' })
+
+const NO_BYTES: Buffer = Buffer.alloc(0)
+
+/** What all unfinished bodies of this thread hold. */
+let unfinishedBytes = 0
+
+/** Gathers a body within the limits on its size and its time. */
+export class BodyReader {
+  readonly body: Promise<Buffer>
+  #settle: { resolve(body: Buffer): void; reject(refusal: Refusal): void } | undefined
+  readonly #timer = timers.setTimeout(() => this.fail(TOO_SLOW), BODY_TIMEOUT_MS)
+  #bytes = NO_BYTES
+  #length = 0
+
+  constructor() {
+    this.body = new Promise((resolve, reject) => {
+      this.#settle = { resolve, reject }
+    })
+  }
+
+  get isDone(): boolean {
+    return this.#settle === undefined
+  }
+
+  add(chunk: Uint8Array): void {
+    if (this.isDone) return
+    const length = this.#length + chunk.length
+    if (length > MAX_BODY_BYTES) this.fail(TOO_LARGE)
+    else if (length > SMALL_BODY_BYTES && unfinishedBytes > MAX_UNFINISHED_BYTES) this.fail(BUSY)
+    else this.#keep(chunk, length)
+  }
+
+  /** Later chunks are copied, because a list of one-byte chunks would take a hundred times their size. */
+  #keep(chunk: Uint8Array, length: number): void {
+    const earlier = this.#bytes
+    if (this.#length === 0) this.#bytes = Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length)
+    else {
+      if (length > earlier.length) {
+        this.#bytes = Buffer.allocUnsafe(Math.min(2 * length, MAX_BODY_BYTES))
+        earlier.copy(this.#bytes, 0, 0, this.#length)
+      }
+      this.#bytes.set(chunk, this.#length)
+    }
+    unfinishedBytes += this.#bytes.length - earlier.length
+    this.#length = length
+  }
+
+  end(): void {
+    this.#settle?.resolve(this.#bytes.subarray(0, this.#length))
+    this.#release()
+  }
+
+  fail(refusal: Refusal): void {
+    this.#settle?.reject(refusal)
+    this.#release()
+  }
+
+  #release(): void {
+    timers.clearTimeout(this.#timer)
+    unfinishedBytes -= this.#bytes.length
+    this.#bytes = NO_BYTES
+    this.#settle = undefined
+  }
+}
+
+export function checkEncoding(header: string | undefined): void {
+  if (header && !/^(?:gzip|x-gzip|identity)$/i.test(header)) throw UNKNOWN_ENCODING
+}
+
+/**
+ * The first bytes decide, and not the header: a beacon cannot set one, and a framework may have decompressed the body
+ * already. At this size the work takes a few milliseconds, and doing it here keeps one body in memory at a time.
+ */
+export function decompress(body: Buffer): Buffer {
+  if (body.length > MAX_BODY_BYTES) throw TOO_LARGE
+  if (body[0] !== 0x1f || body[1] !== 0x8b) return body
+  try {
+    return gunzipSync(body, { maxOutputLength: MAX_BODY_BYTES })
+  } catch (error) {
+    throw (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? TOO_LARGE : BAD_GZIP
+  }
+}

@@ -1,0 +1,147 @@
+// `JSON.parse`, except that it rounds no number and never builds an event that is nested too deeply.
+// One pass over the bytes finds both. Each is cut out of the text, and a placeholder stands in for it during the parse.
+import { randomBytes } from 'node:crypto'
+import { RawJson } from '../core'
+import { MAX_EVENT_DEPTH } from './limits'
+
+/** It stands for an event that was left unread. */
+export const TOO_DEEP = Symbol('too deep')
+
+/** The key of a placeholder. It never leaves the process, so no sender can write one. */
+const MARK = randomBytes(12).toString('hex')
+
+/** A double holds every decimal of this many digits. */
+const SAFE_DIGITS = 15
+const SAFE_EXPONENT = 290
+const NUMBER = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/
+/** A `bigint` takes more than linear time to read and print. */
+const MAX_BIGINT_DIGITS = 100
+
+// biome-ignore lint/suspicious/noConstEnum: a module variable would cost a load for each byte.
+const enum Byte {
+  Quote = 0x22,
+  Plus = 0x2b,
+  Minus = 0x2d,
+  Point = 0x2e,
+  Zero = 0x30,
+  Nine = 0x39,
+  Backslash = 0x5c,
+  LowerE = 0x65,
+  OpenBrace = 0x7b,
+  CloseBrace = 0x7d,
+  /** Setting this bit turns a square bracket into a brace, and `E` into `e`. */
+  Fold = 0x20,
+}
+
+/** A number that a double would change. It is stored with these digits. */
+class ExactNumber extends RawJson {
+  override toString(): string {
+    return this.text
+  }
+
+  override valueOf(): number {
+    return Number(this.text)
+  }
+}
+
+interface Cut {
+  start: number
+  end: number
+  value: unknown
+}
+
+/** Gives nothing if `JSON.parse` would keep the number's value, or would refuse the text. */
+function exactValueOf(text: string): bigint | ExactNumber | undefined {
+  const [, whole, fraction, exponent] = NUMBER.exec(text) ?? []
+  if (whole === undefined) return undefined
+  if (fraction === undefined && exponent === undefined) {
+    if (Number.isSafeInteger(Number(text))) return undefined
+    return whole.length <= MAX_BIGINT_DIGITS ? BigInt(text) : new ExactNumber(text)
+  }
+  const isShort =
+    whole.length + (fraction?.length ?? 0) <= SAFE_DIGITS && Math.abs(Number(exponent ?? 0)) < SAFE_EXPONENT
+  return isShort || String(Number(text)) === text ? undefined : new ExactNumber(text)
+}
+
+function findCuts(bytes: Buffer, eventDepth: number): Cut[] {
+  const cuts: Cut[] = []
+  const { length } = bytes
+  let depth = 0
+  let eventStart = 0
+  let isTooDeep = false
+  for (let at = 0; at < length; ) {
+    const start = at
+    const byte = bytes[at++] as number
+    if (byte === Byte.Quote) {
+      while (at < length) {
+        const next = bytes[at++]
+        if (next === Byte.Quote) break
+        if (next === Byte.Backslash) at++
+      }
+    } else if ((byte | Byte.Fold) === Byte.OpenBrace) {
+      if (++depth === eventDepth) eventStart = start
+      else if (depth === eventDepth + MAX_EVENT_DEPTH) isTooDeep = true
+    } else if ((byte | Byte.Fold) === Byte.CloseBrace) {
+      if (depth-- !== eventDepth || !isTooDeep) continue
+      while ((cuts.at(-1)?.start ?? -1) > eventStart) cuts.pop()
+      cuts.push({ start: eventStart, end: at, value: TOO_DEEP })
+      isTooDeep = false
+    } else if (byte === Byte.Minus || (byte >= Byte.Zero && byte <= Byte.Nine)) {
+      let hasExponent = false
+      for (; at < length; at++) {
+        const next = bytes[at] as number
+        if ((next | Byte.Fold) === Byte.LowerE) hasExponent = true
+        else if (
+          (next < Byte.Zero || next > Byte.Nine) &&
+          next !== Byte.Point &&
+          next !== Byte.Minus &&
+          next !== Byte.Plus
+        )
+          break
+      }
+      if (at - start <= SAFE_DIGITS && !hasExponent) continue
+      const value = exactValueOf(bytes.toString('latin1', start, at))
+      if (value !== undefined) cuts.push({ start, end: at, value })
+    }
+  }
+  // The parser would find this out too, but only after it had followed every bracket.
+  if (depth !== 0) throw new SyntaxError('The brackets do not match.')
+  return cuts
+}
+
+function restore(value: unknown, cuts: Cut[]): unknown {
+  if (typeof value !== 'object' || value === null) return value
+  if (Array.isArray(value)) return value.map((item) => restore(item, cuts))
+  const fields = value as Record<string, unknown>
+  if (MARK in fields) return cuts[fields[MARK] as number]?.value
+  for (const key of Object.keys(fields)) fields[key] = restore(fields[key], cuts)
+  return fields
+}
+
+/**
+ * `eventDepth` is the level at which the body has its events, counted from 1. Whatever is at that level and nested too
+ * deeply becomes `TOO_DEEP`, and `tooDeep` counts those. It throws a `SyntaxError`, whose message may quote the body.
+ */
+export function parseJson(bytes: Buffer, eventDepth: number): { value: unknown; tooDeep: number } {
+  const cuts = findCuts(bytes, eventDepth)
+  let text = ''
+  let at = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0
+  for (const [index, { start, end }] of cuts.entries()) {
+    // An object is valid wherever a number is, and nowhere else.
+    text += `${bytes.toString('utf8', at, start)}{"${MARK}":${index}}`
+    at = end
+  }
+  const value: unknown = JSON.parse(text + bytes.toString('utf8', at))
+  if (cuts.length === 0) return { value, tooDeep: 0 }
+  return { value: restore(value, cuts), tooDeep: cuts.filter((cut) => cut.value === TOO_DEEP).length }
+}
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber)
+
+export const isNumber = (value: unknown): boolean =>
+  typeof value === 'number' || typeof value === 'bigint' || value instanceof ExactNumber
+
+/** It is a few bytes too large for each number that a double cannot hold. */
+export const sizeAsJson = (value: unknown): number =>
+  Buffer.byteLength(JSON.stringify(value, (_key, item) => (typeof item === 'bigint' ? String(item) : item)))

@@ -1,0 +1,23 @@
+// docs/clickstream.md states these limits.
+
+const [KIB, MIB] = [2 ** 10, 2 ** 20]
+
+/** It holds both before and after decompression. Segment's is half of this, and its libraries only estimate their size. */
+export const MAX_BODY_BYTES = MIB
+export const MAX_EVENTS = 2500
+/** The event itself is the first level. */
+export const MAX_EVENT_DEPTH = 64
+/** A batch's context is copied into each of its events, so a small body could otherwise make gigabytes of rows. */
+export const MAX_COPIED_CONTEXT_BYTES = 4 * MIB
+/** The header is copied into each event too. */
+export const MAX_USER_AGENT_LENGTH = 512
+
+/** What all the bodies that are still arriving may hold together. */
+export const MAX_UNFINISHED_BYTES = 32 * MIB
+/** A body up to this size is taken even beyond that total, so that large uploads cannot lock out the browsers. */
+export const SMALL_BODY_BYTES = 64 * KIB
+
+export const BODY_TIMEOUT_MS = 30_000
+/** Segment's Node library gives up on a request after 10 s, and would then never see the answer. */
+export const STORE_TIMEOUT_MS = 8000
+export const RETRY_AFTER_SECONDS = 5
