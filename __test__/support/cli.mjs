@@ -8,9 +8,13 @@ import { EMPTY_HOME, emulate, temporaryDirectory } from './setup.mjs'
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
 export const FAST_CLOCK = fileURLToPath(new URL('./programs/fast-clock.cjs', import.meta.url))
 
-/** Starts the command with its input open. `output` grows while it runs. One that hangs is killed. */
-export function startCli(args, { cwd, env } = {}) {
-  const child = spawn(process.execPath, [CLI, ...args], {
+/**
+ * Starts the command with its input open. `output` grows while it runs. One that hangs is killed.
+ * `through` is a command that sets something up and then runs the rest of its arguments.
+ */
+export function startCli(args, { cwd, env, through = [] } = {}) {
+  const [command, ...rest] = [...through, process.execPath, CLI, ...args]
+  const child = spawn(command, rest, {
     cwd,
     env: { ...process.env, HOME: EMPTY_HOME, XDG_CONFIG_HOME: undefined, ...env },
     timeout: 120_000,

@@ -1,4 +1,4 @@
-import { count, mib, ms, rate, times } from '../report/format.mjs'
+import { mib, ms, rate, times } from '../report/format.mjs'
 
 const MIB = 2 ** 20
 
@@ -32,18 +32,6 @@ export function drain({ compare, quick }) {
         `at most ${mib(peakBufferedBytes)} buffered; peak RSS grew by ${mib(rssGrowthBytes)}, ` +
         `${times(rssGrowthBytes / maxBufferedBytes)} the budget; ${mib(diskBytes)} in ${seconds.toFixed(1)} s`,
       met: peakBufferedBytes <= maxBufferedBytes,
-    },
-  ]
-}
-
-export function collector({ compare }) {
-  const connections = 64
-  const { requestsPerSecond, p99Ms, runs } = compare({ example: { trial: 'collector', connections } }).example
-  const refusals = runs.reduce((sum, run) => sum + run.refusals, 0)
-  return [
-    {
-      label: `The clickstream collector, ${connections} connections, one event a request`,
-      value: `${rate(requestsPerSecond)} requests a second, p99 ${ms(p99Ms)}, ${count(refusals)} refused`,
     },
   ]
 }

@@ -1,18 +1,14 @@
-// An HTTP collector of clickstream events. An event that got a 202 is on local disk, and reaches Snowflake at least
-// once, through outages and crashes. Queries should therefore deduplicate on EVENT_ID.
+// A web server that serves a page and collects its events. An event that got a 200 is on local disk, and reaches
+// Snowflake at least once, through outages and crashes. With `npx snowfeed emulator` running in this folder:
 //
-//   CREATE TABLE CLICKSTREAM_EVENTS (EVENT_ID STRING, EVENT_TYPE STRING, EVENT_TS TIMESTAMP_TZ, USER_ID STRING,
-//     SESSION_ID STRING, PAGE_URL STRING, REFERRER STRING, PROPERTIES VARIANT);
+//   SNOWFLAKE_PROFILE=emulator-profile.json SPOOL_DIR=spool node examples/clickstream/main.mjs
 //
-//   SNOWFLAKE_PROFILE=profile.json SPOOL_DIR=/var/lib/clickstream node examples/clickstream/main.mjs
-//   curl -i 127.0.0.1:8080/events -d '{"EVENT_TYPE":"page_view","PAGE_URL":"https://example.com/"}'
-//
-// Put SPOOL_DIR on a disk that outlives the process. The processes of one machine may share it, and a live one then
-// sends what a dead one left. The other settings and their defaults are below. TLS, CORS and authentication are left
-// to the proxy in front.
+// Then open http://127.0.0.1:8080. For a real account, `snowfeed init --template segment` writes the table's SQL.
 import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
 import { connect } from 'snowfeed'
-import { createCollector } from './server.mjs'
+import { createCollector, segmentTable } from 'snowfeed/collector'
 
 const { env } = process
 if (!env.SNOWFLAKE_PROFILE || !env.SPOOL_DIR) {
@@ -21,15 +17,19 @@ if (!env.SNOWFLAKE_PROFILE || !env.SPOOL_DIR) {
 }
 
 // A shutdown waits this long for requests, then as long for Snowflake. Both should fit in the platform's grace period.
-const drainTimeoutMs = Number(env.DRAIN_TIMEOUT_MS || 10_000)
+const DRAIN_TIMEOUT_MS = 10_000
+const page = readFileSync(new URL('page.html', import.meta.url))
 
-const snowflake = connect({
-  clientName: 'clickstream',
-  dbName: env.SNOWFLAKE_DATABASE || 'SNOWFEED',
-  schemaName: env.SNOWFLAKE_SCHEMA || 'PUBLIC',
-  spool: { dir: env.SPOOL_DIR, maxBytes: Number(env.SPOOL_MAX_BYTES || 2 ** 30) },
+const snowflake = connect({ spool: { dir: env.SPOOL_DIR } })
+const collector = createCollector({
+  channel: snowflake.table(segmentTable(env.SNOWFLAKE_TABLE || 'SNOWFEED.STREAMING.SEGMENT_EVENTS')),
+  // A page's key is no secret, since every visitor can read it.
+  writeKeys: { shop: 'example-key' },
 })
-const server = createCollector(snowflake.table(env.SNOWFLAKE_TABLE || 'CLICKSTREAM_EVENTS'))
+const server = createServer((request, response) => {
+  if (request.url === '/') response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(page)
+  else collector.handle(request, response)
+})
 await once(server.listen(Number(env.PORT || 8080), env.HOST || '127.0.0.1'), 'listening')
 
 const stopRequested = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')])
@@ -37,12 +37,10 @@ console.log(`Listening on port ${server.address().port}`)
 await stopRequested
 
 // Requests under way still need the connection, so the server closes first.
-setTimeout(() => server.closeAllConnections(), drainTimeoutMs).unref()
-server.close()
-console.log('Draining')
-await once(server, 'close')
+setTimeout(() => server.closeAllConnections(), DRAIN_TIMEOUT_MS).unref()
+await once(server.close(), 'close')
 try {
-  await snowflake.close({ timeoutMs: drainTimeoutMs })
+  await snowflake.close({ timeoutMs: DRAIN_TIMEOUT_MS })
 } catch (error) {
   if (error.outcome !== 'spooled') throw error
   console.log('Some events stay in the spool. The next start sends them.')

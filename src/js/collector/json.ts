@@ -1,8 +1,11 @@
-// `JSON.parse`, except that it rounds no number and never builds an event that is nested too deeply.
-// One pass over the bytes finds both. Each is cut out of the text, and a placeholder stands in for it during the parse.
+// `JSON.parse`, except that it rounds no number and builds nothing that is past the limits. One pass over the bytes
+// finds long numbers and deep events. Each is cut out of the text, and a placeholder stands in for it during the parse.
 import { randomBytes } from 'node:crypto'
 import { RawJson } from '../core'
-import { MAX_EVENT_DEPTH } from './limits'
+import { Refusal } from './http'
+import { MAX_EVENT_DEPTH, MAX_EVENTS } from './limits'
+
+export const TOO_MANY = new Refusal(413, `A batch may have ${MAX_EVENTS} events.`)
 
 /** It stands for an event that was left unread. */
 export const TOO_DEEP = Symbol('too deep')
@@ -67,6 +70,7 @@ function findCuts(bytes: Buffer, eventDepth: number): Cut[] {
   const cuts: Cut[] = []
   const { length } = bytes
   let depth = 0
+  let events = 0
   let eventStart = 0
   let isTooDeep = false
   for (let at = 0; at < length; ) {
@@ -79,8 +83,12 @@ function findCuts(bytes: Buffer, eventDepth: number): Cut[] {
         if (next === Byte.Backslash) at++
       }
     } else if ((byte | Byte.Fold) === Byte.OpenBrace) {
-      if (++depth === eventDepth) eventStart = start
-      else if (depth === eventDepth + MAX_EVENT_DEPTH) isTooDeep = true
+      depth++
+      if (depth < eventDepth) events = 0
+      else if (depth === eventDepth) {
+        if (++events > MAX_EVENTS) throw TOO_MANY
+        eventStart = start
+      } else if (depth === eventDepth + MAX_EVENT_DEPTH) isTooDeep = true
     } else if ((byte | Byte.Fold) === Byte.CloseBrace) {
       if (depth-- !== eventDepth || !isTooDeep) continue
       while ((cuts.at(-1)?.start ?? -1) > eventStart) cuts.pop()
@@ -120,7 +128,7 @@ function restore(value: unknown, cuts: Cut[]): unknown {
 
 /**
  * `eventDepth` is the level at which the body has its events, counted from 1. Whatever is at that level and nested too
- * deeply becomes `TOO_DEEP`, and `tooDeep` counts those. It throws a `SyntaxError`, whose message may quote the body.
+ * deeply becomes `TOO_DEEP`, and `tooDeep` counts those. It throws `TOO_MANY`, or a `SyntaxError` that may quote the body.
  */
 export function parseJson(bytes: Buffer, eventDepth: number): { value: unknown; tooDeep: number } {
   const cuts = findCuts(bytes, eventDepth)

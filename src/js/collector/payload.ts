@@ -2,14 +2,13 @@
 import { decompress } from './body'
 import { BadEvent, NESTED_TOO_DEEPLY, objectOf } from './event'
 import { Refusal } from './http'
-import { isObject, parseJson, sizeAsJson, TOO_DEEP } from './json'
+import { isObject, parseJson, sizeAsJson, TOO_DEEP, TOO_MANY } from './json'
 import { MAX_COPIED_CONTEXT_BYTES, MAX_EVENTS } from './limits'
 import { readTime, type Time } from './times'
 
 const NOT_JSON = new Refusal(400, 'The body must be a JSON object.')
 const NO_BATCH = new Refusal(400, 'The body must have an array of events in batch.')
 const TOO_NESTED = new Refusal(400, NESTED_TOO_DEEPLY)
-const TOO_MANY = new Refusal(413, `A batch may have ${MAX_EVENTS} events.`)
 const LARGE_CONTEXT = new Refusal(
   413,
   `The size of a batch's context, times the number of its events, may be ${MAX_COPIED_CONTEXT_BYTES} bytes.`,
@@ -29,8 +28,8 @@ function parse(body: Buffer, eventDepth: number): ReturnType<typeof parseJson> {
   const bytes = decompress(body)
   try {
     return parseJson(bytes, eventDepth)
-  } catch {
-    throw NOT_JSON
+  } catch (error) {
+    throw error === TOO_MANY ? error : NOT_JSON
   }
 }
 

@@ -25,18 +25,28 @@ export function readTime(value: unknown): Time | undefined {
   }
 }
 
-/** Printing a time costs as much as the rest of a row, and a busy server sees each millisecond many times. */
-let latest: Time = { text: '', ms: 0 }
+const MINUTE_MS = 60_000
+/** `toISOString` costs as much as the rest of a row, and most times fall into the same minute as the one before. */
+const lastMinute = { startMs: 0, text: '1970-01-01T00:00:' }
+
+function textOf(ms: number): string {
+  const withinMinute = ms % MINUTE_MS
+  if (ms - withinMinute !== lastMinute.startMs) {
+    lastMinute.startMs = ms - withinMinute
+    lastMinute.text = new Date(ms).toISOString().slice(0, lastMinute.text.length)
+  }
+  const digits = String(100_000 + withinMinute)
+  return `${lastMinute.text}${digits.slice(1, 3)}.${digits.slice(3)}Z`
+}
 
 export function now(): Time {
   const ms = Date.now()
-  if (ms !== latest.ms) latest = { text: new Date(ms).toISOString(), ms }
-  return latest
+  return { text: textOf(ms), ms }
 }
 
 /** The sender's clock may be wrong, but it tells how long before the request the event happened. */
 export function correctedTime(happened: Time | undefined, sent: Time | undefined, received: Time): string {
   if (happened === undefined || sent === undefined) return (happened ?? received).text
   const ms = received.ms - (sent.ms - happened.ms)
-  return ms >= 0 && ms < END_OF_9999_MS && ms !== received.ms ? new Date(ms).toISOString() : received.text
+  return ms >= 0 && ms < END_OF_9999_MS ? textOf(ms) : received.text
 }

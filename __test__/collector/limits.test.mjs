@@ -1,0 +1,110 @@
+// Each limit lets through what is at it, and refuses what is past it.
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { gzipSync } from 'node:zlib'
+import fc from 'fast-check'
+import { captureLogs, MIB, range, until } from '../support/setup.mjs'
+import { basic, forBothHandlers, KEY, nested, serve, startCollector, startPost, track } from './support.mjs'
+
+const ofSize = (id, bytes) => JSON.stringify(track(id)).padEnd(bytes)
+const ofDepth = (id, levels) => `${JSON.stringify(track(id)).slice(0, -1)},"properties":${nested(levels - 1)}}`
+
+function assertRefused({ status, body }, expected, message) {
+  assert.equal(status, expected)
+  assert.match(body.error, message)
+}
+
+forBothHandlers((start) => {
+  test('a body may have 1 MiB, before and after decompression', async (t) => {
+    const { post, ids } = await start(t)
+    const streamed = (text) => new Blob([text]).stream()
+    for (const [index, form] of [(text) => text, gzipSync, streamed].entries()) {
+      assert.equal((await post('/v1/track', form(ofSize(index, MIB)))).status, 200)
+      assertRefused(await post('/v1/track', form(ofSize('large', MIB + 1))), 413, /1048576 bytes/)
+    }
+    assert.deepEqual(ids(), ['0', '1', '2'])
+  })
+
+  test('an event may be 64 levels deep, and a deeper one fails alone', async (t) => {
+    const { post, ids } = await start(t)
+    assert.equal((await post('/v1/track', ofDepth('1', 64))).status, 200)
+    assertRefused(await post('/v1/track', ofDepth('deep', 65)), 400, /64 levels/)
+    const deepWithNumber = ofDepth('deep', 100_000).replace('{}', '12345678901234567890')
+    const { body } = await post('/v1/batch', `{"batch":[${[ofDepth('deep', 65), ofDepth('2', 64), deepWithNumber]}]}`)
+    assert.deepEqual(
+      body.rejected.map(({ index }) => index),
+      [0, 2],
+    )
+    assertRefused(await post('/v1/batch', `{"batch":[${ofDepth('x', 2)}],"context":${nested(99)}}`), 400, /64 levels/)
+    assert.deepEqual(ids(), ['1', '2'])
+  })
+
+  test('a batch may have 2,500 events, and its context may not multiply without end', async (t) => {
+    const { batch, rows } = await start(t)
+    const events = (count) => range(count).map((id) => track(id))
+    assertRefused(await batch(events(2501)), 413, /2500 events/)
+    assertRefused(await batch(events(2500), { context: { pad: 'x'.repeat(2000) } }), 413, /context/)
+    assert.equal((await batch(events(2500), { context: { pad: 'x'.repeat(1000) } })).status, 200)
+    assert.equal(rows().length, 2500)
+  })
+
+  test('a body that cannot be read is refused with the cause', async (t) => {
+    const { post, rows } = await start(t)
+    const cases = [
+      ...['', '{"event":', '[]', 'null', '"text"', '['.repeat(MIB), '}{'].map((body) => [body, /JSON object/]),
+      ['{"batch":{}}', /array of events/],
+      ['{"batch":[],"context":7}', /context must be an object/],
+      [gzipSync('{"batch":[]}').subarray(0, -4), /not valid gzip/],
+    ]
+    for (const [body, message] of cases) assertRefused(await post('/v1/batch', body), 400, message)
+    assertRefused(await post('/v1/batch', '{}', { 'content-encoding': 'br' }), 415, /gzip/)
+    assert.deepEqual(rows(), [])
+  })
+})
+
+test('no damage to a body gets a server error, or its text into the log', async (t) => {
+  const logs = captureLogs(t)
+  const { post } = await startCollector(t, { handler: 'fetch', tuning: { spool: {} } })
+  const good = `{"batch":[${ofDepth('hunter2', 5)},{"type":"page","userId":12345678901234567890,"timestamp":"2026-01-31T00:00:00Z"}]}`
+  const edits = fc.array(fc.tuple(fc.nat(good.length), fc.nat(3), fc.constantFrom(...'"{}[]:,\\e-0', '', '\ud800')))
+  const statuses = new Set()
+  for (const each of fc.sample(edits, { seed: Number(process.env.SEED ?? 1), numRuns: 1000 })) {
+    const body = each.slice(0, 2).reduce((text, [at, cut, put]) => text.slice(0, at) + put + text.slice(at + cut), good)
+    statuses.add((await post('/v1/batch', body)).status)
+  }
+  assert.deepEqual([...statuses].sort(), [200, 400])
+  assert.doesNotMatch(JSON.stringify(logs), /hunter2|1234567/)
+})
+
+test('a length past the limit is refused before the body comes, and a sender that goes on is cut off', async (t) => {
+  const { url } = await startCollector(t)
+  const { received, socket, closed } = startPost(t, url, { 'content-length': 2 ** 40 })
+  await until(() => received.text.startsWith('HTTP/1.1 413'))
+  const pump = () => socket.destroyed || socket.write(Buffer.alloc(MIB), () => setImmediate(pump))
+  pump()
+  await closed
+})
+
+test('unfinished bodies are limited together, small ones still pass, and the room comes back', async (t) => {
+  const { url, post } = await startCollector(t)
+  const uploads = range(40).map(() => startPost(t, url, { 'content-length': MIB }))
+  for (const { socket } of uploads) socket.write(Buffer.alloc(MIB - 1, ' '))
+  await until(() => uploads.some(({ received }) => received.text.startsWith('HTTP/1.1 503')))
+  assert.equal((await post('/v1/track', ofSize('small', 60_000))).status, 200)
+  for (const { socket } of uploads) socket.destroy()
+  const many = () => Promise.all(range(20).map((id) => post('/v1/track', ofSize(id, MIB))))
+  await until(async () => (await many()).every(({ status }) => status === 200))
+})
+
+test('a body that something else has read gets a 500 that says so', async (t) => {
+  const { collector } = await startCollector(t)
+  const init = { method: 'POST', headers: basic(KEY), body: JSON.stringify(track('1')) }
+  const url = await serve(t, (request, response) =>
+    request.resume().on('end', () => collector.handle(request, response)),
+  )
+  const used = new Request(`${url}/v1/track`, init)
+  await used.text()
+  for (const response of [await fetch(`${url}/v1/track`, init), await collector.fetch(used)]) {
+    assertRefused({ status: response.status, body: await response.json() }, 500, /has read the body/)
+  }
+})
