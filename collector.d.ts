@@ -73,8 +73,29 @@ export interface SegmentRow {
 	/** The name under which `writeKeys` has the event's key. */
 	SOURCE: string;
 }
+declare const COLUMNS: {
+	readonly ID: "STRING NOT NULL";
+	readonly TYPE: "STRING";
+	readonly EVENT: "STRING";
+	readonly NAME: "STRING";
+	readonly USER_ID: "STRING";
+	readonly ANONYMOUS_ID: "STRING";
+	readonly GROUP_ID: "STRING";
+	readonly PREVIOUS_ID: "STRING";
+	readonly TIMESTAMP: "TIMESTAMP_TZ";
+	readonly ORIGINAL_TIMESTAMP: "TIMESTAMP_TZ";
+	readonly SENT_AT: "TIMESTAMP_TZ";
+	readonly RECEIVED_AT: "TIMESTAMP_TZ";
+	readonly PROPERTIES: "VARIANT";
+	readonly TRAITS: "VARIANT";
+	readonly CONTEXT: "VARIANT";
+	readonly SOURCE: "STRING";
+};
+interface SegmentTable extends TableDefinition<SegmentRow> {
+	readonly columns: typeof COLUMNS;
+}
 /** Declares the table that a collector writes to. `name` is `DB.SCHEMA.TABLE`, or its last parts. */
-export declare function segmentTable(name: string): TableDefinition<SegmentRow>;
+export declare function segmentTable(name: string): SegmentTable;
 interface CollectorChannel<Row extends object = SegmentRow> {
 	appendRowsToSpool?(rows: readonly Row[]): Promise<void>;
 	appendRowsWithWait(rows: readonly Row[]): Promise<void>;

@@ -306,6 +306,7 @@ test('each producer type-checks, and sends rows with the profile in SNOWFLAKE_PR
   const projects = {
     sensors: [SENSORS],
     clickstream: [['--template', 'clickstream']],
+    segment: [['--template', 'segment']],
     kinds: [['--sample', '-', '--key', 'id'], everyKind],
     awkward: [['--sample', '-', '--key', AWKWARD_KEY, '--table', AWKWARD_TABLE], ndjson([AWKWARD_ROW])],
   }

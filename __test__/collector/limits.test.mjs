@@ -1,10 +1,11 @@
 // Each limit lets through what is at it, and refuses what is past it.
 import assert from 'node:assert/strict'
+import { json } from 'node:stream/consumers'
 import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { captureLogs, MIB, range, until } from '../support/setup.mjs'
-import { basic, forBothHandlers, KEY, nested, serve, startCollector, startPost, track } from './support.mjs'
+import { basic, clientOf, forBothHandlers, KEY, nested, serve, startCollector, startPost, track } from './support.mjs'
 
 const ofSize = (id, bytes) => JSON.stringify(track(id)).padEnd(bytes)
 const ofDepth = (id, levels) => `${JSON.stringify(track(id)).slice(0, -1)},"properties":${nested(levels - 1)}}`
@@ -107,4 +108,34 @@ test('a body that something else has read gets a 500 that says so', async (t) =>
   for (const response of [await fetch(`${url}/v1/track`, init), await collector.fetch(used)]) {
     assertRefused({ status: response.status, body: await response.json() }, 500, /has read the body/)
   }
+})
+
+test('a body that a parser has read meets the same limits, and a number that it may have rounded is warned of', async (t) => {
+  const logs = captureLogs(t)
+  const { collector, ids } = await startCollector(t)
+  const parseFirst = async (request, response) =>
+    collector.handle(Object.assign(request, { body: await json(request) }), response)
+  const { post } = clientOf(await serve(t, parseFirst))
+  for (const levels of [65, 100_000]) assertRefused(await post('/v1/track', ofDepth('deep', levels)), 400, /nested/)
+  assertRefused(await post('/v1/track', track('large', { name: 'x'.repeat(MIB) })), 413, /1048576 bytes/)
+  await post('/v1/track', track('1', { properties: { id: 2 ** 60 } }))
+  assert.deepEqual(ids(), ['1'])
+  assert.ok(logs.some(({ message }) => /may have rounded a large number/.test(message)))
+})
+
+test('fetch refuses an endless body after reading little of it, and then cancels it', async (t) => {
+  const { post } = await startCollector(t, { handler: 'fetch' })
+  let [pulledBytes, isCancelled] = [0, false]
+  const endless = new ReadableStream({
+    pull(controller) {
+      pulledBytes += 65_536
+      controller.enqueue(new Uint8Array(65_536))
+    },
+    cancel() {
+      isCancelled = true
+    },
+  })
+  assertRefused(await post('/v1/batch', endless), 413, /1048576 bytes/)
+  await until(() => isCancelled)
+  assert.ok(pulledBytes < 5 * MIB)
 })

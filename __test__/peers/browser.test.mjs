@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict'
 import { readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
 import { KEY, serve } from '../collector/support.mjs'
 import { startExample } from '../support/clickstream-example.mjs'
 import { collectProject, TABLE } from '../support/collect.mjs'
@@ -59,10 +60,18 @@ async function openSite(t, html, { library = '@segment/analytics-next/dist/umd/i
 const whenReady = (page) => page.evaluate(() => new Promise((resolve) => analytics.ready(() => resolve())))
 const named = (event) => (row) => row.EVENT === event
 
-async function closeWithEvent({ page, landed }) {
-  await page.evaluate(() => addEventListener('pagehide', () => analytics.track('Left')))
-  await page.close({ runBeforeUnload: true })
-  await landed(1, named('Left'))
+/**
+ * The collector is frozen until the page is gone, so the browser has to finish the request by itself. The library sends
+ * from a timer, so an event that is made in `pagehide` may never leave it.
+ */
+async function closeWithEvent({ page, collector, landed }) {
+  process.kill(collector.pid, 'SIGSTOP')
+  await Promise.all([page.waitForRequest('**/v1/s'), page.evaluate(() => void analytics.screen('Left'))])
+  await page.close()
+  // The browser cancels a page's requests a moment after the page has closed, and nothing tells when.
+  await delay(1000)
+  process.kill(collector.pid, 'SIGCONT')
+  await landed(1, (row) => row.NAME === 'Left')
 }
 
 await isolatedTests(
@@ -78,14 +87,14 @@ await isolatedTests(
         await analytics.identify('u1', properties)
         await analytics.group('g1', properties)
         await analytics.screen('Cart', properties)
-        await analytics.alias('u2')
+        await analytics.alias('u1', 'old')
       }, PROPERTIES)
       const row = Object.fromEntries((await landed(6)).map((each) => [each.TYPE, each]))
       assert.deepEqual([row.track.EVENT, row.track.PROPERTIES, row.track.USER_ID], ['Paid', PROPERTIES, undefined])
       assert.deepEqual([row.identify.USER_ID, row.identify.TRAITS], ['u1', PROPERTIES])
       assert.deepEqual([row.group.GROUP_ID, row.group.TRAITS], ['g1', PROPERTIES])
       assert.deepEqual([row.screen.NAME, row.screen.PROPERTIES], ['Cart', PROPERTIES])
-      assert.deepEqual([row.alias.PREVIOUS_ID, row.alias.USER_ID], ['u1', 'u2'])
+      assert.deepEqual([row.alias.PREVIOUS_ID, row.alias.USER_ID], ['old', 'u1'])
       assert.deepEqual([row.page.PROPERTIES.title, row.page.PROPERTIES.url], ['Shop', `${site}/?utm_source=mail`])
       const anonymousId = await page.evaluate(() => analytics.user().anonymousId())
       for (const { ANONYMOUS_ID, CONTEXT } of Object.values(row)) {

@@ -28,6 +28,7 @@ test('sqlfluff parses every statement, apart from its known false alarms', async
   const kits = [
     await initKit(t, ['--template', 'sensors', '--files']),
     await initKit(t, ['--template', 'clickstream', '--files', 'csv']),
+    await initKit(t, ['--template', 'segment']),
     await initKit(t, [], [{ n: 1, at: '2026-01-31 12:00:00' }]),
     await initKit(t, ['--key', AWKWARD_KEY, '--table', AWKWARD_TABLE, '--files', ...NOTIFY], [awkwardRow(1, 1)]),
     await kitFor(t, TWELVE_TABLES, '--files', ...NOTIFY),

@@ -111,6 +111,36 @@ test('sessions and hourly page views count each event once', async (t) => {
   )
 })
 
+test('the segment template splits sessions at a pause of over 30 minutes, and ties anonymous ids to users', async (t) => {
+  if (!isInstalled(t, 'duckdb')) return
+  const events = [
+    ['page', '10:00:00Z', 'a1', null],
+    ['identify', '15:40:00+05:30', 'a1', 'u1'],
+    ['screen', '10:40:00Z', 'a1', 'u1'],
+    ['page', '11:10:00.001Z', 'a1', null],
+    ['track', '11:10:00.001Z', 'a1', 'u2'],
+    ['page', '10:05:00Z', 'a2', null],
+    ['track', '10:06:00Z', 'a2', null, { SOURCE: 'api' }],
+    ['alias', '10:07:00Z', null, 'u3', { SOURCE: 'api', PREVIOUS_ID: 'a3' }],
+  ].map(([TYPE, time, ANONYMOUS_ID, USER_ID, rest], index) => {
+    return { ID: `e${index}`, TYPE, TIMESTAMP: `2026-01-31T${time}`, ANONYMOUS_ID, USER_ID, SOURCE: 'web', ...rest }
+  })
+  const { select } = await loaded(t, await initKit(t, ['--template', 'segment']), events)
+
+  const columns = 'SOURCE, VISITOR_ID, SESSION_NUMBER, USER_ID, DURATION_SECONDS, EVENTS, PAGE_VIEWS'
+  assert.deepEqual(await select('_SESSIONS', columns, 'ORDER BY 1, 2, 3'), [
+    ['api', 'a2', 1, null, 0, 1, 0],
+    ['api', 'u3', 1, 'u3', 0, 1, 0],
+    ['web', 'a1', 1, 'u1', 2400, 3, 2],
+    ['web', 'a1', 2, 'u2', 0, 2, 1],
+    ['web', 'a2', 1, null, 0, 1, 1],
+  ])
+  assert.deepEqual(await select('_IDENTITIES', 'ANONYMOUS_ID, USER_ID', 'ORDER BY 1'), [
+    ['a1', 'u2'],
+    ['a3', 'u3'],
+  ])
+})
+
 test('a table is stale when empty or 5 minutes after its last real row, and only then does the alert log', async (t) => {
   if (!isInstalled(t, 'duckdb')) return
   const kit = await initKit(t, ['--template', 'sensors'])

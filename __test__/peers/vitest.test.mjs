@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process'
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { copyPackageInto } from '../support/project.mjs'
 import { temporaryDirectory } from '../support/setup.mjs'
 import { ROOT } from '../support/snippets.mjs'
 import { isInstalled, PEERS } from './installed.mjs'
@@ -14,11 +15,7 @@ function runExample(t, edit = (source) => source) {
   const cwd = temporaryDirectory(t)
   cpSync(join(ROOT, 'examples/testing'), cwd, { recursive: true })
   writeFileSync(join(cwd, 'orders.mjs'), edit(readFileSync(join(cwd, 'orders.mjs'), 'utf8')))
-  // A copy, because Vitest would take a linked package for source code.
-  for (const name of ['dist', 'package.json']) {
-    cpSync(join(ROOT, name), join(cwd, 'node_modules/snowfeed', name), { recursive: true })
-  }
-  symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules/snowfeed/node_modules'), 'junction')
+  copyPackageInto(cwd)
   symlinkSync(VITEST, join(cwd, 'node_modules/vitest'), 'junction')
   const args = [join(VITEST, 'vitest.mjs'), 'run', '--reporter=json', '--outputFile=report.json']
   const { stderr } = spawnSync(process.execPath, args, { cwd, encoding: 'utf8', timeout: 120_000 })

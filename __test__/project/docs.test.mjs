@@ -12,6 +12,11 @@ import { PAGES, ROOT, SNIPPETS, snippetsIn } from '../support/snippets.mjs'
 // What a fragment may take as given.
 const GIVEN = `
 declare module 'snowflake-sdk'
+declare module 'express'
+declare module 'fastify'
+declare module 'pino'
+declare module 'winston'
+declare const collector: import('snowfeed/collector').Collector
 declare const createTableClient: typeof import('snowfeed').createTableClient
 declare const snowflake: import('snowfeed').Connection
 declare const options: import('snowfeed').TableClientOptions

@@ -22,3 +22,7 @@ export const SNIPPETS = PAGES.flatMap(({ page, text }) =>
 )
 
 export const snippetsIn = (...languages) => SNIPPETS.filter(({ language }) => languages.includes(language))
+
+/** The code of the first snippet on a page that has this text. */
+export const snippetOf = (page, text) =>
+  SNIPPETS.find(({ where, code }) => where.startsWith(`${page}:`) && code.includes(text)).code

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module'
 import { fileURLToPath } from 'node:url'
 import { connect, createTableClient, metricsText } from 'snowfeed'
+import { createCollector } from 'snowfeed/collector'
 import { startEmulator } from 'snowfeed/emulator'
 import ts from 'typescript'
 import { runCli } from './cli.mjs'
@@ -49,12 +50,14 @@ async function metricNames() {
     properties: emulator.properties,
   })
   const connection = connect({ properties: emulator.properties })
-  connection.table('D.S.T')
+  const collector = createCollector({ channel: connection.table('D.S.T'), writeKeys: { web: 'key' } })
+  await collector.fetch(new Request('http://localhost/'))
   const text = metricsText()
   await Promise.all([client.close(), connection.close(), emulator.close()])
   return [
     ...Array.from(text.matchAll(/^# TYPE (.*)$/gm), ([, nameAndKind]) => `metric ${nameAndKind}`),
     ...Array.from(text.matchAll(/[{,](\w+)="/g), ([, label]) => `metric label ${label}`),
+    ...Array.from(text.matchAll(/outcome="(\w+)"/g), ([, outcome]) => `metric outcome ${outcome}`),
     ...Array.from(text.matchAll(/cause="(\w+)"/g), ([, cause]) => `metric cause ${cause}`),
   ]
 }

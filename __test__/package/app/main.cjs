@@ -8,6 +8,8 @@ async function main() {
   // The entry points share one error class.
   await assert.rejects(createClickHouseChannel({}), snowfeed.StreamingIngestError)
   await assert.rejects(createFileChannel({}), snowfeed.StreamingIngestError)
+  assert.throws(() => require('snowfeed/collector').createCollector({}), snowfeed.StreamingIngestError)
+  assert.throws(() => require('snowfeed/pino')({}), snowfeed.StreamingIngestError)
   console.log(await land(snowfeed, require('snowfeed/emulator')))
 }
 

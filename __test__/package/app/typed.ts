@@ -1,5 +1,7 @@
-import { createTableClient, fanOut, StreamingIngestError } from 'snowfeed'
+import { createServer } from 'node:http'
+import { connect, createTableClient, fanOut, StreamingIngestError } from 'snowfeed'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
+import { createCollector, type SegmentRow, segmentTable } from 'snowfeed/collector'
 import { startEmulator } from 'snowfeed/emulator'
 import { createFileChannel, type FileChannelOptions } from 'snowfeed/files'
 
@@ -36,4 +38,21 @@ export async function use(reading: Reading, fileOptions: FileChannelOptions): Pr
     () => false,
     (error: unknown) => error instanceof StreamingIngestError && error.retryable,
   )
+}
+
+export function collect(): void {
+  const [snowflake, writeKeys] = [connect(), { web: process.env.WRITE_KEY }]
+  const channel = snowflake.table(segmentTable('EVENTS'))
+  const readings = snowflake.table<Reading>('READINGS')
+  createServer(createCollector({ channel, writeKeys }).handle)
+  createCollector({ channel, writeKeys, transform: (row) => (row.USER_ID ? { ...row, NAME: 'masked' } : null) })
+  createCollector({ channel: (row: SegmentRow) => snowflake.table(row.TYPE), writeKeys })
+  createCollector({ channel: (row) => snowflake.table(row.TYPE), writeKeys })
+  createCollector({ channel: fanOut({ channel }), writeKeys })
+  createCollector({ channel: readings, writeKeys, transform: (row) => ({ id: Number(row.ID) }) })
+
+  // @ts-expect-error a row has no such column
+  createCollector({ channel, writeKeys, transform: (row) => (row.USER ? row : null) })
+  // @ts-expect-error transform cannot be async
+  createCollector({ channel, writeKeys, transform: async (row) => row })
 }

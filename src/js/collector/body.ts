@@ -29,12 +29,8 @@ export class BodyReader {
     })
   }
 
-  get isDone(): boolean {
-    return this.#settle === undefined
-  }
-
   add(chunk: Uint8Array): void {
-    if (this.isDone) return
+    if (this.#settle === undefined) return
     const length = this.#length + chunk.length
     if (length > MAX_BODY_BYTES) this.fail(TOO_LARGE)
     else if (length > SMALL_BODY_BYTES && unfinishedBytes > MAX_UNFINISHED_BYTES) this.fail(BUSY)

@@ -21,3 +21,5 @@ export const BODY_TIMEOUT_MS = 30_000
 /** Segment's Node library gives up on a request after 10 s, and would then never see the answer. */
 export const STORE_TIMEOUT_MS = 8000
 export const RETRY_AFTER_SECONDS = 5
+/** A refused sender that is cut off in mid-upload may never read the answer, so it gets this long to finish. */
+export const LINGER_MS = 2000

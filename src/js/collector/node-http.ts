@@ -4,13 +4,11 @@ import { timers } from '../core'
 import { BodyReader, CUT_OFF } from './body'
 import type { Endpoint } from './endpoint'
 import { type Answer, type Incoming, Refusal } from './http'
+import { LINGER_MS } from './limits'
 import { sparseLog } from './report'
 
 /** What a framework adds to a request whose body it has read. */
 type FrameworkRequest = IncomingMessage & { originalUrl?: string; body?: unknown; rawBody?: unknown }
-
-/** A sender that is cut off in the middle of its upload may never read the answer, so it gets this long to finish. */
-const LINGER_MS = 2000
 
 const BODY_IS_GONE = new Refusal(
   500,

@@ -63,7 +63,12 @@ const COLUMNS = {
   SOURCE: 'STRING',
 } as const satisfies Record<keyof SegmentRow, string>
 
+/** Its columns keep their names in the type, so that they can be spread into a definition with more. */
+interface SegmentTable extends TableDefinition<SegmentRow> {
+  readonly columns: typeof COLUMNS
+}
+
 /** Declares the table that a collector writes to. `name` is `DB.SCHEMA.TABLE`, or its last parts. */
-export function segmentTable(name: string): TableDefinition<SegmentRow> {
-  return defineTable(name, COLUMNS, { key: 'ID', time: 'TIMESTAMP' }) as TableDefinition as TableDefinition<SegmentRow>
+export function segmentTable(name: string): SegmentTable {
+  return defineTable(name, COLUMNS, { key: 'ID', time: 'TIMESTAMP' }) as TableDefinition as SegmentTable
 }

@@ -1,7 +1,7 @@
 // While the transport waits for room, lines pile up in the application, which never waits. So each wait has an end.
 
-/** pino's exit throws if the worker takes 10 s over one piece of text. */
-const WAIT_FOR_PIECE_MS = 5000
+/** At exit pino waits for up to two pieces of text at once, and throws if that takes 10 s. */
+const WAIT_FOR_PIECE_MS = 3000
 /** A link that is always too slow ends every wait in time, and still lets the pile grow. */
 const LONGEST_BEHIND_MS = 30_000
 /** With room for this long, the transport has caught up. */
