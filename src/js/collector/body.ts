@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib'
-import { timers } from '../core'
+import { Deadlines } from './deadlines'
 import { Refusal, retryLater } from './http'
 import { BODY_TIMEOUT_MS, MAX_BODY_BYTES, MAX_UNFINISHED_BYTES, SMALL_BODY_BYTES } from './limits'
 
@@ -12,6 +12,7 @@ const UNKNOWN_ENCODING = new Refusal(415, 'Send the body as it is, or with gzip.
 
 const NO_BYTES: Buffer = Buffer.alloc(0)
 
+const deadlines = new Deadlines(BODY_TIMEOUT_MS)
 /** What all unfinished bodies of this thread hold. */
 let unfinishedBytes = 0
 
@@ -19,7 +20,7 @@ let unfinishedBytes = 0
 export class BodyReader {
   readonly body: Promise<Buffer>
   #settle: { resolve(body: Buffer): void; reject(refusal: Refusal): void } | undefined
-  readonly #timer = timers.setTimeout(() => this.fail(TOO_SLOW), BODY_TIMEOUT_MS)
+  readonly #timeOut = () => this.fail(TOO_SLOW)
   #bytes = NO_BYTES
   #length = 0
 
@@ -27,6 +28,7 @@ export class BodyReader {
     this.body = new Promise((resolve, reject) => {
       this.#settle = { resolve, reject }
     })
+    deadlines.start(this.#timeOut)
   }
 
   add(chunk: Uint8Array): void {
@@ -63,7 +65,7 @@ export class BodyReader {
   }
 
   #release(): void {
-    timers.clearTimeout(this.#timer)
+    deadlines.cancel(this.#timeOut)
     unfinishedBytes -= this.#bytes.length
     this.#bytes = NO_BYTES
     this.#settle = undefined

@@ -1,5 +1,6 @@
 // Puts rows into a channel, and knows when they are safe.
-import { StreamingIngestError, timers } from '../core'
+import { StreamingIngestError } from '../core'
+import { Deadlines } from './deadlines'
 import { retryLater } from './http'
 import { STORE_TIMEOUT_MS } from './limits'
 import type { SegmentRow } from './table'
@@ -14,6 +15,7 @@ type Channel = CollectorChannel<object>
 
 const TOO_SLOW = retryLater(`The events were not stored within ${STORE_TIMEOUT_MS / 1000} s.`)
 
+const deadlines = new Deadlines(STORE_TIMEOUT_MS)
 const withoutSpool = new WeakSet<Channel>()
 
 export const isChannel = (value: unknown): value is Channel =>
@@ -38,9 +40,10 @@ export function append(channel: Channel, rows: object[]): Promise<void> {
 /** Rows that outlast the wait stay in their channel, because a beacon is never sent again. */
 export function whenStored(appends: Promise<void>[]): Promise<unknown> {
   return new Promise((resolve, reject) => {
-    const timer = timers.setTimeout(reject, STORE_TIMEOUT_MS, TOO_SLOW)
+    const timeOut = () => reject(TOO_SLOW)
+    deadlines.start(timeOut)
     const ending = (settle: (outcome: unknown) => void) => (outcome: unknown) => {
-      timers.clearTimeout(timer)
+      deadlines.cancel(timeOut)
       settle(outcome)
     }
     const all: Promise<unknown> = appends.length === 1 ? (appends[0] as Promise<void>) : Promise.all(appends)

@@ -25,18 +25,27 @@ export function readTime(value: unknown): Time | undefined {
   }
 }
 
-const MINUTE_MS = 60_000
-/** `toISOString` costs as much as the rest of a row, and most times fall into the same minute as the one before. */
-const lastMinute = { startMs: 0, text: '1970-01-01T00:00:' }
+const DAY_MS = 86_400_000
+const TWO_DIGITS = Array.from({ length: 100 }, (_, number) => String(number).padStart(2, '0'))
+const REMEMBERED_DAYS = 64
+/** `toISOString` costs as much as the rest of a row, and most times fall on a few days. */
+const textsOfDays = new Map<number, string>()
+
+function textOfDay(day: number): string {
+  let text = textsOfDays.get(day)
+  if (text === undefined) {
+    if (textsOfDays.size === REMEMBERED_DAYS) textsOfDays.clear()
+    text = new Date(day * DAY_MS).toISOString().slice(0, 'YYYY-MM-DDT'.length)
+    textsOfDays.set(day, text)
+  }
+  return text
+}
 
 function textOf(ms: number): string {
-  const withinMinute = ms % MINUTE_MS
-  if (ms - withinMinute !== lastMinute.startMs) {
-    lastMinute.startMs = ms - withinMinute
-    lastMinute.text = new Date(ms).toISOString().slice(0, lastMinute.text.length)
-  }
-  const digits = String(100_000 + withinMinute)
-  return `${lastMinute.text}${digits.slice(1, 3)}.${digits.slice(3)}Z`
+  const day = Math.floor(ms / DAY_MS)
+  const withinDay = ms - day * DAY_MS
+  const two = (unitMs: number, units: number) => TWO_DIGITS[Math.floor(withinDay / unitMs) % units]
+  return `${textOfDay(day)}${two(3_600_000, 24)}:${two(60_000, 60)}:${two(1000, 60)}.${two(10, 100)}${withinDay % 10}Z`
 }
 
 export function now(): Time {
