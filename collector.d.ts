@@ -129,7 +129,10 @@ export interface Collector {
 	/** For Next.js, Hono and Bun. A `Request` has no socket, so the visitor's address is known only with `trustProxy`. */
 	fetch(this: void, request: Request): Promise<Response>;
 }
+type NeedsTransform<Row> = SegmentRow extends Row ? unknown : {
+	transform: unknown;
+};
 /** Makes a collector for the events of Segment's and RudderStack's libraries. A wrong option throws at once. */
-export declare function createCollector<Row extends object = SegmentRow>(options: CollectorOptions<Row>): Collector;
+export declare function createCollector<Row extends object = SegmentRow>(options: CollectorOptions<Row> & NeedsTransform<Row>): Collector;
 
 export {};

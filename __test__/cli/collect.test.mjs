@@ -124,14 +124,16 @@ test('with a full disk it is not ready, and takes events again once Snowflake is
 })
 
 test('on SIGTERM it finishes the request under way, sends everything and exits with 0', async (t) => {
-  const { emulator, start } = await collectProject(t, ['--drain-timeout', '100'])
+  const { emulator, start } = await collectProject(t, ['--drain-timeout', '1000'])
   const [collector, endOutage] = [await start(), outage(emulator)]
   await collector.batch([track('before')])
   const body = JSON.stringify(track('during'))
+  const silent = connect(new URL(collector.url).port, '127.0.0.1').resume()
   const pending = await beginPost(t, collector.url, body)
 
   const stopped = assertStops(collector)
   await collector.printed(/Stopping/)
+  await until(() => silent.closed)
   pending.socket.write(body)
   await pending.closed
   assert.match(pending.received.text, /HTTP\/1.1 200/)
@@ -226,6 +228,7 @@ test('the kit of --template segment deploys, validates, and takes every column t
   const { emulator, start, run, cwd } = await collectProject(t)
   const { stdout } = await run(['init', '--template', 'segment', '--dir', 'kit', '--url', emulator.url])
   assert.ok(stdout.includes(`npx snowfeed collect --table ${TABLE} `), stdout)
+  assert.match(readFileSync(join(cwd, 'kit/.gitignore'), 'utf8'), /snowfeed-spool/)
   for (const command of ['deploy', 'validate']) {
     const { code, stdout, stderr } = await run([command, '--profile', '../profile.json'], { cwd: join(cwd, 'kit') })
     assert.equal(code, 0, stdout + stderr)

@@ -104,6 +104,20 @@ test('X-Forwarded-For counts only with trustProxy, and only as far back as that 
   }
 })
 
+// The log has this record only every 30 s, so no earlier test may cause it.
+test('a proxy that hides the public host is reported', async (t) => {
+  const logs = captureLogs(t)
+  const collector = createCollector({ channel, writeKeys: { web: KEY }, allowedOrigins: ['*'], trustProxy: 1 })
+  const { request } = clientOf('http://127.0.0.1:8080', collector.fetch)
+  async function isReported(headers) {
+    await request(`/v1/projects/${KEY}/settings`, { headers: { 'x-forwarded-for': '203.0.113.9', ...headers } })
+    return logs.some(({ message }) => /hides the collector's public host/.test(message))
+  }
+  assert.equal(await isReported({ origin: 'http://localhost:3000' }), false)
+  assert.equal(await isReported({ origin: SHOP, 'x-forwarded-host': 'events.example.com' }), false)
+  assert.equal(await isReported({ origin: SHOP }), true)
+})
+
 test("the settings point Segment's library back at the address by which it reached the collector", async () => {
   const forwarded = { 'x-forwarded-proto': 'https', 'x-forwarded-host': 'events.example.com' }
   const cases = [

@@ -68,6 +68,7 @@ test('transform changes a row, drops it, or fails it alone', async (t) => {
       .sort(),
     ['a masked', 'b masked'],
   )
+  assert.equal(logs.find(({ message }) => /does not fit/.test(message)).fields.column, 'TIMESTAMP')
   assert.deepEqual(countsOf('transformed'), { accepted: 2, rejected: 2, dropped: 1, retry: 0 })
   assert.match(logs.find(({ level }) => level === 'error').message, /threw at transform .*bad-events\.test\.mjs:\d+/)
   assert.doesNotMatch(JSON.stringify(logs), /hunter2/)

@@ -174,3 +174,30 @@ test('keys that mean something to JavaScript are only data', async (t) => {
   assert.ok(row.includes(`"PROPERTIES":${odd},"CONTEXT":{"__proto__":{"ip":1}}`), row)
   assert.equal({}.big, undefined)
 })
+
+test("a transform that changes the batch's context changes it for one row", async (t) => {
+  function transform(row) {
+    row.CONTEXT.traits.emails[0] += '!'
+    return row
+  }
+  const { batch, rows } = await startCollector(t, { options: { transform } })
+  await batch([track('1'), track('2')], { context: { traits: { emails: ['a'] } } })
+  assert.deepEqual(
+    rows().map(({ CONTEXT }) => CONTEXT.traits.emails),
+    [['a!'], ['a!']],
+  )
+})
+
+test('keys that differ only in half of a surrogate pair do not cost the row', async (t) => {
+  const { post, rows } = await startCollector(t)
+  const properties = String.raw`{"a\ud83d":1,"a\uDC00":2,"pair":"\ud83d\ude00","text":"\\ud83d"}`
+  await post('/v1/track', `{"event":"E","userId":"u","properties":${properties}}`)
+  assert.deepEqual(rows()[0].PROPERTIES, { 'a\ufffd': 2, pair: '😀', text: String.raw`\ud83d` })
+})
+
+test('a time that the row can do without is ignored if it is unreadable or was never set', async (t) => {
+  const { post, rows } = await startCollector(t)
+  const timestamp = '2026-01-31T12:00:00Z'
+  await post('/v1/track', track('1', { timestamp, originalTimestamp: 'today', sentAt: '0001-01-01T00:00:00Z' }))
+  assert.deepEqual([rows()[0].TIMESTAMP, rows()[0].ORIGINAL_TIMESTAMP], [timestamp, timestamp])
+})

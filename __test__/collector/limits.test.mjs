@@ -1,11 +1,16 @@
 // Each limit lets through what is at it, and refuses what is past it.
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import * as http2 from 'node:http2'
 import { json } from 'node:stream/consumers'
 import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
+import { runScript } from '../support/child.mjs'
 import { captureLogs, MIB, range, until } from '../support/setup.mjs'
 import { basic, clientOf, forBothHandlers, KEY, nested, serve, startCollector, startPost, track } from './support.mjs'
+
+const WAITING_REQUESTS = new URL('../support/programs/waiting-requests.mjs', import.meta.url)
 
 const ofSize = (id, bytes) => JSON.stringify(track(id)).padEnd(bytes)
 const ofDepth = (id, levels) => `${JSON.stringify(track(id)).slice(0, -1)},"properties":${nested(levels - 1)}}`
@@ -44,8 +49,8 @@ forBothHandlers((start) => {
     const { batch, rows } = await start(t)
     const events = (count) => range(count).map((id) => track(id))
     assertRefused(await batch(events(2501)), 413, /2500 events/)
-    assertRefused(await batch(events(2500), { context: { pad: 'x'.repeat(2000) } }), 413, /context/)
-    assert.equal((await batch(events(2500), { context: { pad: 'x'.repeat(1000) } })).status, 200)
+    assertRefused(await batch(events(2500), { context: { pad: 'x'.repeat(450) } }), 413, /context/)
+    assert.equal((await batch(events(2500), { context: { pad: 'x'.repeat(400) } })).status, 200)
     assert.equal(rows().length, 2500)
   })
 
@@ -86,15 +91,62 @@ test('a length past the limit is refused before the body comes, and a sender tha
   await closed
 })
 
-test('unfinished bodies are limited together, small ones still pass, and the room comes back', async (t) => {
+test('unfinished bodies are limited together, and the oldest give way to those that arrive', async (t) => {
   const { url, post } = await startCollector(t)
   const uploads = range(40).map(() => startPost(t, url, { 'content-length': MIB }))
   for (const { socket } of uploads) socket.write(Buffer.alloc(MIB - 1, ' '))
-  await until(() => uploads.some(({ received }) => received.text.startsWith('HTTP/1.1 503')))
-  assert.equal((await post('/v1/track', ofSize('small', 60_000))).status, 200)
-  for (const { socket } of uploads) socket.destroy()
-  const many = () => Promise.all(range(20).map((id) => post('/v1/track', ofSize(id, MIB))))
-  await until(async () => (await many()).every(({ status }) => status === 200))
+  await until(() => uploads.filter(({ received }) => received.text.startsWith('HTTP/1.1 503')).length >= 8)
+  for (const id of range(40)) assert.equal((await post('/v1/track', ofSize(id, MIB))).status, 200)
+})
+
+test('a run of bodies that are slow to read lets the event loop turn, and a small event goes first', async (t) => {
+  const { post } = await startCollector(t, {
+    handler: 'fetch',
+    options: { channel: { appendRowsWithWait: async () => {} } },
+  })
+  const costly = gzipSync(`{"list":[${'1e999,'.repeat(100_000)}0]}`)
+  let refused = 0
+  const refusals = range(10).map(() => post('/v1/track', costly, {}).then(() => refused++))
+  await until(() => refused > 0)
+  assert.equal((await post('/v1/track', track('1'))).status, 200)
+  assert.ok(refused < 10)
+  await Promise.all(refusals)
+})
+
+test('an answer names 100 rejections, and only so many requests may wait with theirs', async (t) => {
+  const waiting = []
+  const channel = { appendRowsWithWait: () => new Promise((resolve) => waiting.push(resolve)) }
+  const { batch } = await startCollector(t, { handler: 'fetch', options: { channel } })
+  const send = () => batch([track('good'), ...range(150).map(() => ({}))])
+  const answers = range(199).map(send)
+  await until(() => waiting.length === 199)
+  assertRefused(await send(), 503, /Too many requests/)
+  for (const resolve of waiting) resolve()
+  for (const { body } of await Promise.all(answers))
+    assert.deepEqual([body.rejectedCount, body.rejected.length], [150, 100])
+  assertRefused(await batch([{}]), 400, /type must be/)
+})
+
+test('requests that wait for their rows do not hold their bodies', async (t) => {
+  const { stdout, stderr } = await runScript(t, WAITING_REQUESTS, { execArgv: ['--expose-gc'] }).exited
+  assert.match(stdout, /^-?\d+\n$/, stderr)
+  assert.ok(stdout < 30, `200 requests of 1 MB held ${stdout} MB`)
+})
+
+test('over HTTP/2 it takes an event, and closes the stream of a refused upload', async (t) => {
+  const { collector, ids } = await startCollector(t)
+  const server = http2.createServer(collector.handle).listen(0, '127.0.0.1')
+  await once(server, 'listening')
+  const session = http2.connect(`http://127.0.0.1:${server.address().port}`)
+  t.after(() => session.destroy() ?? server.close())
+  const open = () => session.request({ ':method': 'POST', ':path': '/v1/track', ...basic(KEY) }).resume()
+  const [good, endless] = [open().end(JSON.stringify(track('1'))), open()]
+  endless.write(Buffer.alloc(MIB + 1))
+  const statuses = await Promise.all(
+    [good, endless].map(async (stream) => (await once(stream, 'response'))[0][':status']),
+  )
+  assert.deepEqual([statuses, ids()], [[200, 413], ['1']])
+  await until(() => endless.closed)
 })
 
 test('a body that something else has read gets a 500 that says so', async (t) => {

@@ -69,8 +69,12 @@ test('transform sees plain numbers where they are exact, and can print the other
     return row
   }
   const { post } = await startCollector(t, { options: { transform } })
-  const plain = '"plain":[9007199254740991,0.30000000000000004,1e-07,1.50]'
+  const plain =
+    '"plain":[9007199254740991,0.30000000000000004,1e-07,1.50,19.990000000000000,1.2345678901234568e-05,0e999]'
   await post('/v1/track', eventWith(`{${plain},"id":9007199254740993,"sum":0.12345678901234567890}`))
-  assert.deepEqual([seen.plain, seen.id], [[2 ** 53 - 1, 0.1 + 0.2, 1e-7, 1.5], 9007199254740993n])
+  assert.deepEqual(
+    [seen.plain, seen.id],
+    [[2 ** 53 - 1, 0.1 + 0.2, 1e-7, 1.5, 19.99, 1.2345678901234568e-5, 0], 9007199254740993n],
+  )
   assert.deepEqual([`${seen.sum}`, seen.sum > 0.12], ['0.12345678901234567890', true])
 })

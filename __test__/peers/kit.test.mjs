@@ -115,7 +115,7 @@ test('the segment template splits sessions at a pause of over 30 minutes, and ti
   if (!isInstalled(t, 'duckdb')) return
   const events = [
     ['page', '10:00:00Z', 'a1', null],
-    ['identify', '15:40:00+05:30', 'a1', 'u1'],
+    ['identify', '15:40:00+05:30', 'a1', 'u9'],
     ['screen', '10:40:00Z', 'a1', 'u1'],
     ['page', '11:10:00.001Z', 'a1', null],
     ['track', '11:10:00.001Z', 'a1', 'u2'],

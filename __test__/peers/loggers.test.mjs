@@ -13,6 +13,7 @@ import { snippetOf } from '../support/snippets.mjs'
 import { isInstalled, PEERS } from './installed.mjs'
 
 const TABLE = 'MY_DB.PUBLIC.LOGS'
+const PASS_THROUGH = new URL('../support/programs/pass-through.mjs', import.meta.url).href
 const PAGE = 'docs/logs.md'
 
 const target = (options) => ({ target: 'snowfeed/pino', options: { table: TABLE, ...options } })
@@ -91,12 +92,15 @@ describe('pino', { concurrency: 3 }, () => {
     },
   )
 
-  for (const [name, transport] of Object.entries({
+  const OTHER = { target: 'pino/file', options: { destination: '/dev/null' } }
+  const PLACES = {
     alone: target,
-    'beside another target': (options) => ({
-      targets: [target(options), { target: 'pino/file', options: { destination: '/dev/null' } }],
+    'beside another target': (options) => ({ targets: [target(options), OTHER] }),
+    'at the end of a pipeline': (options) => ({
+      targets: [{ pipeline: [{ target: PASS_THROUGH }, target(options)] }, OTHER],
     }),
-  })) {
+  }
+  for (const [name, transport] of Object.entries(PLACES)) {
     withProject(
       `in an outage that overflows the buffer, ${name}, the program ends and every dropped line is counted`,
       async ({ run, emulator }) => {
@@ -143,6 +147,15 @@ describe('pino', { concurrency: 3 }, () => {
       assert.ok(ids().length > 0 && droppedIn(stderr) > 0 && ids().length + droppedIn(stderr) >= 30_000, stderr)
     },
   )
+
+  withProject('in an outage, many flushes wait only once between them', async ({ run, emulator }) => {
+    outage(emulator)
+    const flushes =
+      'await Promise.all(Array.from({ length: 100 }, () => new Promise((resolve) => logger.flush(resolve))))'
+    const { code, stderr } = await run(loggerWith(target()) + logLines(10) + flushes)
+    assert.deepEqual([code, droppedIn(stderr)], [0, 10], stderr)
+    assert.match(stderr, /did not acknowledge them in time/)
+  })
 
   withProject('lines for a missing table are counted, and the cause is told once', async ({ run, emulator }) => {
     emulator.fault({ ...MISSING_TABLE, times: Infinity })
@@ -198,12 +211,22 @@ describe('winston', () => {
   withProject('an outage queues only so many, and the rest are counted', async ({ start, ids, emulator }) => {
     const endOutage = outage(emulator)
     const { nextMessage, exited } = start(
-      `${recipe({ maxBufferedBytes: MIB })}${logRecords(30_000)}setImmediate(() => process.send(droppedRecords))\nawait closeLogger()`,
+      `${recipe({ maxBufferedBytes: MIB })}${logRecords(30_000)}setImmediate(() => process.send(skippedRecords))\nawait closeLogger()`,
     )
     const dropped = await nextMessage()
     endOutage()
     assert.equal((await exited).code, 0)
     assert.ok(dropped > 10_000)
     assert.equal(ids().length + dropped, 30_000)
+  })
+
+  withProject('an error keeps its text, and a failed stream does not break the shutdown', async ({ run, emulator }) => {
+    const program = `${recipe({})}logger.error(new Error('Boom'))\nawait closeLogger()\nawait snowflake.close()`
+    await run(program)
+    assert.match(emulator.rows(TABLE)[0].stack, /Boom/)
+    emulator.fault({ ...MISSING_TABLE, times: Infinity })
+    const { code, stderr } = await run(program)
+    assert.equal(code, 0, stderr)
+    assert.match(stderr, /Logging to Snowflake has stopped/)
   })
 })

@@ -27,7 +27,8 @@ const collector = createCollector({
   writeKeys: { shop: 'example-key' },
 })
 const server = createServer((request, response) => {
-  if (request.url === '/') response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(page)
+  if (request.url.split('?')[0] === '/')
+    response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(page)
   else collector.handle(request, response)
 })
 await once(server.listen(Number(env.PORT || 8080), env.HOST || '127.0.0.1'), 'listening')

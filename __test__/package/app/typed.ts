@@ -53,6 +53,8 @@ export function collect(): void {
 
   // @ts-expect-error a row has no such column
   createCollector({ channel, writeKeys, transform: (row) => (row.USER ? row : null) })
+  // @ts-expect-error this table needs a transform
+  createCollector({ channel: readings, writeKeys })
   // @ts-expect-error transform cannot be async
   createCollector({ channel, writeKeys, transform: async (row) => row })
 }

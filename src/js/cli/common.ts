@@ -29,6 +29,7 @@ export interface CommonFlags {
 }
 
 export const DEFAULT_PROFILE = 'profile.json'
+export const DEFAULT_SPOOL = 'snowfeed-spool'
 export const EMULATOR_PROFILE = 'emulator-profile.json'
 
 export function parseTableName(text: string): TableName {

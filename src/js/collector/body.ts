@@ -1,42 +1,51 @@
 import { gunzipSync } from 'node:zlib'
 import { Deadlines } from './deadlines'
-import { Refusal, retryLater } from './http'
+import { BUSY, Refusal } from './http'
 import { BODY_TIMEOUT_MS, MAX_BODY_BYTES, MAX_UNFINISHED_BYTES, SMALL_BODY_BYTES } from './limits'
 
 export const TOO_LARGE = new Refusal(413, `A body may have ${MAX_BODY_BYTES} bytes, before and after decompression.`)
 export const CUT_OFF = new Refusal(400, 'The request ended before its body did.')
 const TOO_SLOW = new Refusal(408, `The body must arrive within ${BODY_TIMEOUT_MS / 1000} s.`)
-const BUSY = retryLater('Too many large requests are under way.')
 const BAD_GZIP = new Refusal(400, 'The body is not valid gzip.')
 const UNKNOWN_ENCODING = new Refusal(415, 'Send the body as it is, or with gzip.', { 'accept-encoding': 'gzip' })
 
 const NO_BYTES: Buffer = Buffer.alloc(0)
 
 const deadlines = new Deadlines(BODY_TIMEOUT_MS)
-/** What all unfinished bodies of this thread hold. */
-let unfinishedBytes = 0
+/** This thread's unfinished bodies that are not small, the oldest first, and what they hold. */
+const large = { readers: new Set<BodyReader>(), bytes: 0 }
 
-/** Gathers a body within the limits on its size and its time. */
+/** Gathers a body within the limits on its size and its time. It outlives the request's wait, so it keeps nothing. */
 export class BodyReader {
-  readonly body: Promise<Buffer>
   #settle: { resolve(body: Buffer): void; reject(refusal: Refusal): void } | undefined
   readonly #timeOut = () => this.fail(TOO_SLOW)
   #bytes = NO_BYTES
   #length = 0
 
-  constructor() {
-    this.body = new Promise((resolve, reject) => {
+  read(): Promise<Buffer> {
+    deadlines.start(this.#timeOut)
+    return new Promise((resolve, reject) => {
       this.#settle = { resolve, reject }
     })
-    deadlines.start(this.#timeOut)
   }
 
   add(chunk: Uint8Array): void {
     if (this.#settle === undefined) return
     const length = this.#length + chunk.length
-    if (length > MAX_BODY_BYTES) this.fail(TOO_LARGE)
-    else if (length > SMALL_BODY_BYTES && unfinishedBytes > MAX_UNFINISHED_BYTES) this.fail(BUSY)
-    else this.#keep(chunk, length)
+    if (length > MAX_BODY_BYTES) {
+      this.fail(TOO_LARGE)
+      return
+    }
+    if (this.#length > SMALL_BODY_BYTES) large.bytes -= this.#bytes.length
+    this.#keep(chunk, length)
+    if (length <= SMALL_BODY_BYTES) return
+    large.readers.add(this)
+    large.bytes += this.#bytes.length
+    // The oldest gives way, or a few stalled uploads could lock out all the others.
+    for (const reader of large.readers) {
+      if (large.bytes <= MAX_UNFINISHED_BYTES) break
+      reader.fail(BUSY)
+    }
   }
 
   /** Later chunks are copied, because a list of one-byte chunks would take a hundred times their size. */
@@ -50,7 +59,6 @@ export class BodyReader {
       }
       this.#bytes.set(chunk, this.#length)
     }
-    unfinishedBytes += this.#bytes.length - earlier.length
     this.#length = length
   }
 
@@ -66,7 +74,7 @@ export class BodyReader {
 
   #release(): void {
     deadlines.cancel(this.#timeOut)
-    unfinishedBytes -= this.#bytes.length
+    if (this.#length > SMALL_BODY_BYTES && large.readers.delete(this)) large.bytes -= this.#bytes.length
     this.#bytes = NO_BYTES
     this.#settle = undefined
   }
@@ -76,13 +84,13 @@ export function checkEncoding(header: string | undefined): void {
   if (header && !/^(?:gzip|x-gzip|identity)$/i.test(header)) throw UNKNOWN_ENCODING
 }
 
-/**
- * The first bytes decide, and not the header: a beacon cannot set one, and a framework may have decompressed the body
- * already. At this size the work takes a few milliseconds, and doing it here keeps one body in memory at a time.
- */
+/** The first bytes decide, and not the header: a beacon cannot set one, and a framework may have decompressed the body. */
+export const isGzip = (body: Buffer): boolean => body[0] === 0x1f && body[1] === 0x8b
+
+/** At this size the work takes a few milliseconds, and doing it here keeps one body in memory at a time. */
 export function decompress(body: Buffer): Buffer {
   if (body.length > MAX_BODY_BYTES) throw TOO_LARGE
-  if (body[0] !== 0x1f || body[1] !== 0x8b) return body
+  if (!isGzip(body)) return body
   try {
     return gunzipSync(body, { maxOutputLength: MAX_BODY_BYTES })
   } catch (error) {

@@ -1,17 +1,18 @@
 // Decides the answer to a request, whichever server it came through.
 import { StreamingIngestError } from '../core'
-import { CUT_OFF, checkEncoding, TOO_LARGE } from './body'
+import { CUT_OFF, checkEncoding, isGzip, TOO_LARGE } from './body'
 import { allowOrigin, isSameOrigin, type Origins, preflightAnswer } from './cors'
 import type { Envelope } from './event'
 import { type Answer, type Incoming, Refusal, retryLater } from './http'
 import { Ingestion, type Pipeline } from './ingest'
-import { MAX_BODY_BYTES, MAX_USER_AGENT_LENGTH } from './limits'
+import { MAX_BODY_BYTES, MAX_USER_AGENT_LENGTH, QUICK_BODY_BYTES } from './limits'
 import { readBatch, readSingle } from './payload'
 import type { Proxies } from './proxy'
 import { countRequest, sparseLog } from './report'
 import { type Route, routeOf } from './routes'
 import { rudderStackSettings, segmentSettings } from './settings'
 import { now, type Time } from './times'
+import { inTurn } from './turns'
 import type { WriteKeys } from './write-keys'
 
 const NOT_FOUND = new Refusal(404, 'Send events to /v1/batch, /v1/track and the like.')
@@ -20,6 +21,9 @@ const WRONG_ORIGIN = new Refusal(403, "The page's origin is not among the allowe
 const FULL = retryLater('The collector is full.')
 const NOT_STORED = retryLater('The events could not be stored.')
 
+const HIDDEN_HOST =
+  "A proxy hides the collector's public host, so browsers are told to send their events elsewhere. " +
+  'Have it pass on the Host header, or have it set X-Forwarded-Host and use trustProxy.'
 const MAX_LOGGED_ORIGIN_LENGTH = 100
 
 type EventsRoute = Extract<Route, { kind: 'events' }>
@@ -66,6 +70,7 @@ export class Endpoint {
         return { status: 204, headers: {}, body: '' }
       case 'segment-settings': {
         known(this.writeKeys.sourceOf(route.writeKey))
+        if (this.proxies.hidesHost(request)) sparseLog.write('error', HIDDEN_HOST)
         const apiHost = `${this.proxies.hostOf(request)}${route.prefix}/v1`
         return segmentSettings(route.writeKey, this.proxies.protocolOf(request), apiHost)
       }
@@ -79,7 +84,9 @@ export class Endpoint {
     const receivedAt = now()
     checkEncoding(request.header('content-encoding'))
     if (Number(request.header('content-length')) > MAX_BODY_BYTES) throw TOO_LARGE
-    return this.#ingest(request, route, query, receivedAt, await request.readBody())
+    const body = await request.readBody()
+    if (body.length <= QUICK_BODY_BYTES && !isGzip(body)) return this.#ingest(request, route, query, receivedAt, body)
+    return inTurn(body.length, this.#ingest.bind(this, request, route, query, receivedAt, body))
   }
 
   #ingest(request: Incoming, { type, isShort }: EventsRoute, query: string, receivedAt: Time, body: Buffer) {

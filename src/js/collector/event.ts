@@ -1,6 +1,6 @@
 // Turns one event of Segment's tracking API into a row.
 import { randomUUID } from 'node:crypto'
-import { isNumber, isObject, TOO_DEEP } from './json'
+import { copyOf, isNumber, isObject, setField, TOO_DEEP } from './json'
 import { MAX_EVENT_DEPTH } from './limits'
 import { EVENT_TYPES, type SegmentRow } from './table'
 import { correctedTime, readTime, type Time } from './times'
@@ -20,11 +20,12 @@ export interface Envelope {
   device(): { ip?: string; userAgent?: string }
 }
 
-/** Why an event is not stored. `reason` goes to the log, so it is fixed text. `detail` is only for the sender. */
+/** Why an event is not stored. `reason` goes to the log, so it is fixed text. */
 export class BadEvent {
   constructor(
     readonly reason: string,
-    readonly detail = '',
+    /** The column that its row does not fit, or the key that has none. */
+    readonly column?: string,
   ) {}
 }
 
@@ -58,14 +59,18 @@ function timeOf(value: unknown, name: string): Time | undefined {
   return time
 }
 
+/** A field that the object has already stands. */
+function withField(object: Fields | undefined, name: string, value: unknown): Fields {
+  const fields = object ?? {}
+  if (!Object.hasOwn(fields, name)) setField(fields, name, value)
+  return fields
+}
+
 function contextOf(event: Fields, envelope: Envelope): Fields | undefined {
   let context = objectOf(event.context, 'context')
-  if (envelope.context) context = { ...envelope.context, ...context }
-  for (const name in event) {
-    if (KNOWN_FIELDS.has(name)) continue
-    context = { ...Object.fromEntries(Object.entries(event).filter(([key]) => !KNOWN_FIELDS.has(key))), ...context }
-    break
-  }
+  // Each row gets its own copy of the batch's, which `transform` may change.
+  for (const name in envelope.context) context = withField(context, name, copyOf(envelope.context[name]))
+  for (const name in event) if (!KNOWN_FIELDS.has(name)) context = withField(context, name, event[name])
   if (envelope.isFromDevice || context?.direct === true) {
     const { ip, userAgent } = envelope.device()
     context ??= {}
@@ -91,12 +96,14 @@ export function rowOf(event: unknown, envelope: Envelope): SegmentRow {
 
   // RudderStack always sends originalTimestamp, and timestamp too if the program gave one. Segment sends only timestamp.
   const timestamp = timeOf(event.timestamp, 'timestamp')
-  const original = timeOf(event.originalTimestamp, 'originalTimestamp') ?? timestamp
+  const original = timestamp
+    ? (readTime(event.originalTimestamp) ?? timestamp)
+    : timeOf(event.originalTimestamp, 'originalTimestamp')
   const sentAt = envelope.sentAt ?? readTime(event.sentAt)
   const properties = objectOf(event.properties, 'properties')
   const context = contextOf(event, envelope)
   // RudderStack's browser library has a user's traits only in the context.
-  const traits = event.traits ?? (type === 'identify' && isObject(context?.traits) ? { ...context.traits } : undefined)
+  const traits = event.traits ?? (type === 'identify' && isObject(context?.traits) ? copyOf(context.traits) : undefined)
 
   const row: SegmentRow = {
     ID: textOf(event.messageId, 'messageId') ?? randomUUID(),
@@ -111,7 +118,7 @@ export function rowOf(event: unknown, envelope: Envelope): SegmentRow {
     ORIGINAL_TIMESTAMP: original?.text,
     SENT_AT: sentAt?.text,
     RECEIVED_AT: envelope.receivedAt.text,
-    PROPERTIES: event.category == null ? properties : { category: event.category, ...properties },
+    PROPERTIES: event.category == null ? properties : withField(properties, 'category', event.category),
     TRAITS: objectOf(traits, 'traits'),
     CONTEXT: context,
     SOURCE: envelope.source,

@@ -12,8 +12,6 @@ const MAX_READ_BYTES = 4 * MAX_BODY_BYTES
 
 /** It reads on for a while after a refusal, because a server cannot use the connection again until the body has ended. */
 async function pump(stream: ReadableStreamDefaultReader<Uint8Array>, reader: BodyReader): Promise<void> {
-  const cancel = () => stream.cancel().catch(() => {})
-  reader.body.catch(() => timers.setTimeout(cancel, LINGER_MS).unref())
   for (let bytes = 0; bytes <= MAX_READ_BYTES; ) {
     const { done, value } = await stream.read()
     if (done) return reader.end()
@@ -25,9 +23,13 @@ async function pump(stream: ReadableStreamDefaultReader<Uint8Array>, reader: Bod
 function readBody({ body, bodyUsed }: Request): Promise<Buffer> | Buffer {
   if (bodyUsed || body?.locked) throw BODY_IS_GONE
   if (body === null) return Buffer.alloc(0)
-  const reader = new BodyReader()
-  pump(body.getReader(), reader).catch(() => reader.fail(CUT_OFF))
-  return reader.body
+  const [stream, reader] = [body.getReader(), new BodyReader()]
+  const read = reader.read().catch((refusal) => {
+    timers.setTimeout(() => stream.cancel().catch(() => {}), LINGER_MS).unref()
+    throw refusal
+  })
+  pump(stream, reader).catch(() => reader.fail(CUT_OFF))
+  return read
 }
 
 export async function handleFetchRequest(endpoint: Endpoint, request: Request): Promise<Response> {

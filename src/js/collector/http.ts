@@ -53,3 +53,5 @@ export class Refusal {
  */
 export const retryLater = (cause: string) =>
   new Refusal(503, `${cause} Send the events again later.`, { 'retry-after': String(RETRY_AFTER_SECONDS) })
+
+export const BUSY = retryLater('Too many requests are under way.')

@@ -45,10 +45,15 @@ export interface Collector {
   fetch(this: void, request: Request): Promise<Response>
 }
 
+/** A table that cannot take a `SegmentRow` as it is needs a `transform`. */
+type NeedsTransform<Row> = SegmentRow extends Row ? unknown : { transform: unknown }
+
 const OPTIONS = ['channel', 'writeKeys', 'allowedOrigins', 'trustProxy', 'transform']
 
 /** Makes a collector for the events of Segment's and RudderStack's libraries. A wrong option throws at once. */
-export function createCollector<Row extends object = SegmentRow>(options: CollectorOptions<Row>): Collector {
+export function createCollector<Row extends object = SegmentRow>(
+  options: CollectorOptions<Row> & NeedsTransform<Row>,
+): Collector {
   if (kindOf(options) !== 'an object') throw failure('ConfigError', 'Pass an object with channel and writeKeys.')
   for (const name of Object.keys(options).filter((name) => !OPTIONS.includes(name))) {
     log('warn', `Ignoring the unknown option ${JSON.stringify(name)}. The options are ${OPTIONS.join(', ')}.`)

@@ -1,8 +1,9 @@
 // Takes the events of one request through the user's functions and into their channels. A bad one fails alone.
 import { failure, StreamingIngestError } from '../core'
 import { BadEvent, type Envelope, rowOf } from './event'
-import { type Answer, jsonAnswer } from './http'
+import { type Answer, BUSY, jsonAnswer } from './http'
 import { isObject } from './json'
+import { MAX_NAMED_REJECTIONS, MAX_WAITING_REQUESTS } from './limits'
 import { eventCountsOf, sparseLog } from './report'
 import { append, type CollectorChannel, hasCode, isChannel, whenStored } from './store'
 import type { SegmentRow } from './table'
@@ -20,10 +21,16 @@ interface Rejection {
   error: string
 }
 
-const MAX_SHOWN_LENGTH = 255
+const MAX_SHOWN_BYTES = 128
 
-/** The sender's own text goes back to it, but never at a length that it chose. */
-const shown = (text: unknown) => (typeof text === 'string' ? text.slice(0, MAX_SHOWN_LENGTH) : undefined)
+/** Of this thread's requests, as `MAX_WAITING_REQUESTS` counts them. */
+let waitingRequests = 0
+
+/** A slice of a string would keep the whole of it in memory, so this one goes through bytes. */
+const shown = (text: unknown) =>
+  typeof text === 'string'
+    ? Buffer.from(text.slice(0, MAX_SHOWN_BYTES)).toString('utf8', 0, MAX_SHOWN_BYTES)
+    : undefined
 
 /** A message may quote the event, so only the place of the throw is told. */
 function placeOf(error: unknown): string {
@@ -81,7 +88,7 @@ function* appendsOf(channel: Channel, rows: object[], onBadRow: (at: number, bad
       yield append(channel, [row])
     } catch (error) {
       if (!hasCode(error, 'InvalidArgument')) throw error
-      onBadRow(at, new BadEvent('Its row does not fit the table.', error.column ? ` See ${shown(error.column)}.` : ''))
+      onBadRow(at, new BadEvent('Its row does not fit the table.', shown(error.column)))
     }
   }
 }
@@ -90,6 +97,7 @@ function* appendsOf(channel: Channel, rows: object[], onBadRow: (at: number, bad
 export class Ingestion {
   readonly #rejected: Rejection[] = []
   readonly #appends: Promise<void>[] = []
+  #rejectedCount = 0
   #dropped = 0
 
   constructor(
@@ -100,6 +108,7 @@ export class Ingestion {
   /** Resolves with the answer once the rows are safe, and rejects if some may not be. */
   start(events: unknown[], envelope: Envelope, pipeline: Pipeline): Promise<Answer> {
     try {
+      if (waitingRequests >= MAX_WAITING_REQUESTS) throw BUSY
       this.#appendAll(events, envelope, pipeline)
     } catch (error) {
       // The earlier appends go on, and the sender will send their events again whatever becomes of them.
@@ -125,21 +134,28 @@ export class Ingestion {
     }
   }
 
-  #reject(events: unknown[], index: number, { reason, detail }: BadEvent): void {
+  #reject(events: unknown[], index: number, { reason, column }: BadEvent): void {
+    const message = `The collector rejected an event. ${reason}`
+    // Only the program's own table or transform can make a row that does not fit.
+    if (column === undefined) sparseLog.write('warn', message, { source: this.source })
+    else sparseLog.write('error', message, { source: this.source, column })
+    if (++this.#rejectedCount > MAX_NAMED_REJECTIONS) return
     const event = events[index]
-    this.#rejected.push({
-      index,
-      messageId: isObject(event) ? shown(event.messageId) : undefined,
-      error: reason + detail,
-    })
-    sparseLog.write('warn', `The collector rejected an event. ${reason}`, { source: this.source })
+    const error = column === undefined ? reason : `${reason} See ${column}.`
+    this.#rejected.push({ index, messageId: isObject(event) ? shown(event.messageId) : undefined, error })
   }
 
-  #finish(): Promise<Answer> {
-    return whenStored(this.#appends).then(
-      () => this.#answer(),
-      (error) => this.#fail(error),
-    )
+  async #finish(): Promise<Answer> {
+    const weight = 1 + this.#rejected.length
+    waitingRequests += weight
+    try {
+      await whenStored(this.#appends)
+    } catch (error) {
+      this.#fail(error)
+    } finally {
+      waitingRequests -= weight
+    }
+    return this.#answer()
   }
 
   #fail(error: unknown): never {
@@ -148,17 +164,16 @@ export class Ingestion {
   }
 
   #answer(): Answer {
-    const rejected = this.#rejected
-    const accepted = this.eventCount - rejected.length - this.#dropped
+    const [rejected, rejectedCount] = [this.#rejected, this.#rejectedCount]
     const counts = eventCountsOf(this.source)
-    counts.accepted += accepted
-    counts.rejected += rejected.length
+    counts.accepted += this.eventCount - rejectedCount - this.#dropped
+    counts.rejected += rejectedCount
     counts.dropped += this.#dropped
-    if (rejected.length === 0) return jsonAnswer(200, '{"success":true}')
+    if (rejectedCount === 0) return jsonAnswer(200, '{"success":true}')
     rejected.sort((a, b) => a.index - b.index)
     // No library reads the body of a 200, so a request that had nothing good gets a status that they report.
-    const success = rejected.length < this.eventCount
+    const success = rejectedCount < this.eventCount
     const error = success ? undefined : rejected[0]?.error
-    return jsonAnswer(success ? 200 : 400, JSON.stringify({ success, error, rejected }))
+    return jsonAnswer(success ? 200 : 400, JSON.stringify({ success, error, rejectedCount, rejected }))
   }
 }

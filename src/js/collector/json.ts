@@ -15,8 +15,11 @@ const MARK = randomBytes(12).toString('hex')
 
 /** A double holds every decimal of this many digits. */
 const SAFE_DIGITS = 15
-const SAFE_EXPONENT = 290
+const MAX_DOUBLE_LENGTH = 40
 const NUMBER = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/
+/** It also matches an escaped backslash and a whole pair, so as to pass over them. */
+const SURROGATE_ESCAPE =
+  /\\\\|\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}|(\\u[dD][89a-fA-F][\da-fA-F]{2})/g
 /** A `bigint` takes more than linear time to read and print. */
 const MAX_BIGINT_DIGITS = 100
 
@@ -53,6 +56,8 @@ interface Cut {
   value: unknown
 }
 
+const significant = (digits: string) => digits.replace('.', '').replace(/^0+|0+$/g, '')
+
 /** Gives nothing if `JSON.parse` would keep the number's value, or would refuse the text. */
 function exactValueOf(text: string): bigint | ExactNumber | undefined {
   const [, whole, fraction, exponent] = NUMBER.exec(text) ?? []
@@ -61,9 +66,10 @@ function exactValueOf(text: string): bigint | ExactNumber | undefined {
     if (Number.isSafeInteger(Number(text))) return undefined
     return whole.length <= MAX_BIGINT_DIGITS ? BigInt(text) : new ExactNumber(text)
   }
-  const isShort =
-    whole.length + (fraction?.length ?? 0) <= SAFE_DIGITS && Math.abs(Number(exponent ?? 0)) < SAFE_EXPONENT
-  return isShort || String(Number(text)) === text ? undefined : new ExactNumber(text)
+  if (text.length > MAX_DOUBLE_LENGTH) return new ExactNumber(text)
+  // With the same significant digits, the nearest double cannot be another power of ten.
+  const printed = Math.abs(Number(text)).toExponential().replace(/e.*/, '')
+  return significant(whole + (fraction ?? '')) === significant(printed) ? undefined : new ExactNumber(text)
 }
 
 function findCuts(bytes: Buffer, eventDepth: number): Cut[] {
@@ -117,9 +123,18 @@ function findCuts(bytes: Buffer, eventDepth: number): Cut[] {
   return cuts
 }
 
+/** Half of a surrogate pair is stored as U+FFFD. Two keys could then become one, for which Snowflake drops the row. */
+function mendSurrogates(text: string): string {
+  if (!text.includes('\\u')) return text
+  return text.replace(SURROGATE_ESCAPE, (whole, half) => (half ? '\\ufffd' : whole))
+}
+
 function restore(value: unknown, cuts: Cut[]): unknown {
   if (typeof value !== 'object' || value === null) return value
-  if (Array.isArray(value)) return value.map((item) => restore(item, cuts))
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) value[index] = restore(value[index], cuts)
+    return value
+  }
   const fields = value as Record<string, unknown>
   if (MARK in fields) return cuts[fields[MARK] as number]?.value
   for (const key of Object.keys(fields)) fields[key] = restore(fields[key], cuts)
@@ -139,7 +154,7 @@ export function parseJson(bytes: Buffer, eventDepth: number): { value: unknown; 
     text += `${bytes.toString('utf8', at, start)}{"${MARK}":${index}}`
     at = end
   }
-  const value: unknown = JSON.parse(text + bytes.toString('utf8', at))
+  const value: unknown = JSON.parse(mendSurrogates(text + bytes.toString('utf8', at)))
   if (cuts.length === 0) return { value, tooDeep: 0 }
   return { value: restore(value, cuts), tooDeep: cuts.filter((cut) => cut.value === TOO_DEEP).length }
 }
@@ -153,3 +168,18 @@ export const isNumber = (value: unknown): boolean =>
 /** It is a few bytes too large for each number that a double cannot hold. */
 export const sizeAsJson = (value: unknown): number =>
   Buffer.byteLength(JSON.stringify(value, (_key, item) => (typeof item === 'bigint' ? String(item) : item)))
+
+/** A plain assignment to `__proto__` would set no field. */
+export function setField(object: Record<string, unknown>, key: string, value: unknown): void {
+  if (key !== '__proto__') object[key] = value
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true })
+}
+
+/** Unlike `structuredClone`, it keeps the exact numbers. */
+export function copyOf(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copyOf)
+  if (!isObject(value)) return value
+  const copy = {}
+  for (const key in value) setField(copy, key, copyOf(value[key]))
+  return copy
+}

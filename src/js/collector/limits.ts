@@ -8,14 +8,22 @@ export const MAX_EVENTS = 2500
 /** The event itself is the first level. */
 export const MAX_EVENT_DEPTH = 64
 /** A batch's context is copied into each of its events, so a small body could otherwise make gigabytes of rows. */
-export const MAX_COPIED_CONTEXT_BYTES = 4 * MIB
+export const MAX_COPIED_CONTEXT_BYTES = MIB
 /** The header is copied into each event too. */
 export const MAX_USER_AGENT_LENGTH = 512
 
-/** What all the bodies that are still arriving may hold together. */
+export const MAX_NAMED_REJECTIONS = 100
+
+/** What the large bodies that are still arriving may hold together. */
 export const MAX_UNFINISHED_BYTES = 32 * MIB
-/** A body up to this size is taken even beyond that total, so that large uploads cannot lock out the browsers. */
+/** A body up to this size is not counted there, so that large uploads cannot crowd out the browsers. */
 export const SMALL_BODY_BYTES = 64 * KIB
+/** A body that is larger, or gzipped, waits for its turn to be read. */
+export const QUICK_BODY_BYTES = 8 * KIB
+/** What those may hold together. */
+export const MAX_QUEUED_BYTES = 32 * MIB
+/** How many requests may wait for their rows to be safe. Each rejection that one has to name counts as another. */
+export const MAX_WAITING_REQUESTS = 20_000
 
 export const BODY_TIMEOUT_MS = 30_000
 /** Segment's Node library gives up on a request after 10 s, and would then never see the answer. */

@@ -19,10 +19,13 @@ const UNWRITABLE = new Refusal(400, 'The body is nested too deeply.')
 class NodeRequest implements Incoming {
   readonly method: string
   readonly target: string
+  /** A socket forgets it once the sender has hung up. */
+  readonly address: string | undefined
 
   constructor(private readonly request: FrameworkRequest) {
     this.method = request.method ?? ''
     this.target = request.originalUrl ?? request.url ?? ''
+    this.address = request.socket?.remoteAddress
   }
 
   get host(): string | undefined {
@@ -31,10 +34,6 @@ class NodeRequest implements Incoming {
 
   get isEncrypted(): boolean {
     return 'encrypted' in this.request.socket
-  }
-
-  get address(): string | undefined {
-    return this.request.socket.remoteAddress
   }
 
   header(name: string): string | undefined {
@@ -52,7 +51,7 @@ class NodeRequest implements Incoming {
       .on('end', () => reader.end())
       .on('close', () => reader.fail(CUT_OFF))
       .resume()
-    return reader.body
+    return reader.read()
   }
 }
 
@@ -76,12 +75,19 @@ function noticeRounding(_key: string, value: unknown): unknown {
   return value
 }
 
+/** Over HTTP/2, a request has a stream of its own, which destroying the request leaves open. */
+function cutOff(request: IncomingMessage & { stream?: { close?(): void } }): void {
+  if (request.complete) return
+  request.stream?.close?.()
+  request.destroy()
+}
+
 function send(request: IncomingMessage, response: ServerResponse, { status, headers, body }: Answer): void {
   if (response.headersSent) return
   if (status !== 204) headers['content-length'] = String(Buffer.byteLength(body))
   response.writeHead(status, headers).end(body)
   if (request.complete || request.destroyed) return
-  timers.setTimeout(() => request.complete || request.destroy(), LINGER_MS).unref()
+  timers.setTimeout(cutOff, LINGER_MS, request).unref()
 }
 
 export function handleNodeRequest(endpoint: Endpoint, request: IncomingMessage, response: ServerResponse): void {

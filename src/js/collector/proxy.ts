@@ -39,6 +39,14 @@ export class Proxies {
     return this.#forwarded(request, 'x-forwarded-host', Infinity) ?? request.header('host') ?? request.host
   }
 
+  /** Whether the host is evidently not the one that the browser asked for. */
+  hidesHost(request: Incoming): boolean {
+    const [host = '', forwarded] = [this.hostOf(request), request.header('x-forwarded-host')]
+    if (forwarded !== undefined) return this.#count === 0 && forwarded !== host
+    const pageHost = request.header('origin')?.split('//')[1] ?? host
+    return request.header('x-forwarded-for') !== undefined && LOOPBACK.test(host) && !LOOPBACK.test(pageHost)
+  }
+
   /** A secure page cannot reach plain HTTP except on loopback, so its request has passed through TLS somewhere. */
   protocolOf(request: Incoming): 'http' | 'https' {
     if (request.isEncrypted || this.#forwarded(request, 'x-forwarded-proto', Infinity) === 'https') return 'https'

@@ -55,7 +55,8 @@ export function now(): Time {
 
 /** The sender's clock may be wrong, but it tells how long before the request the event happened. */
 export function correctedTime(happened: Time | undefined, sent: Time | undefined, received: Time): string {
-  if (happened === undefined || sent === undefined) return (happened ?? received).text
+  // Go and .NET write a time that was never set as the year 1.
+  if (happened === undefined || sent === undefined || sent.ms < 0) return (happened ?? received).text
   const ms = received.ms - (sent.ms - happened.ms)
   return ms >= 0 && ms < END_OF_9999_MS ? textOf(ms) : received.text
 }

@@ -14,6 +14,7 @@ const FLUSH_MS = 7000
 
 const { nowMs } = timers
 const FULL = { errorCode: 'ReceiverSaturated', message: 'The buffer or the spool is full.' }
+const TOO_LATE = { errorCode: 'ClosedClientError', message: 'Snowflake did not acknowledge them in time for the exit.' }
 const TOO_LONG = { errorCode: 'InvalidArgument', message: 'A line is longer than 15 MiB.' }
 
 type Cause = Pick<StreamingIngestError, 'errorCode' | 'message'>
@@ -29,12 +30,23 @@ export class LogStream extends Writable implements Tally {
   #appendedLines = 0
   #settledLines = 0
   #droppedLines = 0
+  #isPiped = false
+  /** A flush has run out of time, and no line has settled since. */
+  #isStalled = false
 
   constructor(
     private readonly connection: Connection,
     private readonly delivery: Delivery,
   ) {
     super({ decodeStrings: false })
+    this.once('pipe', () => {
+      this.#isPiped = true
+    })
+  }
+
+  /** A pipeline that is held back would pass on its end only after pino's time for closing had run out. */
+  override write(...args: unknown[]): boolean {
+    return super.write(...(args as [unknown])) || this.#isPiped
   }
 
   override _write(piece: string | Buffer, _encoding: unknown, done: Callback): void {
@@ -82,23 +94,35 @@ export class LogStream extends Writable implements Tally {
 
   /** The lines are on disk, acknowledged, or given up on. */
   settle(lines: number, { error }: Settlement): boolean {
-    if (error && error.outcome !== 'spooled') this.#drop(lines, error)
+    if (error && error.outcome !== 'spooled')
+      this.#drop(lines, error.errorCode === TOO_LATE.errorCode ? TOO_LATE : error)
+    this.#isStalled = false
     this.#settledLines += lines
     this.#waiters.check()
     return true
   }
 
-  /** For `logger.flush`. pino would take an error for the end of the transport, so a wait that runs out just ends. */
+  /**
+   * For `logger.flush`. pino would take an error for the end of the transport, so a wait that runs out just ends. It also
+   * passes the calls on one at a time, so in an outage they must not each wait anew.
+   */
   flush(done: () => void): void {
-    const flush = async () => {
-      // Lines that wait for room come first, and their waits have their own limits.
-      if (this.writableLength > 0 && this.writable) await new Promise((resolve) => this.write('', resolve))
-      const end = this.#appendedLines
-      this.delivery.flush()
-      await this.#waiters.until(() => this.#settledLines >= end, { timeoutMs: FLUSH_MS })
+    let end = this.#appendedLines
+    // Lines that wait for room come first.
+    if (this.writableLength > 0 && this.writable) {
+      end = Infinity
+      this.write('', () => {
+        end = this.#appendedLines
+        this.#waiters.check()
+      })
     }
-    const finish = () => done()
-    flush().then(finish, finish)
+    if (!this.connection.isClosed) this.delivery.flush()
+    this.#waiters
+      .until(() => this.#isStalled || this.#settledLines >= end, { timeoutMs: FLUSH_MS })
+      .catch(() => {
+        this.#isStalled = true
+      })
+      .then(() => done())
   }
 
   /** pino's time starts now, even if lines are still queued here. */

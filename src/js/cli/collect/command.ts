@@ -7,6 +7,7 @@ import { type Connection, connect, StreamingIngestError } from '../../core'
 import { DEFAULT_SCHEMA } from '../../sql/names'
 import { TEMPLATES } from '../../sql/templates'
 import {
+  DEFAULT_SPOOL,
   describeError,
   examples,
   formatTableName,
@@ -28,6 +29,8 @@ import { Service } from './service'
 const DEFAULT_TABLE = [...DEFAULT_SCHEMA, TEMPLATES.segment.tableName].join('.')
 /** Connections that wait to be accepted. Node's default turns a burst of visitors away. */
 const BACKLOG = 4096
+/** Twice this fits in the 10 s that Docker gives. */
+const DRAIN_SECONDS = 4
 
 export function register(program: Command): void {
   program
@@ -43,9 +46,11 @@ export function register(program: Command): void {
     )
     .option('--host <address>', 'the address to listen on; 0.0.0.0 opens it to the network', '127.0.0.1')
     .option('--port <number>', 'the port; 0 takes any free one', parsePort, 8080)
-    .option('--spool <dir>', 'where events wait for Snowflake; use a disk that outlives the process', 'snowfeed-spool')
+    .option('--spool <dir>', 'where events wait for Snowflake; use a disk that outlives the process', DEFAULT_SPOOL)
     .option('--spool-mib <size>', 'how much the spool may hold, compressed', parseCount, 1024)
-    .addOption(secondsOption('--drain-timeout', 'how long a shutdown waits for requests, and then for Snowflake', 10))
+    .addOption(
+      secondsOption('--drain-timeout', 'how long a shutdown waits for requests, and then for Snowflake', DRAIN_SECONDS),
+    )
     .addOption(profileOption())
     .addHelpText(
       'after',

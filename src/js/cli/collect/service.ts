@@ -1,6 +1,7 @@
 // The HTTP server around the collector.
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
 import type { Collector } from '../../collector'
 import { type Connection, metricsText } from '../../core'
 import type { BrowserLibrary } from './library'
@@ -13,7 +14,7 @@ const TIMEOUTS = {
   // A load balancer that reuses a socket just as it is closed answers 502. Most keep theirs for a minute.
   keepAliveTimeout: 65_000,
 }
-const IDLE_CHECK_MS = 50
+const IDLE_CHECK_MS = 100
 
 function reply(response: ServerResponse, status: number, type: string, body: string): void {
   response.writeHead(status, { 'content-type': type, 'cache-control': 'no-store' }).end(body)
@@ -24,6 +25,7 @@ const replyJson = (response: ServerResponse, status: number, body: object) =>
 
 export class Service {
   readonly server: Server = createServer(TIMEOUTS, (request, response) => this.#route(request, response))
+  readonly #sockets = new Set<Socket>()
   #isDraining = false
 
   constructor(
@@ -31,7 +33,11 @@ export class Service {
     private readonly connection: Connection,
     readonly library: BrowserLibrary,
     private readonly canStore: () => boolean,
-  ) {}
+  ) {
+    this.server.on('connection', (socket) =>
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket))),
+    )
+  }
 
   #route(request: IncomingMessage, response: ServerResponse): void {
     if (this.#isDraining) response.setHeader('connection', 'close')
@@ -54,11 +60,17 @@ export class Service {
     replyJson(response, ready ? 200 : 503, { ready })
   }
 
+  /** Node does not count a connection as idle until it has had a request, and browsers and proxies open theirs ahead. */
+  #closeIdle(): void {
+    this.server.closeIdleConnections()
+    for (const socket of this.#sockets) if (socket.bytesRead === 0) socket.destroy()
+  }
+
   /** Takes no more connections, and gives the requests under way this long to end. */
   async drain(timeoutMs: number): Promise<void> {
     this.#isDraining = true
     const { server } = this
-    const closingIdle = setInterval(() => server.closeIdleConnections(), IDLE_CHECK_MS)
+    const closingIdle = setInterval(() => this.#closeIdle(), IDLE_CHECK_MS)
     const closingAll = setTimeout(() => server.closeAllConnections(), timeoutMs)
     await once(server.close(), 'close')
     clearInterval(closingIdle)

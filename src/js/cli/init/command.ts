@@ -4,7 +4,16 @@ import { FILE_FORMATS } from '../../sql/files'
 import { tableNames } from '../../sql/names'
 import { qualifiedName } from '../../sql/quote'
 import { TEMPLATES } from '../../sql/templates'
-import { count, DEFAULT_PROFILE, EMULATOR_PROFILE, examples, print, printNote, tableOption } from '../common'
+import {
+  count,
+  DEFAULT_PROFILE,
+  DEFAULT_SPOOL,
+  EMULATOR_PROFILE,
+  examples,
+  print,
+  printNote,
+  tableOption,
+} from '../common'
 import { forShell, oneLine } from '../output'
 import { type InitFlags, parseDays, parseEmails, parseKitName, parseSchema } from './flags'
 import { PRIVATE_KEY_FILE, PUBLIC_KEY_FILE } from './key'
@@ -15,6 +24,8 @@ import { writeProject } from './write'
 const ADMIN_PROFILE = 'admin.json'
 const IGNORED_BY_GIT = [PRIVATE_KEY_FILE, PUBLIC_KEY_FILE, DEFAULT_PROFILE, ADMIN_PROFILE, EMULATOR_PROFILE]
 
+const isForCollector = ({ template }: { template?: string }) => template === 'segment'
+
 function printNextSteps(dir: string, { manifest: { options, tables }, files }: Project): void {
   const textOf = (wanted: string) => files.find(({ path }) => path === wanted)?.text
   const fileSteps = tables.map((table) => {
@@ -22,7 +33,7 @@ function printNextSteps(dir: string, { manifest: { options, tables }, files }: P
     return `For createFileChannel: format ${options.files}, pipe ${filePipe.name.at(-1)}, stage ${qualifiedName(stage.name)}.`
   })
   const collectSteps = tables
-    .filter(({ template }) => template === 'segment')
+    .filter(isForCollector)
     .map(({ name }) => `npx snowfeed collect --table ${forShell(qualifiedName(name))} --write-key web=KEY`)
   const steps = [
     ...(hasPlaceholder(textOf(DEFAULT_PROFILE) ?? '')
@@ -52,6 +63,7 @@ async function init(flags: InitFlags): Promise<void> {
   const { name, tables } = project.manifest
   const ignored = [
     ...new Set([...IGNORED_BY_GIT, ...project.files.flatMap(({ path, isPrivate }) => (isPrivate ? path : []))]),
+    ...(tables.some(isForCollector) ? [DEFAULT_SPOOL] : []),
   ]
   const outcomes = [...writeProject(dir, project.files, { written: project.written, ignored, force })]
 
