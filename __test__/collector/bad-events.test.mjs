@@ -52,14 +52,14 @@ test('transform changes a row, drops it, or fails it alone', async (t) => {
   const logs = captureLogs(t)
   function transform(row) {
     if (row.ID === 'throws') throw new Error(`${SECRET}\n    at ${SECRET}`)
-    if (row.ID === 'misfit') return { ...row, TIMESTAMP: SECRET }
+    if (row.ID === 'misfit') return { ...row, [SECRET]: 1 }
     return row.ID === 'bot' ? null : { ...row, USER_ID: 'masked' }
   }
   const { batch, rows } = await startCollector(t, { options: { writeKeys: { transformed: KEY }, transform } })
   const { status, body } = await batch(['misfit', 'a', 'bot', 'throws', 'b'].map((id) => track(id)))
   assert.equal(status, 200)
   assert.deepEqual(body.rejected, [
-    { index: 0, messageId: 'misfit', error: 'Its row does not fit the table. See TIMESTAMP.' },
+    { index: 0, messageId: 'misfit', error: 'Its row does not fit the table. See hunter2.' },
     { index: 3, messageId: 'throws', error: 'The transform function threw for it.' },
   ])
   assert.deepEqual(
@@ -68,7 +68,7 @@ test('transform changes a row, drops it, or fails it alone', async (t) => {
       .sort(),
     ['a masked', 'b masked'],
   )
-  assert.equal(logs.find(({ message }) => /does not fit/.test(message)).fields.column, 'TIMESTAMP')
+  assert.equal(logs.find(({ message }) => /does not fit/.test(message)).fields.column, 'one that transform added')
   assert.deepEqual(countsOf('transformed'), { accepted: 2, rejected: 2, dropped: 1, retry: 0 })
   assert.match(logs.find(({ level }) => level === 'error').message, /threw at transform .*bad-events\.test\.mjs:\d+/)
   assert.doesNotMatch(JSON.stringify(logs), /hunter2/)

@@ -199,5 +199,9 @@ test('a time that the row can do without is ignored if it is unreadable or was n
   const { post, rows } = await startCollector(t)
   const timestamp = '2026-01-31T12:00:00Z'
   await post('/v1/track', track('1', { timestamp, originalTimestamp: 'today', sentAt: '0001-01-01T00:00:00Z' }))
-  assert.deepEqual([rows()[0].TIMESTAMP, rows()[0].ORIGINAL_TIMESTAMP], [timestamp, timestamp])
+  await post('/v1/track', track('2', { timestamp: '0001-01-01T00:00:00Z', originalTimestamp: timestamp }))
+  assert.deepEqual(
+    rows().flatMap((row) => [row.TIMESTAMP, row.ORIGINAL_TIMESTAMP]),
+    Array(4).fill(timestamp),
+  )
 })

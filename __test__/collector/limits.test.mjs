@@ -91,12 +91,40 @@ test('a length past the limit is refused before the body comes, and a sender tha
   await closed
 })
 
-test('unfinished bodies are limited together, and the oldest give way to those that arrive', async (t) => {
+test('when many uploads are all moving, as many as fit are finished', async (t) => {
+  const channel = { appendRowsWithWait: async () => {} }
+  const { post } = await startCollector(t, { handler: 'fetch', options: { channel } })
+  const body = Buffer.from(ofSize('1', MIB / 2))
+  const inPieces = () =>
+    ReadableStream.from(range(16).map((at) => body.subarray((at * MIB) / 32, ((at + 1) * MIB) / 32)))
+  const statuses = (await Promise.all(range(150).map(() => post('/v1/track', inPieces())))).map(({ status }) => status)
+  assert.deepEqual([new Set(statuses.slice(0, 60)), statuses.at(-1)], [new Set([200]), 503])
+})
+
+test('unfinished bodies are limited together: the newest give way, until older ones have stalled', async (t) => {
   const { url, post } = await startCollector(t)
-  const uploads = range(40).map(() => startPost(t, url, { 'content-length': MIB }))
-  for (const { socket } of uploads) socket.write(Buffer.alloc(MIB - 1, ' '))
-  await until(() => uploads.filter(({ received }) => received.text.startsWith('HTTP/1.1 503')).length >= 8)
-  for (const id of range(40)) assert.equal((await post('/v1/track', ofSize(id, MIB))).status, 200)
+  const uploads = []
+  for (const id of range(32)) {
+    const upload = startPost(t, url, { 'content-length': MIB })
+    await new Promise((resolve) => upload.socket.write(ofSize(id, MIB - 1), resolve))
+    // An answer on another connection shows that the server has had its turn.
+    assert.equal((await post('/v1/track', ofSize('small', 60_000))).status, 200)
+    uploads.push(upload)
+  }
+  const postLarge = async () => (await post('/v1/track', ofSize('large', MIB))).status
+  await until(async () => (await postLarge()) === 503 || uploads[0].received.text !== '')
+  await until(async () => (await postLarge()) === 200)
+  assert.match(uploads[0].received.text, /^HTTP\/1.1 503/)
+  uploads.at(-1).socket.write(' ')
+  await until(() => uploads.at(-1).received.text.startsWith('HTTP/1.1 200'))
+})
+
+test('a body may have only so many numbers that need checking', async (t) => {
+  const { post } = await startCollector(t, { options: { channel: { appendRowsWithWait: async () => {} } } })
+  const withNumbers = (number, count) => `{"event":"E","userId":"u","list":[${Array(count).fill(number)}]}`
+  assertRefused(await post('/v1/track', withNumbers('1e999', 65_537)), 413, /65536 numbers/)
+  assert.equal((await post('/v1/track', withNumbers('1e999', 65_536))).status, 200)
+  assert.equal((await post('/v1/track', withNumbers('1.5e-99', 100_000))).status, 200)
 })
 
 test('a run of bodies that are slow to read lets the event loop turn, and a small event goes first', async (t) => {
@@ -104,7 +132,7 @@ test('a run of bodies that are slow to read lets the event loop turn, and a smal
     handler: 'fetch',
     options: { channel: { appendRowsWithWait: async () => {} } },
   })
-  const costly = gzipSync(`{"list":[${'1e999,'.repeat(100_000)}0]}`)
+  const costly = gzipSync(`{"list":[${'1e999,'.repeat(60_000)}0]}`)
   let refused = 0
   const refusals = range(10).map(() => post('/v1/track', costly, {}).then(() => refused++))
   await until(() => refused > 0)

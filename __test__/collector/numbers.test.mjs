@@ -20,7 +20,17 @@ function canonical(text) {
 test('every number is stored with the value that was sent', async (t) => {
   const { post, emulator } = await startCollector(t)
   const numbers = [
-    ...['9007199254740993', '-9223372036854775808', '10000000000000000000000', '0.1234567890123456789', '1e-400'],
+    ...[
+      '9007199254740993',
+      '-9223372036854775808',
+      '10000000000000000000000',
+      '0.1234567890123456789',
+      '1e-400',
+      '1E-999',
+      '-2e+400',
+      '5e-324',
+      '2e-324',
+    ],
     ...fc.sample(fc.stringMatching(/^-?(0|[1-9]\d{0,24})(\.\d{1,22})?([eE][+-]?\d{1,2})?$/, { size: 'large' }), {
       seed,
       numRuns: 2000,

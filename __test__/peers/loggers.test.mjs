@@ -4,7 +4,7 @@ import { readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { runScript } from '../support/child.mjs'
-import { emulatedProject } from '../support/cli.mjs'
+import { emulatedProject, runCli } from '../support/cli.mjs'
 import { MISSING_TABLE } from '../support/connections.mjs'
 import { startLink } from '../support/link.mjs'
 import { copyPackageInto } from '../support/project.mjs'
@@ -155,6 +155,36 @@ describe('pino', { concurrency: 3 }, () => {
     const { code, stderr } = await run(loggerWith(target()) + logLines(10) + flushes)
     assert.deepEqual([code, droppedIn(stderr)], [0, 10], stderr)
     assert.match(stderr, /did not acknowledge them in time/)
+  })
+
+  withProject(
+    'a flush is not ended by lines that came after it, and with a spool it needs no Snowflake',
+    async ({ start, ids, emulator, cwd }) => {
+      const flushing = `logger.flush(() => process.send('flushed'))\nsetInterval(() => logger.info({ id: 1 }), 100)`
+      emulator.fault({ delayMs: 1500, times: 1 })
+      await start(loggerWith(target()) + logLines(1) + flushing).nextMessage()
+      assert.ok(ids().includes(0))
+
+      outage(emulator)
+      const { child, nextMessage } = start(loggerWith(target({ spool: { dir: 'spool' } })) + logLines(1) + flushing)
+      await nextMessage()
+      child.kill('SIGKILL')
+      assert.match((await runCli(['spool', 'export', join(cwd, 'spool')])).stdout, /"id":0/)
+    },
+  )
+
+  withProject('a later flush waits again', async ({ start, ids, emulator }) => {
+    const endOutage = outage(emulator)
+    const flushTwice = `logger.flush(() => {
+      process.send('asking')
+      logger.info({ id: 10 })
+      logger.flush(() => process.send('flushed'))
+    })\nsetInterval(() => logger, 1000)`
+    const { nextMessage } = start(loggerWith(target()) + logLines(10) + flushTwice)
+    await nextMessage()
+    endOutage()
+    await nextMessage()
+    assert.ok(ids().includes(10))
   })
 
   withProject('lines for a missing table are counted, and the cause is told once', async ({ run, emulator }) => {

@@ -1,7 +1,8 @@
 import { gunzipSync } from 'node:zlib'
+import { timers } from '../core'
 import { Deadlines } from './deadlines'
 import { BUSY, Refusal } from './http'
-import { BODY_TIMEOUT_MS, MAX_BODY_BYTES, MAX_UNFINISHED_BYTES, SMALL_BODY_BYTES } from './limits'
+import { BODY_TIMEOUT_MS, MAX_BODY_BYTES, MAX_UNFINISHED_BYTES, SLOW_BODY_MS, SMALL_BODY_BYTES } from './limits'
 
 export const TOO_LARGE = new Refusal(413, `A body may have ${MAX_BODY_BYTES} bytes, before and after decompression.`)
 export const CUT_OFF = new Refusal(400, 'The request ended before its body did.')
@@ -12,8 +13,18 @@ const UNKNOWN_ENCODING = new Refusal(415, 'Send the body as it is, or with gzip.
 const NO_BYTES: Buffer = Buffer.alloc(0)
 
 const deadlines = new Deadlines(BODY_TIMEOUT_MS)
-/** This thread's unfinished bodies that are not small, the oldest first, and what they hold. */
-const large = { readers: new Set<BodyReader>(), bytes: 0 }
+/** This thread's unfinished bodies that are not small, with the time since when, and their bytes so far. */
+const large = { sinceMs: new Map<BodyReader, number>(), bytes: 0 }
+
+/** A stalled upload must not lock out the others, and one that is nearly done must not give way to one that has just begun. */
+function makeRoom(): void {
+  while (large.bytes > MAX_UNFINISHED_BYTES) {
+    const all = [...large.sinceMs]
+    const slow = all.find(([, sinceMs]) => timers.nowMs() > sinceMs + SLOW_BODY_MS)
+    const [reader] = slow ?? (all.at(-1) as (typeof all)[number])
+    reader.fail(BUSY)
+  }
+}
 
 /** Gathers a body within the limits on its size and its time. It outlives the request's wait, so it keeps nothing. */
 export class BodyReader {
@@ -36,16 +47,12 @@ export class BodyReader {
       this.fail(TOO_LARGE)
       return
     }
-    if (this.#length > SMALL_BODY_BYTES) large.bytes -= this.#bytes.length
     this.#keep(chunk, length)
     if (length <= SMALL_BODY_BYTES) return
-    large.readers.add(this)
-    large.bytes += this.#bytes.length
-    // The oldest gives way, or a few stalled uploads could lock out all the others.
-    for (const reader of large.readers) {
-      if (large.bytes <= MAX_UNFINISHED_BYTES) break
-      reader.fail(BUSY)
-    }
+    const isCounted = large.sinceMs.has(this)
+    if (!isCounted) large.sinceMs.set(this, timers.nowMs())
+    large.bytes += isCounted ? chunk.length : length
+    makeRoom()
   }
 
   /** Later chunks are copied, because a list of one-byte chunks would take a hundred times their size. */
@@ -74,7 +81,7 @@ export class BodyReader {
 
   #release(): void {
     deadlines.cancel(this.#timeOut)
-    if (this.#length > SMALL_BODY_BYTES && large.readers.delete(this)) large.bytes -= this.#bytes.length
+    if (large.sinceMs.delete(this)) large.bytes -= this.#length
     this.#bytes = NO_BYTES
     this.#settle = undefined
   }

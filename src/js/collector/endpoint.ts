@@ -6,7 +6,7 @@ import type { Envelope } from './event'
 import { type Answer, type Incoming, Refusal, retryLater } from './http'
 import { Ingestion, type Pipeline } from './ingest'
 import { MAX_BODY_BYTES, MAX_USER_AGENT_LENGTH, QUICK_BODY_BYTES } from './limits'
-import { readBatch, readSingle } from './payload'
+import { checkCopies, readBatch, readSingle } from './payload'
 import type { Proxies } from './proxy'
 import { countRequest, sparseLog } from './report'
 import { type Route, routeOf } from './routes'
@@ -85,13 +85,15 @@ export class Endpoint {
     checkEncoding(request.header('content-encoding'))
     if (Number(request.header('content-length')) > MAX_BODY_BYTES) throw TOO_LARGE
     const body = await request.readBody()
-    if (body.length <= QUICK_BODY_BYTES && !isGzip(body)) return this.#ingest(request, route, query, receivedAt, body)
+    const quickBytes = route.type === undefined ? QUICK_BODY_BYTES.batch : QUICK_BODY_BYTES.single
+    if (body.length <= quickBytes && !isGzip(body)) return this.#ingest(request, route, query, receivedAt, body)
     return inTurn(body.length, this.#ingest.bind(this, request, route, query, receivedAt, body))
   }
 
   #ingest(request: Incoming, { type, isShort }: EventsRoute, query: string, receivedAt: Time, body: Buffer) {
     const { writeKey, events, sentAt, context } = type === undefined ? readBatch(body) : readSingle(body)
     const source = known(this.writeKeys.sourceOfRequest(request, query, writeKey))
+    if (context) checkCopies(context, events.length)
     const isFromDevice = isShort || request.header('origin') !== undefined
     let found: ReturnType<Envelope['device']> | undefined
     const device = () =>

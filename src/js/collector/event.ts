@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto'
 import { copyOf, isNumber, isObject, setField, TOO_DEEP } from './json'
 import { MAX_EVENT_DEPTH } from './limits'
 import { EVENT_TYPES, type SegmentRow } from './table'
-import { correctedTime, readTime, type Time } from './times'
+import { correctedTime, isUnset, readTime, type Time } from './times'
 
 type Fields = Record<string, unknown>
 
@@ -56,7 +56,7 @@ function timeOf(value: unknown, name: string): Time | undefined {
   if (value == null || value === '') return undefined
   const time = readTime(value)
   if (time === undefined) throw new BadEvent(`${name} must be a time such as 2026-01-31T13:45:30Z.`)
-  return time
+  return isUnset(time) ? undefined : time
 }
 
 /** A field that the object has already stands. */

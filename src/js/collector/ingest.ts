@@ -6,7 +6,7 @@ import { isObject } from './json'
 import { MAX_NAMED_REJECTIONS, MAX_WAITING_REQUESTS } from './limits'
 import { eventCountsOf, sparseLog } from './report'
 import { append, type CollectorChannel, hasCode, isChannel, whenStored } from './store'
-import type { SegmentRow } from './table'
+import { isColumn, type SegmentRow } from './table'
 
 type Channel = CollectorChannel<object>
 
@@ -136,9 +136,13 @@ export class Ingestion {
 
   #reject(events: unknown[], index: number, { reason, column }: BadEvent): void {
     const message = `The collector rejected an event. ${reason}`
-    // Only the program's own table or transform can make a row that does not fit.
+    // Only the program's own table or transform can make a row that does not fit. Any other key may be the event's text.
     if (column === undefined) sparseLog.write('warn', message, { source: this.source })
-    else sparseLog.write('error', message, { source: this.source, column })
+    else
+      sparseLog.write('error', message, {
+        source: this.source,
+        column: isColumn(column) ? column : 'one that transform added',
+      })
     if (++this.#rejectedCount > MAX_NAMED_REJECTIONS) return
     const event = events[index]
     const error = column === undefined ? reason : `${reason} See ${column}.`

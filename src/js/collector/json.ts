@@ -3,9 +3,13 @@
 import { randomBytes } from 'node:crypto'
 import { RawJson } from '../core'
 import { Refusal } from './http'
-import { MAX_EVENT_DEPTH, MAX_EVENTS } from './limits'
+import { MAX_EVENT_DEPTH, MAX_EVENTS, MAX_LONG_NUMBERS } from './limits'
 
 export const TOO_MANY = new Refusal(413, `A batch may have ${MAX_EVENTS} events.`)
+const TOO_MANY_NUMBERS = new Refusal(
+  413,
+  `A body may have ${MAX_LONG_NUMBERS} numbers that are long or have a large exponent.`,
+)
 
 /** It stands for an event that was left unread. */
 export const TOO_DEEP = Symbol('too deep')
@@ -13,8 +17,8 @@ export const TOO_DEEP = Symbol('too deep')
 /** The key of a placeholder. It never leaves the process, so no sender can write one. */
 const MARK = randomBytes(12).toString('hex')
 
-/** A double holds every decimal of this many digits. */
-const SAFE_DIGITS = 15
+/** A double holds every decimal of this many digits, with an exponent of that many. */
+const [SAFE_DIGITS, SAFE_EXPONENT_DIGITS] = [15, 2]
 const MAX_DOUBLE_LENGTH = 40
 const NUMBER = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/
 /** It also matches an escaped backslash and a whole pair, so as to pass over them. */
@@ -77,6 +81,7 @@ function findCuts(bytes: Buffer, eventDepth: number): Cut[] {
   const { length } = bytes
   let depth = 0
   let events = 0
+  let longNumbers = 0
   let eventStart = 0
   let isTooDeep = false
   for (let at = 0; at < length; ) {
@@ -101,19 +106,14 @@ function findCuts(bytes: Buffer, eventDepth: number): Cut[] {
       cuts.push({ start: eventStart, end: at, value: TOO_DEEP })
       isTooDeep = false
     } else if (byte === Byte.Minus || (byte >= Byte.Zero && byte <= Byte.Nine)) {
-      let hasExponent = false
+      let exponentStart = 0
       for (; at < length; at++) {
         const next = bytes[at] as number
-        if ((next | Byte.Fold) === Byte.LowerE) hasExponent = true
-        else if (
-          (next < Byte.Zero || next > Byte.Nine) &&
-          next !== Byte.Point &&
-          next !== Byte.Minus &&
-          next !== Byte.Plus
-        )
-          break
+        if ((next | Byte.Fold) === Byte.LowerE || next === Byte.Minus || next === Byte.Plus) exponentStart = at + 1
+        else if ((next < Byte.Zero || next > Byte.Nine) && next !== Byte.Point) break
       }
-      if (at - start <= SAFE_DIGITS && !hasExponent) continue
+      if (at - start <= SAFE_DIGITS && (exponentStart === 0 || at - exponentStart <= SAFE_EXPONENT_DIGITS)) continue
+      if (++longNumbers > MAX_LONG_NUMBERS) throw TOO_MANY_NUMBERS
       const value = exactValueOf(bytes.toString('latin1', start, at))
       if (value !== undefined) cuts.push({ start, end: at, value })
     }
@@ -143,7 +143,7 @@ function restore(value: unknown, cuts: Cut[]): unknown {
 
 /**
  * `eventDepth` is the level at which the body has its events, counted from 1. Whatever is at that level and nested too
- * deeply becomes `TOO_DEEP`, and `tooDeep` counts those. It throws `TOO_MANY`, or a `SyntaxError` that may quote the body.
+ * deeply becomes `TOO_DEEP`, and `tooDeep` counts those. It throws a `Refusal`, or a `SyntaxError` that may quote the body.
  */
 export function parseJson(bytes: Buffer, eventDepth: number): { value: unknown; tooDeep: number } {
   const cuts = findCuts(bytes, eventDepth)

@@ -12,14 +12,18 @@ export const MAX_COPIED_CONTEXT_BYTES = MIB
 /** The header is copied into each event too. */
 export const MAX_USER_AGENT_LENGTH = 512
 
+/** Numbers that have to be checked for rounding. Only short ones with a huge exponent fit into a body more often. */
+export const MAX_LONG_NUMBERS = 65_536
 export const MAX_NAMED_REJECTIONS = 100
 
 /** What the large bodies that are still arriving may hold together. */
 export const MAX_UNFINISHED_BYTES = 32 * MIB
 /** A body up to this size is not counted there, so that large uploads cannot crowd out the browsers. */
 export const SMALL_BODY_BYTES = 64 * KIB
-/** A body that is larger, or gzipped, waits for its turn to be read. */
-export const QUICK_BODY_BYTES = 8 * KIB
+/** When those have no room, one that has been arriving for this long gives way. Otherwise the newest does. */
+export const SLOW_BODY_MS = 5000
+/** A body that is larger, or gzipped, waits for its turn to be read. A batch's context can multiply its work. */
+export const QUICK_BODY_BYTES = { single: 8 * KIB, batch: 2 * KIB }
 /** What those may hold together. */
 export const MAX_QUEUED_BYTES = 32 * MIB
 /** How many requests may wait for their rows to be safe. Each rejection that one has to name counts as another. */

@@ -29,7 +29,7 @@ function parse(body: Buffer, eventDepth: number): ReturnType<typeof parseJson> {
   try {
     return parseJson(bytes, eventDepth)
   } catch (error) {
-    throw error === TOO_MANY ? error : NOT_JSON
+    throw error instanceof Refusal ? error : NOT_JSON
   }
 }
 
@@ -46,9 +46,11 @@ export function readBatch(body: Buffer): Payload {
   if (!Array.isArray(events)) throw NO_BATCH
   if (events.length > MAX_EVENTS) throw TOO_MANY
   if (tooDeep > 0 && tooDeep > events.filter((event) => event === TOO_DEEP).length) throw TOO_NESTED
-  const context = sharedContext(value.context)
-  if (context && sizeAsJson(context) * events.length > MAX_COPIED_CONTEXT_BYTES) throw LARGE_CONTEXT
-  return { writeKey: value.writeKey, events, sentAt: readTime(value.sentAt), context }
+  return { writeKey: value.writeKey, events, sentAt: readTime(value.sentAt), context: sharedContext(value.context) }
+}
+
+export function checkCopies(context: object, events: number): void {
+  if (sizeAsJson(context) * events > MAX_COPIED_CONTEXT_BYTES) throw LARGE_CONTEXT
 }
 
 function sharedContext(context: unknown): Payload['context'] {

@@ -63,6 +63,8 @@ const COLUMNS = {
   SOURCE: 'STRING',
 } as const satisfies Record<keyof SegmentRow, string>
 
+export const isColumn = (name: string): boolean => Object.hasOwn(COLUMNS, name)
+
 /** Its columns keep their names in the type, so that they can be spread into a definition with more. */
 interface SegmentTable extends TableDefinition<SegmentRow> {
   readonly columns: typeof COLUMNS

@@ -25,6 +25,9 @@ export function readTime(value: unknown): Time | undefined {
   }
 }
 
+/** Go and .NET write a time that was never set as the year 1. */
+export const isUnset = ({ text }: Time): boolean => text.startsWith('0001-01-01')
+
 const DAY_MS = 86_400_000
 const TWO_DIGITS = Array.from({ length: 100 }, (_, number) => String(number).padStart(2, '0'))
 const REMEMBERED_DAYS = 64
@@ -55,8 +58,7 @@ export function now(): Time {
 
 /** The sender's clock may be wrong, but it tells how long before the request the event happened. */
 export function correctedTime(happened: Time | undefined, sent: Time | undefined, received: Time): string {
-  // Go and .NET write a time that was never set as the year 1.
-  if (happened === undefined || sent === undefined || sent.ms < 0) return (happened ?? received).text
+  if (happened === undefined || sent === undefined || isUnset(sent)) return (happened ?? received).text
   const ms = received.ms - (sent.ms - happened.ms)
   return ms >= 0 && ms < END_OF_9999_MS ? textOf(ms) : received.text
 }

@@ -5,6 +5,7 @@ import { BUSY } from './http'
 import { MAX_QUEUED_BYTES, STORE_TIMEOUT_MS } from './limits'
 
 const SLICE_MS = 10
+const LONG_SLICE_MS = 50
 /** A waiting request takes this much besides its body. */
 const REQUEST_BYTES = 16 * 1024
 
@@ -18,7 +19,10 @@ function runSlice(): void {
     job.run(startMs > job.sinceMs + STORE_TIMEOUT_MS)
     if (timers.nowMs() >= startMs + SLICE_MS) break
   }
-  if (queue.length > 0) timers.setImmediate(runSlice)
+  if (queue.length === 0) return
+  // Node may accept only one connection in each turn, so after a long job the loop gets many.
+  if (timers.nowMs() > startMs + LONG_SLICE_MS) timers.setTimeout(runSlice, SLICE_MS)
+  else timers.setImmediate(runSlice)
 }
 
 /** Runs `work` in a later turn, in the caller's `AsyncLocalStorage` contexts, or rejects with `BUSY`. */

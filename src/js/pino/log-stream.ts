@@ -2,7 +2,18 @@ import { Writable } from 'node:stream'
 import type { Delivery } from '../channel/delivery'
 import type { Settlement, Tally } from '../channel/ledger'
 import type { Line } from '../channel/lines'
-import { LineSplitter, LongLine, log, oneJson, SparseLog, type StreamingIngestError, timers, Waiters } from '../core'
+import {
+  LineSplitter,
+  LongLine,
+  log,
+  oneJson,
+  remaining,
+  SparseLog,
+  type StreamingIngestError,
+  timers,
+  Waiters,
+  within,
+} from '../core'
 import type { Connection } from '../snowflake/connection'
 import { Patience } from './patience'
 
@@ -31,8 +42,8 @@ export class LogStream extends Writable implements Tally {
   #settledLines = 0
   #droppedLines = 0
   #isPiped = false
-  /** A flush has run out of time, and no line has settled since. */
-  #isStalled = false
+  /** It is true only during the callback of a flush that ran out of time, from which pino makes the next queued call. */
+  #isGivingUp = false
 
   constructor(
     private readonly connection: Connection,
@@ -96,7 +107,6 @@ export class LogStream extends Writable implements Tally {
   settle(lines: number, { error }: Settlement): boolean {
     if (error && error.outcome !== 'spooled')
       this.#drop(lines, error.errorCode === TOO_LATE.errorCode ? TOO_LATE : error)
-    this.#isStalled = false
     this.#settledLines += lines
     this.#waiters.check()
     return true
@@ -107,22 +117,29 @@ export class LogStream extends Writable implements Tally {
    * passes the calls on one at a time, so in an outage they must not each wait anew.
    */
   flush(done: () => void): void {
-    let end = this.#appendedLines
-    // Lines that wait for room come first.
-    if (this.writableLength > 0 && this.writable) {
-      end = Infinity
-      this.write('', () => {
-        end = this.#appendedLines
-        this.#waiters.check()
-      })
+    const giveUp = () => {
+      this.#isGivingUp = true
+      done()
+      this.#isGivingUp = false
     }
-    if (!this.connection.isClosed) this.delivery.flush()
-    this.#waiters
-      .until(() => this.#isStalled || this.#settledLines >= end, { timeoutMs: FLUSH_MS })
-      .catch(() => {
-        this.#isStalled = true
-      })
-      .then(() => done())
+    if (this.#isGivingUp) queueMicrotask(giveUp)
+    else this.#whenSafe().then(() => done(), giveUp)
+  }
+
+  async #whenSafe(): Promise<void> {
+    const rest = remaining({ timeoutMs: FLUSH_MS })
+    if (this.writableLength > 0 && this.writable) {
+      // Lines that wait for room come first.
+      await within(
+        new Promise((resolve) => this.write('', resolve)),
+        rest(),
+        () => new Error('Lines still wait for room.'),
+      )
+    }
+    // A spool writes lines in order, so they can be counted. Acknowledgements come in any order.
+    const end = this.#appendedLines
+    if (this.delivery.hasSpool) await this.#waiters.until(() => this.#settledLines >= end, rest())
+    else await this.delivery.waitForFlush(rest())
   }
 
   /** pino's time starts now, even if lines are still queued here. */
