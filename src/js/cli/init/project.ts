@@ -55,7 +55,7 @@ async function sourceOf(flags: InitFlags, existing: KitManifest | undefined): Pr
     const upgrade = 'This kit has format 1. To upgrade it, give the options that wrote it, with --force. '
     throw new UsageError(
       (existing?.id === null ? upgrade : '') +
-        'Choose the tables with --tables FILE, --template NAME or --sample FILE. ' +
+        'Choose the tables with --tables FILE, --sample FILE, or --template sensors, segment or clickstream. ' +
         '--table goes with a template or a sample, and --key with a sample.',
     )
   }
