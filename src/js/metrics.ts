@@ -33,6 +33,8 @@ export interface Stats {
   ackLatencySecondsCount: number
 }
 
+export const METRICS_TYPE = 'text/plain; version=0.0.4; charset=utf-8'
+
 const addedMetrics = new Set<() => string>()
 
 /** For an entry point that counts things of its own. */
@@ -58,7 +60,7 @@ export async function serveMetricsIfEnabled(): Promise<void> {
   const { createServer } = require('node:http') as typeof import('node:http')
   const server = createServer((request, response) => {
     if (request.url?.split('?')[0] !== '/metrics') return void response.writeHead(404).end()
-    response.writeHead(200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }).end(metricsText())
+    response.writeHead(200, { 'Content-Type': METRICS_TYPE }).end(metricsText())
   })
   server.unref().on('connection', (socket) => socket.unref())
   await new Promise<void>((resolve, reject) =>

@@ -120,7 +120,10 @@ export function readCount(name: string, value: number): number {
 export function checkOptions(options: unknown, required: readonly string[], optional: readonly string[]): void {
   if (typeof options !== 'object' || options === null)
     throw failure('ConfigError', `Pass an object with ${required.join(', ') || 'the options'}.`)
-  const all = [...required, ...optional, ...Object.keys(DEFAULTS)]
+  warnOfUnknownOptions(options, [...required, ...optional, ...Object.keys(DEFAULTS)])
+}
+
+export function warnOfUnknownOptions(options: object, all: readonly string[]): void {
   for (const name of Object.keys(options).filter((name) => !all.includes(name))) {
     log('warn', `Ignoring the unknown option ${JSON.stringify(name)}. The options are ${all.join(', ')}.`)
   }

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import { failure, kindOf, log } from '../core'
+import { failure, kindOf, warnOfUnknownOptions } from '../core'
 import { Origins } from './cors'
 import { Endpoint } from './endpoint'
 import { handleFetchRequest } from './fetch'
@@ -55,9 +55,7 @@ export function createCollector<Row extends object = SegmentRow>(
   options: CollectorOptions<Row> & NeedsTransform<Row>,
 ): Collector {
   if (kindOf(options) !== 'an object') throw failure('ConfigError', 'Pass an object with channel and writeKeys.')
-  for (const name of Object.keys(options).filter((name) => !OPTIONS.includes(name))) {
-    log('warn', `Ignoring the unknown option ${JSON.stringify(name)}. The options are ${OPTIONS.join(', ')}.`)
-  }
+  warnOfUnknownOptions(options, OPTIONS)
   const { channel, transform, allowedOrigins, trustProxy } = options
   if (typeof channel !== 'function' && !isChannel(channel)) {
     throw failure('ConfigError', 'channel must be an unordered channel, such as snowflake.table(...), or a function.')

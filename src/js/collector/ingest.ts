@@ -1,14 +1,12 @@
 // Takes the events of one request through the user's functions and into their channels. A bad one fails alone.
-import { failure, StreamingIngestError } from '../core'
+import { failure, isBadRow, StreamingIngestError } from '../core'
 import { BadEvent, type Envelope, rowOf } from './event'
 import { type Answer, BUSY, jsonAnswer } from './http'
 import { isObject } from './json'
 import { MAX_NAMED_REJECTIONS, MAX_WAITING_REQUESTS } from './limits'
 import { eventCountsOf, sparseLog } from './report'
-import { append, type CollectorChannel, hasCode, isChannel, whenStored } from './store'
+import { append, type Channel, isChannel, whenStored } from './store'
 import { isColumn, type SegmentRow } from './table'
-
-type Channel = CollectorChannel<object>
 
 export interface Pipeline {
   transform?: (row: SegmentRow) => unknown
@@ -46,7 +44,7 @@ function callUser<Row>(name: string, call: (row: Row) => unknown, row: Row): unk
   try {
     result = call(row)
   } catch (error) {
-    if (error instanceof StreamingIngestError && error.errorCode !== 'InvalidArgument') throw error
+    if (error instanceof StreamingIngestError && !isBadRow(error)) throw error
     sparseLog.write('error', `The collector's ${name} function threw.${placeOf(error)}`)
     throw new BadEvent(`The ${name} function threw for it.`)
   }
@@ -81,13 +79,13 @@ function* appendsOf(channel: Channel, rows: object[], onBadRow: (at: number, bad
     yield append(channel, rows)
     return
   } catch (error) {
-    if (!hasCode(error, 'InvalidArgument')) throw error
+    if (!isBadRow(error)) throw error
   }
   for (const [at, row] of rows.entries()) {
     try {
       yield append(channel, [row])
     } catch (error) {
-      if (!hasCode(error, 'InvalidArgument')) throw error
+      if (!isBadRow(error)) throw error
       onBadRow(at, new BadEvent('Its row does not fit the table.', shown(error.column)))
     }
   }

@@ -11,7 +11,7 @@ export interface CollectorChannel<Row extends object = SegmentRow> {
   appendRowsWithWait(rows: readonly Row[]): Promise<void>
 }
 
-type Channel = CollectorChannel<object>
+export type Channel = CollectorChannel<object>
 
 const TOO_SLOW = retryLater(`The events were not stored within ${STORE_TIMEOUT_MS / 1000} s.`)
 
@@ -21,16 +21,13 @@ const withoutSpool = new WeakSet<Channel>()
 export const isChannel = (value: unknown): value is Channel =>
   typeof (value as Channel | undefined)?.appendRowsWithWait === 'function'
 
-export const hasCode = (error: unknown, code: string): error is StreamingIngestError =>
-  error instanceof StreamingIngestError && error.errorCode === code
-
 /** Resolves once the rows are synced to the channel's spool, or else acknowledged. A refusal throws. */
 export function append(channel: Channel, rows: object[]): Promise<void> {
   if (channel.appendRowsToSpool && !withoutSpool.has(channel)) {
     try {
       return channel.appendRowsToSpool(rows)
     } catch (error) {
-      if (!hasCode(error, 'ConfigError')) throw error
+      if (!(error instanceof StreamingIngestError && error.errorCode === 'ConfigError')) throw error
       withoutSpool.add(channel)
     }
   }

@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Collector } from '../../collector'
-import { type Connection, metricsText } from '../../core'
+import { type Connection, METRICS_TYPE, metricsText } from '../../core'
 import type { BrowserLibrary } from './library'
 
 const TIMEOUTS = {
@@ -44,7 +44,7 @@ export class Service {
     const path = request.method === 'GET' || request.method === 'HEAD' ? request.url?.split('?')[0] : undefined
     if (path === '/health') this.#health(response)
     else if (path === '/ready') this.#ready(response)
-    else if (path === '/metrics') reply(response, 200, 'text/plain; version=0.0.4; charset=utf-8', metricsText())
+    else if (path === '/metrics') reply(response, 200, METRICS_TYPE, metricsText())
     else if (path === undefined || !this.library.serve(path, request, response))
       this.collector.handle(request, response)
   }
