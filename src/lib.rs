@@ -1,5 +1,5 @@
 //! The native core of snowfeed. A module imports only those that follow it in this order: `binding`, `connection`,
-//! `sinks`, `snowflake`, `spool`, `pipeline`, `net`, `telemetry`, `core`. `docs/architecture.md` explains each.
+//! `reader`, `sinks`, `snowflake`, `spool`, `pipeline`, `net`, `telemetry`, `core`. `docs/architecture.md` explains each.
 
 #[cfg(not(any(test, fuzzing)))]
 mod binding;
@@ -7,6 +7,7 @@ pub mod connection;
 pub mod core;
 pub mod net;
 pub mod pipeline;
+pub mod reader;
 pub mod sinks;
 pub mod snowflake;
 pub mod spool;

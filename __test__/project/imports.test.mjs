@@ -9,13 +9,25 @@ import { cyclesIn, importGraph, rootNamesIn, rustCode } from './imports.mjs'
 const SRC = fileURLToPath(new URL('../../src', import.meta.url))
 
 /** A module may name only itself and those after it. */
-const LAYERS = ['binding', 'connection', 'sinks', 'snowflake', 'spool', 'pipeline', 'net', 'telemetry', 'core']
+const LAYERS = [
+  'binding',
+  'connection',
+  'reader',
+  'sinks',
+  'snowflake',
+  'spool',
+  'pipeline',
+  'net',
+  'telemetry',
+  'core',
+]
 
 /** A path that ends in a slash stands for every file in that folder. */
 const PURE = [
   'core/retry.rs',
   'net/breaker.rs',
   ...['batcher', 'sender', 'throttle', 'unordered', 'watermark'].map((name) => `pipeline/${name}.rs`),
+  'reader/',
   'spool/machine/',
   'sinks/named/machine/',
   'sinks/named/log.rs',

@@ -5,6 +5,7 @@ import { delivery } from './delivery.mjs'
 import { appendTime, loopDelay } from './event-loop.mjs'
 import { coldStart, idleAcknowledgement, smallWindow } from './latency.mjs'
 import { named } from './named.mjs'
+import { sendMeasures } from './send.mjs'
 import { drain, spool } from './spool.mjs'
 import { tables } from './tables.mjs'
 import { throughputMeasures } from './throughput.mjs'
@@ -33,6 +34,7 @@ export const MEASURES = {
   spool,
   drain,
   collector,
+  ...sendMeasures,
   delivery,
   clickhouse,
 }

@@ -7,6 +7,7 @@ use snowfeed::pipeline::render::{Encoded, Rendered, Slot, Text};
 
 const LITERAL: u8 = 6;
 const JSON: u8 = 7;
+const LINES: u8 = 15;
 
 fn render(words: &[u8], text: Text) -> Option<Vec<u8>> {
     let (mut slots, mut out) = (<[Slot; 4]>::default(), Vec::new());
@@ -16,8 +17,8 @@ fn render(words: &[u8], text: Text) -> Option<Vec<u8>> {
         assert!(appends.iter().map(|append| append.row_count).sum::<u64>() <= rows);
         out.extend(text);
     }
-    // These two tags pass their text through, and the encoder answers for it.
-    if !words.iter().step_by(4).any(|byte| matches!(byte & 0xF, LITERAL | JSON)) {
+    // These tags pass their text through, and the encoder answers for it.
+    if !words.iter().step_by(4).any(|byte| matches!(byte & 0xF, LITERAL | JSON | LINES)) {
         for line in str::from_utf8(&out).expect("UTF-8").split_terminator('\n') {
             serde_json::from_str::<IgnoredAny>(line).expect("JSON");
         }

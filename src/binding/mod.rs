@@ -3,6 +3,7 @@
 //! What an append needs has a method of its own, which `src/js/native/addon.ts` declares. Everything else crosses as
 //! JSON, through `query`, `call` and `take_events`, with generated types.
 
+mod reader;
 mod teardown;
 
 use std::sync::Arc;

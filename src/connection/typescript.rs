@@ -6,6 +6,8 @@ use ts_rs::{Config, TS, TypeVisitor};
 
 use super::events::Event;
 use super::options::Options;
+use crate::reader::block::Problem;
+use crate::reader::{Format, csv};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/js/native/messages.ts");
 
@@ -40,6 +42,7 @@ fn the_facade_has_the_types_that_rust_has() {
     let mut declarations = Declarations { config, types: BTreeMap::new(), requests: BTreeMap::new() };
     declarations.visit::<Options>();
     declarations.visit::<Event>();
+    declarations.visit::<(Format, Problem, csv::HeadRecord, csv::Survey)>();
     super::calls::declare(&mut declarations);
 
     let mut text = String::from("// Generated from the Rust types by `npm run build:bridge`. Edit those instead.\n");

@@ -50,7 +50,7 @@ pub fn compact(json: &mut [u8]) -> Result<usize, BadJson> {
             b'{' | b'[' => open.push(keys.len()),
             b'}' | b']' => {
                 let first = open.pop().unwrap_or_default();
-                if may_repeat(&keys[first..]) {
+                if may_repeat(&keys[first..], |key| key.hash) {
                     written = keep_last_values(&mut json[..written], &keys[first..]);
                 }
                 keys.truncate(first);
@@ -86,11 +86,11 @@ fn name_of(quoted: &[u8]) -> Cow<'_, [u8]> {
     decoded.map_or(Cow::Borrowed(&quoted[1..quoted.len() - 1]), |name| Cow::Owned(name.into_bytes()))
 }
 
-fn may_repeat(keys: &[Key]) -> bool {
+pub fn may_repeat<K>(keys: &[K], hash: impl Fn(&K) -> u64) -> bool {
     if keys.len() <= MOST_KEYS_COMPARED_IN_PAIRS {
-        return keys.iter().enumerate().any(|(index, key)| keys[..index].iter().any(|other| other.hash == key.hash));
+        return keys.iter().enumerate().any(|(index, key)| keys[..index].iter().any(|other| hash(other) == hash(key)));
     }
-    let mut hashes: Vec<_> = keys.iter().map(|key| key.hash).collect();
+    let mut hashes: Vec<_> = keys.iter().map(hash).collect();
     hashes.sort_unstable();
     hashes.windows(2).any(|pair| pair[0] == pair[1])
 }
@@ -124,7 +124,7 @@ fn mend_string(json: &mut [u8], mut at: usize) -> usize {
     at + 1
 }
 
-fn escaped_unit(json: &[u8], at: usize) -> Option<u16> {
+pub fn escaped_unit(json: &[u8], at: usize) -> Option<u16> {
     let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
-    u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))
 }

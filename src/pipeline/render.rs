@@ -23,6 +23,7 @@ const KEY: u32 = 11;
 const END_OF_APPEND: u32 = 12;
 const SAME_OFFSET: u32 = 13;
 const CHANNEL: u32 = 14;
+const LINES: u32 = 15;
 
 const LONG_LENGTH: u32 = 1024;
 /// The most room that a slot takes before it has the rows to fill it.
@@ -155,6 +156,11 @@ impl<'a, U: Unit> Renderer<'a, U> {
                     let row_count = into.rows - std::mem::replace(rows_in_appends, into.rows);
                     into.appends.push(Append { row_count, offsets });
                 }
+                LINES => {
+                    let lines = Some(self.sized_bytes()?).filter(|lines| lines.ends_with(b"\n")).ok_or(Malformed)?;
+                    into.text.extend_from_slice(lines);
+                    into.rows += memchr::memchr_iter(b'\n', lines).count() as u64;
+                }
                 _ => {
                     if into.text.capacity() == 0 {
                         into.text.reserve((*last_text_bytes * 9 / 8).min(MAX_FIRST_TEXT_BYTES));
@@ -178,10 +184,7 @@ impl<'a, U: Unit> Renderer<'a, U> {
             DOUBLE => write_number(f64::from_le_bytes(self.bytes()?), out),
             STRING => self.take_text(word).map(|(text, length)| write_string(text, length, out))?,
             LITERAL => one_line(self.plain_text(word)?.as_bytes(), out)?,
-            JSON => {
-                let length = self.word()?.0 as usize;
-                one_line(&self.words.split_off(..length.next_multiple_of(4)).ok_or(Malformed)?[..length], out)?;
-            }
+            JSON => one_line(self.sized_bytes()?, out)?,
             ARRAY if depth < MAX_DEPTH => self.array(keys, out, depth + 1)?,
             OBJECT if depth < MAX_DEPTH => self.object(keys, out, depth + 1)?,
             _ => return Err(Malformed),
@@ -262,6 +265,12 @@ impl<'a, U: Unit> Renderer<'a, U> {
     fn plain_text(&mut self, word: Word) -> Result<Cow<'a, str>, Malformed> {
         let text = self.take_text(word).map(|(text, length)| &text[..length])?;
         Ok(U::as_ascii(text).map_or_else(|| characters(text).collect(), Cow::Borrowed))
+    }
+
+    /// A length, and then that many bytes, padded to whole words.
+    fn sized_bytes(&mut self) -> Result<&'a [u8], Malformed> {
+        let length = self.word()?.0 as usize;
+        Ok(&self.words.split_off(..length.next_multiple_of(4)).ok_or(Malformed)?[..length])
     }
 
     fn word(&mut self) -> Result<Word, Malformed> {

@@ -38,6 +38,12 @@ export const oneJson: Encode<unknown> = (writer, json) => {
   return 1
 }
 
+/** `text` has one checked row for each entry of `lines`. */
+export const manyLines: Encode<{ text: Uint8Array; lines: { length: number } }> = (writer, { text, lines }) => {
+  writer.writeLines(text)
+  return lines.length
+}
+
 export const manyRows: Encode<readonly unknown[]> = (writer, rows, maxBytes) => {
   for (let index = 0; index < rows.length && writer.appendBytes <= maxBytes; index++)
     writer.writeRow(rows[index], index)

@@ -16,8 +16,8 @@ export interface Tally {
   readonly tokenBytes?: number
   /** Whether a failure would reach the program by itself, without a flush. */
   readonly isHandled?: boolean
-  /** Says whether anyone will hear of a failure. */
-  settle(rows: number, settlement: Settlement): boolean
+  /** Says whether anyone will hear of a failure. `start` is the channel's number for the first of these rows. */
+  settle(rows: number, settlement: Settlement, start: number): boolean
 }
 
 export type Listener = Resolve | Tally | undefined
@@ -154,7 +154,7 @@ export class Ledger {
     const isOver = span.pendingRows === 0
     if (isOver && span.tally.isAwaited) this.awaitedEntries--
     if (isOver && span === this.#lastSpan) this.#lastSpan = undefined
-    if (span.tally.settle(rows, settlement)) settlement.handledRows += rows
+    if (span.tally.settle(rows, settlement, start)) settlement.handledRows += rows
     return isOver
   }
 }

@@ -17,3 +17,9 @@ export const oneLine = (text: string) => text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, '
 
 /** One word of a command that the user is to paste. */
 export const forShell = (word: string) => (/^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)
+
+/** A column's name within a message. */
+export const shown = (name: string) => oneLine(JSON.stringify(name))
+
+/** What a message about a file starts with. A line of `null` means all of it. */
+export const placeOf = (file: string, line: number | null) => (line === null ? file : `${file}:${line}`)

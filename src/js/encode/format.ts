@@ -34,6 +34,8 @@ export const enum Tag {
   SameOffset = 13,
   /** Between rows: those that follow are for the channel whose slot is in bits 4 to 31. A chunk starts with slot 0. */
   Channel = 14,
+  /** Between rows: like Json, for any number of rows that each end in a newline. */
+  Lines = 15,
 }
 
 export const enum Word {

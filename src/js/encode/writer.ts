@@ -73,14 +73,14 @@ export class ChunkWriter extends ValueWriter {
     }
   }
 
-  writeJson(json: unknown): void {
+  writeJson(json: unknown, rowName = 'json'): void {
     if (typeof json !== 'string' && !types.isUint8Array(json)) {
       throw refusal('InvalidArgument', `json must be a string or a Uint8Array, not ${kindOf(json)}.`)
     }
     try {
       this.json(json)
     } catch (thrown) {
-      throw this.refusalOf(thrown, 'json')
+      throw this.refusalOf(thrown, rowName)
     }
   }
 
@@ -105,9 +105,7 @@ export class ChunkWriter extends ValueWriter {
   private json(json: string | Uint8Array): void {
     const size = Buffer.byteLength(json)
     if (size > Limit.RowBytes * MAX_SIZE_RATIO) throw new BadValue(TOO_LARGE)
-    const at = this.length
-    if (at + size / 4 > this.limit) this.resize(at, 2 * at + Math.ceil(size / 4) + SPARE_WORDS)
-    const bytes = Buffer.from(this.words.buffer, (at + 2) * 4, size)
+    const bytes = this.roomForBytes(size)
     if (typeof json === 'string') bytes.write(json)
     else bytes.set(json)
     const length = compact(bytes)
@@ -116,7 +114,24 @@ export class ChunkWriter extends ValueWriter {
       this.row(membersOf(bytes.toString('utf8', 0, length)))
       return
     }
-    this.words[at] = Tag.Json
+    this.endBytes(Tag.Json, length)
+  }
+
+  /** For NDJSON that Rust's reader has checked. It is not checked again, even for a declared table. */
+  writeLines(text: Uint8Array): void {
+    this.roomForBytes(text.length).set(text)
+    this.endBytes(Tag.Lines, text.length)
+  }
+
+  private roomForBytes(size: number): Buffer {
+    const at = this.length
+    if (at + size / 4 > this.limit) this.resize(at, 2 * at + Math.ceil(size / 4) + SPARE_WORDS)
+    return Buffer.from(this.words.buffer, (at + 2) * 4, size)
+  }
+
+  private endBytes(tag: Tag.Json | Tag.Lines, length: number): void {
+    const at = this.length
+    this.words[at] = tag
     this.words[at + 1] = length
     this.length = at + 2 + Math.ceil(length / 4)
     this.impliedBytes += length >> 1

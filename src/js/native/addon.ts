@@ -30,8 +30,25 @@ export interface NativeConnection {
   release(): void
 }
 
+/** The methods of `src/binding/reader.rs`. A piece of `null` ends the input, and the JSON has its types in `messages.ts`. */
+export interface NativeReader {
+  push(piece: Uint8Array | null): void
+  nextBlock(): { text: Buffer; lines: Float64Array; problems: string; refused?: Buffer } | null
+  survey(): string
+  lastLine(): number | null
+}
+
+export interface NativeDecompressor {
+  push(piece: Uint8Array | null): void
+  /** An empty piece means that it needs more input, or has given all. */
+  nextPiece(): Buffer | 'CutShort' | 'Corrupt' | 'TrailingBytes'
+}
+
 interface Addon {
   NativeConnection: new (options: string, onEvents: () => void) => NativeConnection
+  NativeReader: new (format: string, keptBytes: number) => NativeReader
+  NativeDecompressor: new (isGzip: boolean) => NativeDecompressor
+  headRecords(text: string, isWhole: boolean, dialect: string, firstLine: number, count: number): string
   metricsText(): string
   compactJson(json: Uint8Array): number | string
   render(...chunk: Chunk): string

@@ -59,6 +59,11 @@ export class StreamingIngestChannel<Row extends object = object> {
     this.#owner = owner
   }
 
+  /** @internal */
+  static deliveryOf(channel: StreamingIngestChannel): NamedDelivery {
+    return channel.#delivery
+  }
+
   /** How a `Buffer` is written: the `binary_input_format` property, or else the pipe's own format once it is known. */
   get binaryInputFormat(): BinaryInputFormat {
     return this.#table.binaryFormat ?? 'BASE64'

@@ -13,7 +13,7 @@ const REMEMBERED_WRONG_KEYS = 64
 const folded = (key: string) => key.toLowerCase()
 
 /** A name in double quotes keeps its case in SQL. Rows spell it without them. */
-const keyOf = (name: string) => (/^".*"$/s.test(name) ? name.slice(1, -1).replaceAll('""', '"') : name)
+export const keyOf = (name: string) => (/^".*"$/s.test(name) ? name.slice(1, -1).replaceAll('""', '"') : name)
 
 /** A definition, ready to check rows. */
 export class TableSchema implements Schema {

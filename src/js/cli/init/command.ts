@@ -13,9 +13,11 @@ import {
   print,
   printNote,
   tableOption,
+  UsageError,
 } from '../common'
 import { forShell, oneLine } from '../output'
-import { type InitFlags, parseDays, parseEmails, parseKitName, parseSchema } from './flags'
+import { readOptions, withReadOptions } from '../rows/flags'
+import { type InitFlags, parseColumnType, parseDays, parseEmails, parseKitName, parseSchema } from './flags'
 import { PRIVATE_KEY_FILE, PUBLIC_KEY_FILE } from './key'
 import { hasPlaceholder, parseAccount, parseUrl } from './profile'
 import { type Project, planProject } from './project'
@@ -57,7 +59,14 @@ function printNextSteps(dir: string, { manifest: { options, tables }, files }: P
   print('To try all this without an account, run `npx snowfeed emulator`.')
 }
 
+function checkSampleFlags(flags: InitFlags): void {
+  const options = [new Option('--time'), new Option('--type'), ...readOptions()]
+  const stray = options.find((option) => option.attributeName() in flags)
+  if (stray && flags.sample === undefined) throw new UsageError(`${stray.long} goes with --sample.`)
+}
+
 async function init(flags: InitFlags): Promise<void> {
+  checkSampleFlags(flags)
   const { dir, force } = flags
   const project = await planProject(flags)
   const { name, tables } = project.manifest
@@ -79,7 +88,7 @@ async function init(flags: InitFlags): Promise<void> {
 }
 
 export function register(program: Command): void {
-  program
+  const command = program
     .command('init')
     .description('write one SQL kit for your tables, with a key pair and a profile; run it again to update the kit')
     .addOption(
@@ -93,8 +102,10 @@ export function register(program: Command): void {
         .choices(Object.keys(TEMPLATES))
         .conflicts(['sample', 'key']),
     )
-    .option('--sample <file>', 'start from a table inferred from NDJSON or a JSON array; - is standard input')
+    .option('--sample <file>', 'start from a table inferred from a JSON, CSV or Parquet file; - is standard input')
     .option('--key <column>', "the sample's event id, to deduplicate by")
+    .option('--time <column>', "the sample's event time (default: its first timestamp, or else its first date)")
+    .option('--type <COLUMN=TYPE>', "a column's type, in place of the inferred one; may be repeated", parseColumnType)
     .addOption(tableOption("the template's or sample's table (default: one in SNOWFEED.STREAMING)"))
     .option('--schema <DB.SCHEMA>', 'where a table with a short name goes (default: SNOWFEED.STREAMING)', parseSchema)
     .option(
@@ -120,12 +131,14 @@ export function register(program: Command): void {
     .option('--ttl-days <days>', 'how long ClickHouse keeps a row (default: for ever)', parseDays)
     .option('--dir <folder>', 'where to write', '.')
     .option('--force', 'replace edited files, or another kit; never the private key')
+  withReadOptions(command)
     .addHelpText(
       'after',
       examples(
         'snowfeed init --tables src/tables.ts --account myorg-myaccount --notify ops@example.com',
         'snowfeed init --template sensors --account myorg-myaccount',
         'snowfeed init --sample orders.ndjson --key order_id --table SHOP.STREAMING.ORDERS',
+        'snowfeed init --sample orders.csv --key order_id --time placed --type zip=STRING',
         'snowfeed init --template clickstream --files csv --clickhouse --ttl-days 90',
       ),
     )

@@ -1,10 +1,11 @@
 import { InvalidArgumentError } from 'commander'
-import { splitTableName } from '../../core'
+import { defineTable, splitTableName } from '../../core'
 import type { KitOptions } from '../../sql/manifest'
 import { KIT_NAME } from '../../sql/names'
 import { storedName } from '../../sql/quote'
 import type { TemplateName } from '../../sql/templates'
-import type { CommonFlags } from '../common'
+import { type CommonFlags, describeError } from '../common'
+import type { ReadFlags } from '../rows/flags'
 import type { Address } from './profile'
 
 /** A ClickHouse DateTime ends in 2106, and a later expiry wraps around into the past. */
@@ -12,10 +13,12 @@ const MAX_TTL_DAYS = 10_000
 /** Snowflake's limit for one integration. */
 const MAX_RECIPIENTS = 50
 
-export interface InitFlags extends Address, Omit<KitOptions, 'targetLagMinutes'> {
+export interface InitFlags extends Address, ReadFlags, Omit<KitOptions, 'targetLagMinutes'> {
   template?: TemplateName
   sample?: string
   key?: string
+  time?: string
+  type?: [column: string, type: string][]
   table?: CommonFlags['table']
   name?: string
   sameKit?: boolean
@@ -26,6 +29,21 @@ export interface InitFlags extends Address, Omit<KitOptions, 'targetLagMinutes'>
 export function parseDays(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_TTL_DAYS) return Number(text)
   throw new InvalidArgumentError(`Give a whole number of days, from 1 to ${MAX_TTL_DAYS}.`)
+}
+
+/** The flag may be repeated. A name may hold `=`, and so may a default, so the first split that gives a type counts. */
+export function parseColumnType(text: string, earlier: [string, string][] = []): [string, string][] {
+  let problem = 'Write it as COLUMN=TYPE, such as zip=STRING.'
+  for (const { index } of text.matchAll(/(?<=.)=/gs)) {
+    const [column, type] = [text.slice(0, index), text.slice(index + 1).trim()]
+    try {
+      defineTable('SAMPLE', { [column]: type })
+      return [...earlier, [column, type]]
+    } catch (error) {
+      problem = describeError(error).replace(' of SAMPLE', '')
+    }
+  }
+  throw new InvalidArgumentError(problem)
 }
 
 export function parseKitName(text: string): string {

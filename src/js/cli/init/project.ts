@@ -43,7 +43,7 @@ async function sourceOf(flags: InitFlags, existing: KitManifest | undefined): Pr
   const { template, sample, dir } = flags
   if (template || sample !== undefined) {
     const given = flags.table && checkTableFlag(storedParts(flags.table) as TableName)
-    const starter = template ? fromTemplate(template) : await inferFromSample(sample ?? '', flags.key)
+    const starter = template ? fromTemplate(template) : await inferFromSample(sample ?? '', flags)
     const { tableName, examples: _, notes, ...table } = starter
     const name = given ?? checkTableFlag([...(flags.schema ?? DEFAULT_SCHEMA), tableName])
     const files = starterFiles(name, starter)

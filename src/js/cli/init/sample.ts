@@ -1,194 +1,154 @@
 // Designs a table from a file of rows. No value from the file reaches the output or a message.
-import { createHash } from 'node:crypto'
-import { defectOfName } from '../../sql/names'
+import { defineTable, isBadRow, RowConverter, readColumnType } from '../../core'
 import { quotedName } from '../../sql/quote'
-import { count, UsageError } from '../common'
+import type { Kind as ColumnKind } from '../../tables/column-type'
+import { UsageError } from '../common'
 import { needsQuotedKey } from '../module/code'
-import { nameOfInput, readRows } from '../rows'
+import { forShell, placeOf, shown } from '../output'
+import { openSource, problemsOf } from '../rows'
+import { Input } from '../rows/input'
+import { declaredKinds } from '../rows/kinds'
+import { rowsOf, type Source, unsettled } from '../rows/source'
+import { exampleOf } from './examples'
+import type { InitFlags } from './flags'
+import { notesOnKey, notesOnSpellings, notesOnType } from './sample-notes'
+import { type ColumnStats, firstSpelling, folded, SampleStats } from './sample-stats'
 import type { Starter } from './starter'
-import { type ColumnType, columnTypeOf, type Kind, looksLikeDate, type Value, valuesIn } from './values'
+import { columnTypeOf, valuesIn } from './values'
 
-/** Bounds memory. Types come from every row. */
-const MAX_REMEMBERED_IDS = 100_000
-const MAX_COLUMNS = 2000
-
-const EXAMPLES: Record<ColumnType, string> = {
-  STRING: "'example'",
-  DATE: 'new Date()',
-  TIMESTAMP_TZ: 'new Date()',
-  TIMESTAMP_NTZ: 'new Date()',
-  'NUMBER(38, 0)': '1',
-  FLOAT: '1.5',
-  BOOLEAN: 'true',
-  VARIANT: '{}',
-}
-const EXAMPLE_IDS: Partial<typeof EXAMPLES> = {
-  STRING: 'randomUUID()',
-  'NUMBER(38, 0)': 'randomInt(2 ** 47)',
-  FLOAT: 'randomInt(2 ** 47)',
-}
+const WHOLE_NUMBER = 'NUMBER(38, 0)'
 
 interface Column {
+  seen: ColumnStats
   /** Its key in the definition. */
   name: string
-  type: ColumnType
+  type: string
+  kind: ColumnKind
+  /** Whether the type comes from the values, and not from the user or the file's schema. */
+  isInferred: boolean
 }
 
-/** What the sample shows about one column. */
-interface ColumnStats {
-  spellings: Set<string>
-  kinds: Set<Kind>
-  rowsWithValue: number
-  rowsLikeDates: number
-}
+const keyInDefinition = (field: string) => (needsQuotedKey(field) ? quotedName(field) : field)
 
-/** The default pipe matches fields to columns without regard to case. */
-const folded = (name: string) => name.toLowerCase()
-const shown = (name: string) => JSON.stringify(name)
-const firstSpelling = ({ spellings }: ColumnStats) => [...spellings][0] ?? ''
+const givenTypes = ({ type = [] }: InitFlags) =>
+  Object.fromEntries(type.map(([column, type]) => [keyInDefinition(folded(column)), type]))
 
-class SampleStats {
-  readonly columns = new Map<string, ColumnStats>()
-  rows = 0
-  /** Rows that deduplication would drop although they are not copies. */
-  rowsWithReusedId = 0
-  readonly #rowById = new Map<string, string>()
-
-  constructor(readonly key: string | undefined) {}
-
-  /** Returns what is wrong with the row, if anything. */
-  add(values: Value[]): string | undefined {
-    this.rows++
-    const inRow = new Map<string, string>()
-    for (const { name, kind, text } of values) {
-      const column = folded(name)
-      const twin = inRow.get(column)
-      if (twin !== undefined) {
-        return `The fields ${shown(twin)} and ${shown(name)} differ only in case, so they would share a column. Rename one.`
-      }
-      inRow.set(column, name)
-      const defect = defectOfName(name)
-      if (defect) return `A field cannot be a column, because its name ${defect}. Rename it, or nest it in an object.`
-
-      const seen = this.columns.get(column) ?? {
-        spellings: new Set(),
-        kinds: new Set(),
-        rowsWithValue: 0,
-        rowsLikeDates: 0,
-      }
-      this.columns.set(column, seen)
-      seen.spellings.add(name)
-      if (kind) {
-        seen.kinds.add(kind)
-        seen.rowsWithValue++
-      }
-      if (kind === 'text' && looksLikeDate(text ?? '')) seen.rowsLikeDates++
-      if (column === this.key && text !== undefined) this.#noteId(text, values)
+/** Holds the sample to the types that `--type` gives, and has a note for each column in which a value does not fit. */
+function typeCheck(types: Record<string, string>) {
+  const misfits = new Map<string | undefined, string>()
+  const hasTypes = Object.keys(types).length > 0
+  const converter = hasTypes ? new RowConverter(defineTable('SAMPLE', types, { unknownKeys: 'keep' })) : undefined
+  function check(row: Buffer, place: string): void {
+    try {
+      converter?.add(row)
+      converter?.take()
+    } catch (error) {
+      if (!isBadRow(error)) throw error
+      if (!misfits.has(error.column))
+        misfits.set(error.column, `${place}: ${error.message} Such a row will be refused.`)
     }
-    if (this.columns.size <= MAX_COLUMNS) return undefined
-    return `The rows have over ${count(MAX_COLUMNS, 'different field')}. Nest those whose names vary in an object.`
   }
+  return { check, misfits }
+}
 
-  #noteId(id: string, values: Value[]): void {
-    const content = values.map(({ name, kind, text }) => JSON.stringify([folded(name), kind, text])).sort()
-    const digest = createHash('sha256').update(content.join()).digest('base64')
-    const earlier = this.#rowById.get(id)
-    if (earlier === undefined && this.#rowById.size < MAX_REMEMBERED_IDS) this.#rowById.set(id, digest)
-    if (earlier !== undefined && earlier !== digest) this.rowsWithReusedId++
+async function readSample(input: Input, flags: InitFlags) {
+  const [notes, types]: [string[], Record<string, string>] = [[], givenTypes(flags)]
+  const sample = new SampleStats(flags.key === undefined ? undefined : folded(flags.key))
+  const { check, misfits } = typeCheck(types)
+  const note = (text: string) => notes.push(`${input.name}: ${text}`)
+  try {
+    const source = await openSource(input, { ...flags, declaredKind: declaredKinds(types), note })
+    for await (const block of source.blocks()) {
+      const [problem] = block.problems
+      let index = 0
+      for (const row of rowsOf(block)) {
+        const line = block.lines[index++] as number
+        if (problem && problem.line < line) break
+        const defect = sample.add(valuesIn(row.toString(), source.header !== undefined))
+        if (defect) throw unsettled(line, defect)
+        check(row, placeOf(input.name, line))
+      }
+      if (problem) throw unsettled(problem.line, problem.message)
+    }
+    return { sample, source, notes: [...notes, ...misfits.values()] }
+  } catch (error) {
+    const problems = problemsOf(error).map(({ line, message }) => `${placeOf(input.name, line)}: ${message}`)
+    throw new Error(problems.join('\n'))
+  } finally {
+    await input.close()
   }
 }
 
-async function readSample(path: string, key: string | undefined): Promise<SampleStats> {
-  const sample = new SampleStats(key === undefined ? undefined : folded(key))
-  for await (const row of readRows(path)) {
-    const problem = 'problem' in row ? row.problem : sample.add(valuesIn(row.json))
-    if (problem) throw new Error(`${nameOfInput(path)}:${row.line}: ${problem}`)
-  }
-  if (sample.columns.size > 0) return sample
-  throw new Error(`${nameOfInput(path)} has no rows with fields. Give it some, such as {"id": 1}, or use --template.`)
+function fieldNamed({ columns }: SampleStats, flag: string, name: string): ColumnStats {
+  const seen = columns.get(folded(name))
+  if (seen) return seen
+  const names = [...columns.values()].map((column) => shown(firstSpelling(column)))
+  throw new UsageError(`${flag} ${shown(name)} is not a top-level field of the sample. These are: ${names.join(', ')}.`)
 }
 
-function keyColumn({ columns }: SampleStats, key: string): ColumnStats {
-  const seen = columns.get(folded(key))
-  if (!seen) {
-    const names = [...columns.values()].map((column) => shown(firstSpelling(column)))
-    throw new UsageError(`--key ${shown(key)} is not a top-level field of the sample. These are: ${names.join(', ')}.`)
-  }
+function keyField(sample: SampleStats, key: string): ColumnStats {
+  const seen = fieldNamed(sample, '--key', key)
   if (seen.kinds.size === 0 || (['boolean', 'object', 'array'] as const).some((kind) => seen.kinds.has(kind))) {
     throw new UsageError(`--key ${shown(key)} must hold strings or numbers in the sample. Name the id of each event.`)
   }
   return seen
 }
 
-function columnOf(seen: ColumnStats, isKey: boolean): Column {
-  const spelling = firstSpelling(seen)
-  const type = columnTypeOf([...seen.kinds])
-  const name = needsQuotedKey(spelling) ? quotedName(spelling) : spelling
-  // As VARIANT, the ids 7 and "7" would differ.
-  return { name, type: isKey && type === 'VARIANT' ? 'STRING' : type }
+function columnsOf(sample: SampleStats, source: Source, key: ColumnStats | undefined, flags: InitFlags): Column[] {
+  const given = new Map(flags.type?.map(([column, type]) => [fieldNamed(sample, '--type', column), type]))
+  const time = flags.time === undefined ? undefined : fieldNamed(sample, '--time', flags.time)
+  if (time && !given.has(time) && (time.likeness === 'milliseconds' || time.likeness === 'time'))
+    given.set(time, 'TIMESTAMP_TZ')
+  return [...sample.columns.values()].map((seen) => {
+    const spelling = firstSpelling(seen)
+    const stated = given.get(seen) ?? source.types?.get(spelling)
+    const inferred = columnTypeOf([...seen.kinds], source.header !== undefined)
+    // As VARIANT, the ids 7 and "7" would differ.
+    const type = stated ?? (seen === key && inferred === 'VARIANT' ? 'STRING' : inferred)
+    return { seen, name: keyInDefinition(spelling), type, kind: readColumnType(type).kind, isInferred: !stated }
+  })
 }
 
-/** The first timestamp, or else the first date. */
-const timeAmong = (columns: Column[]) =>
-  columns.find(({ type }) => type.startsWith('TIMESTAMP')) ?? columns.find(({ type }) => type === 'DATE')
-
-function notesOn(seen: ColumnStats, { type }: Column): string[] {
-  const name = shown(firstSpelling(seen))
-  const { kinds, spellings } = seen
-  const notes: string[] = []
-  if (spellings.size > 1) notes.push(`${[...spellings].map(shown).join(' and ')} share one column.`)
-  if (kinds.size === 0) notes.push(`${name} is always null, so it is ${type}.`)
-  else if (kinds.has('longNumber')) notes.push(`${name} has numbers too long for FLOAT or NUMBER, so it is ${type}.`)
-  else if (kinds.size > 1 && (type === 'VARIANT' || type === 'STRING')) {
-    notes.push(`${name} has values of several types or formats, so it is ${type}.`)
-  } else if (seen.rowsLikeDates === seen.rowsWithValue) {
-    notes.push(`${name} looks like a date, but is ${type}. Write it as 2026-01-31 or 2026-01-31T12:00:00+01:00.`)
-  }
-  return notes
+/** Unless the user chooses, it is the first timestamp, or else the first date. */
+function timeAmong(columns: Column[], chosen: string | undefined): Column | undefined {
+  const times = [
+    ...columns.filter(({ kind }) => kind.endsWith('Timestamp')),
+    ...columns.filter(({ kind }) => kind === 'date'),
+  ]
+  if (chosen === undefined) return times[0]
+  const time = times.find(({ seen }) => folded(firstSpelling(seen)) === folded(chosen))
+  if (time) return time
+  throw new UsageError(
+    `--time ${shown(chosen)} must hold dates, timestamps or milliseconds since 1970. ` +
+      `If the real rows do, add --type ${forShell(`${chosen}=TIMESTAMP_TZ`)}.`,
+  )
 }
 
-function notesOnKey({ rows, rowsWithReusedId }: SampleStats, key: ColumnStats | undefined): string[] {
-  if (!key) {
-    return [
-      'No deduplication was generated. A retry can store a row twice, and only an event id tells a copy from a ' +
-        'second event that looks the same. Name that field with --key.',
-    ]
-  }
-  const name = shown(firstSpelling(key))
-  const notes: string[] = []
-  if (key.rowsWithValue < rows) {
-    notes.push(`${name} is missing or null in ${count(rows - key.rowsWithValue, 'row')}. Such rows are all kept.`)
-  }
-  if (rowsWithReusedId > 0) {
-    notes.push(
-      `${name} may not be an event id: different rows share a value, and deduplication would drop ` +
-        `${count(rowsWithReusedId, 'such row')}.`,
-    )
-  }
-  return notes
-}
-
-export async function inferFromSample(path: string, keyName: string | undefined): Promise<Starter> {
-  const sample = await readSample(path, keyName)
-  const key = keyName === undefined ? undefined : keyColumn(sample, keyName)
-  const found = [...sample.columns.values()].map((seen) => ({ seen, column: columnOf(seen, seen === key) }))
-  const whole = found.filter(({ seen, column }) => seen !== key && column.type === 'NUMBER(38, 0)')
+export async function inferFromSample(path: string, flags: InitFlags): Promise<Starter> {
+  const input = new Input(path)
+  const { sample, source, notes } = await readSample(input, flags)
+  if (sample.columns.size === 0)
+    throw new Error(`${input.name} has no rows with fields. Give it some, such as {"id": 1}, or use --template.`)
+  const key = flags.key === undefined ? undefined : keyField(sample, flags.key)
+  const columns = columnsOf(sample, source, key, flags)
+  const whole = columns.filter(({ seen, type, isInferred }) => isInferred && seen !== key && type === WHOLE_NUMBER)
   const wholeNames = whole.map(({ seen }) => shown(firstSpelling(seen))).join(', ')
   return {
     tableName: 'EVENTS',
-    columns: Object.fromEntries(found.map(({ column }) => [column.name, column.type])),
-    key: key && columnOf(key, true).name,
-    time: timeAmong(found.map(({ column }) => column))?.name,
+    columns: Object.fromEntries(columns.map(({ name, type }) => [name, type])),
+    key: key && keyInDefinition(firstSpelling(key)),
+    time: timeAmong(columns, flags.time)?.name,
     evolves: true,
-    otherSpellings: found.flatMap(({ seen }) => [...seen.spellings].slice(1)),
-    examples: found.map(({ seen, column: { type } }) => [
-      firstSpelling(seen),
-      (seen === key && EXAMPLE_IDS[type]) || EXAMPLES[type],
-    ]),
+    otherSpellings: columns.flatMap(({ seen }) => [...seen.spellings].slice(1)),
+    examples: columns.map(({ seen, type }) => [firstSpelling(seen), exampleOf(type, seen === key)]),
     notes: [
-      ...found.flatMap(({ seen, column }) => notesOn(seen, column)),
+      ...notes,
+      ...columns.flatMap(({ seen, type, isInferred }) => [
+        ...notesOnSpellings(seen),
+        ...(isInferred ? notesOnType(seen, type) : []),
+      ]),
       ...(wholeNames
-        ? [`NUMBER(38, 0) takes no fractions. Change it to FLOAT if any can occur in: ${wholeNames}.`]
+        ? [`${WHOLE_NUMBER} takes no fractions. Change it to FLOAT if any can occur in: ${wholeNames}.`]
         : []),
       ...notesOnKey(sample, key),
     ],

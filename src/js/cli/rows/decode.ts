@@ -1,119 +1,60 @@
-// From the bytes of a file to UTF-8 with LF line ends.
-import { createGunzip } from 'node:zlib'
-import { checkBinaryFormat, checkTextFormat, startsAsJson } from './formats'
+// From the bytes of a text to UTF-8. What is invalid stays invalid, so that its row is reported and not altered.
+import type { Pieces } from './input'
+import { Damage } from './unpack'
 
-type Chunks = AsyncIterable<Buffer>
-
-/** Enough to tell a format. */
-const HEAD_BYTES = 64 * 1024
-/** Gzip expands up to a thousandfold, and all that one step gives is held at once. */
-const GUNZIP_STEP_BYTES = 8 * 1024
 const NOT_UTF8 = Buffer.of(0xff)
 const LONE_SURROGATE = /\p{Surrogate}/u
 
-export class DamagedGzip extends Error {}
-
-/** Gives one character for each byte, so that an invalid one survives until its row is checked. */
-export async function* decode(stored: Chunks): AsyncGenerator<string> {
-  const [magic, raw] = await peek(stored, (head) => head.length >= 2)
-  const unzipped = magic.startsWith('\x1f\x8b') ? gunzip(raw) : raw
-
-  const [encodedHead, encoded] = await peek(
-    unzipped,
-    (head) => startsAsJson(head.replace(/^\xff\xfe|^\xfe\xff|\0/g, '')) && head.length >= 4,
-  )
-  checkBinaryFormat(encodedHead)
-  const byteOrder = utf16ByteOrder(encodedHead)
-
-  const [textHead, utf8] = await peek(byteOrder ? fromUtf16(encoded, byteOrder) : encoded, startsAsJson)
-  checkTextFormat(textHead, textHead.length < HEAD_BYTES)
-
-  let followsCr = false
-  for await (const bytes of utf8) {
-    if (bytes.length === 0) continue
-    const text: string = bytes.toString('latin1', followsCr && bytes[0] === 0x0a ? 1 : 0)
-    followsCr = text.endsWith('\r')
-    yield text.replace(/\r\n?/g, '\n')
-  }
+/** `head` has one character for each byte. Without a mark, the zero half of two ASCII characters tells UTF-16. */
+export function markedEncoding(head: string): string | undefined {
+  if (head.startsWith('\xef\xbb\xbf')) return 'utf-8'
+  if (/^(\xff\xfe|[^\0]\0[^\0]\0)/.test(head)) return 'utf-16le'
+  return /^(\xfe\xff|\0[^\0]\0[^\0])/.test(head) ? 'utf-16be' : undefined
 }
 
-/** Gives the start of a stream, and the whole stream. It waits for no more than it needs, as a pipe may be slow. */
-async function peek(chunks: Chunks, isEnough: (head: string) => boolean): Promise<[string, Chunks]> {
-  const iterator = chunks[Symbol.asyncIterator]()
-  let head = ''
-  let damage: DamagedGzip | undefined
-  try {
-    while (head.length < HEAD_BYTES && !isEnough(head)) {
-      const { done, value } = await iterator.next()
-      if (done) break
-      head += value.toString('latin1')
-    }
-  } catch (error) {
-    if (!(error instanceof DamagedGzip)) throw error
-    damage = error
-  }
-  async function* whole() {
-    yield Buffer.from(head, 'latin1')
-    if (damage) throw damage
-    yield* { [Symbol.asyncIterator]: () => iterator }
-  }
-  return [head, whole()]
+export function toUtf8(pieces: Pieces, encoding = 'utf-8'): Pieces {
+  if (encoding === 'utf-8') return pieces
+  return encoding.startsWith('utf-16') ? fromUtf16(pieces, encoding === 'utf-16be') : fromLegacy(pieces, encoding)
 }
 
-/** A stream that fails discards what it has buffered. This gives every byte that came before the damage. */
-async function* gunzip(chunks: Chunks): AsyncGenerator<Buffer> {
-  const output: Buffer[] = []
-  let failure: NodeJS.ErrnoException | undefined
-  let wake = () => {}
-  const stream = createGunzip()
-    .on('data', (bytes) => output.push(bytes))
-    .on('error', (error) => {
-      failure = error
-    })
-    .on('close', () => wake())
+const withInvalidBytes = (text: string, invalid: RegExp | string) =>
+  Buffer.concat(text.split(invalid).flatMap((part) => [NOT_UTF8, Buffer.from(part)])).subarray(1)
 
-  async function* step(bytes?: Buffer) {
-    await new Promise<void>((resolve) => {
-      wake = resolve
-      if (stream.closed) resolve()
-      else if (bytes) stream.write(bytes, () => resolve())
-      else stream.end()
-    })
-    yield* output.splice(0)
-    if (!failure) return
-    throw new DamagedGzip(
-      failure.code === 'Z_BUF_ERROR'
-        ? 'The gzip data is cut short here, so the rest of the file is missing. Copy the file again.'
-        : 'The gzip data is damaged. Nothing from here on was read, and earlier rows may be wrong. Copy the file again.',
-    )
-  }
-
-  try {
-    for await (const bytes of chunks) {
-      for (let at = 0; at < bytes.length; at += GUNZIP_STEP_BYTES)
-        yield* step(bytes.subarray(at, at + GUNZIP_STEP_BYTES))
-    }
-    yield* step()
-  } finally {
-    stream.destroy()
-  }
-}
-
-/** Without a byte-order mark, the zero half of the first two ASCII characters tells. */
-function utf16ByteOrder(head: string): 'little' | 'big' | undefined {
-  if (/^(\xff\xfe|[^\0]\0[^\0]\0)/.test(head)) return 'little'
-  return /^(\xfe\xff|\0[^\0]\0[^\0])/.test(head) ? 'big' : undefined
-}
-
-/** Half a character becomes a byte that is invalid in UTF-8, so that its row is reported and not altered. */
-async function* fromUtf16(chunks: Chunks, byteOrder: 'little' | 'big'): AsyncGenerator<Buffer> {
+async function* fromUtf16(pieces: Pieces, isBigEndian: boolean): AsyncGenerator<Buffer> {
   let rest = Buffer.alloc(0)
-  for await (const chunk of chunks) {
-    const bytes = Buffer.concat([rest, chunk])
+  for await (const piece of pieces) {
+    const bytes = Buffer.concat([rest, piece])
     const units = Buffer.from(bytes.subarray(0, bytes.length - (bytes.length % 2)))
-    const text = (byteOrder === 'big' ? units.swap16() : units).toString('utf16le').replace(/[\ud800-\udbff]$/, '')
+    const text = (isBigEndian ? units.swap16() : units).toString('utf16le').replace(/[\ud800-\udbff]$/, '')
     rest = bytes.subarray(text.length * 2)
-    yield Buffer.concat(text.split(LONE_SURROGATE).flatMap((part) => [NOT_UTF8, Buffer.from(part)])).subarray(1)
+    yield withInvalidBytes(text, LONE_SURROGATE)
   }
   if (rest.length > 0) yield NOT_UTF8
+}
+
+async function* fromLegacy(pieces: Pieces, encoding: string): AsyncGenerator<Buffer> {
+  const decoder = new TextDecoder(encoding)
+  // Without `stream`, some releases of Node read Windows-1252 as Latin-1, which has no euro sign.
+  for await (const piece of pieces) yield withInvalidBytes(decoder.decode(piece, { stream: true }), '\ufffd')
+  yield withInvalidBytes(decoder.decode(), '\ufffd')
+}
+
+export interface Head {
+  /** It has one character for each byte. */
+  bytes: string
+  isWhole: boolean
+}
+
+/** It waits for no more than it needs, as a pipe may be slow. Damage is left for the next read to report. */
+export async function headOf(pieces: Pieces, isEnough: (bytes: string) => boolean): Promise<Head> {
+  let bytes = ''
+  try {
+    for await (const piece of pieces) {
+      bytes += piece.toString('latin1')
+      if (isEnough(bytes)) return { bytes, isWhole: false }
+    }
+  } catch (error) {
+    if (!(error instanceof Damage)) throw error
+  }
+  return { bytes, isWhole: true }
 }

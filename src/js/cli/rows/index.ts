@@ -1,54 +1,69 @@
-import { createReadStream } from 'node:fs'
-import { addAbortSignal } from 'node:stream'
-import { DamagedGzip, decode } from './decode'
-import { type RowOrProblem, Splitter } from './splitter'
+import { createHash } from 'node:crypto'
+import { describeError } from '../common'
+import { readBlocks } from './blocks'
+import { openCsv } from './csv'
+import { headOf, markedEncoding, toUtf8 } from './decode'
+import { checkBinaryFormat, isNamedAsCsv, isParquet, startsWithBracket, textFormatOf } from './formats'
+import { explainFileError, type Input } from './input'
+import { openJson } from './json'
+import { openParquet } from './parquet'
+import { type ReadOptions, type Source, Unsettled } from './source'
+import { compressionOf, unpack, unzstd } from './unpack'
 
-export type { RowOrProblem } from './splitter'
-
-export const STANDARD_INPUT = '-'
-
-export interface ReadOptions {
-  /** Hears the size of each piece of the file as stored, so before it is unzipped. */
-  onBytes?: (bytes: number) => void
-  /** Makes the reader throw, even while it waits for input. */
-  signal?: AbortSignal
-}
-
-const FILE_PROBLEMS: Record<string, string> = {
-  ENOENT: 'There is no such file. Check the path.',
-  EISDIR: 'This is a folder. Name the files in it.',
-  EACCES: 'You may not read this file. Check its permissions.',
-}
-
-export const nameOfInput = (path: string) => (path === STANDARD_INPUT ? '<stdin>' : path)
+/** This is enough to tell a format. */
+const HEAD_BYTES = 64 * 1024
 
 /**
- * Reads NDJSON, concatenated objects or JSON arrays, plain or gzipped, in constant memory. Each `json` is one valid
- * object, spelled as in the file. A problem never quotes the input. Throws, with a message that names the file, if
- * the file cannot be read or is in another format.
+ * Tells the format by the content, and reads a CSV file through once to settle how it is meant. It throws if the file
+ * cannot be read or is in another format, and throws `Unsettled` if reading it would take a guess.
  */
-export async function* readRows(path: string, { onBytes, signal }: ReadOptions = {}): AsyncGenerator<RowOrProblem> {
-  const splitter = new Splitter()
-  const source = path === STANDARD_INPUT ? process.stdin : createReadStream(path)
-  if (signal) addAbortSignal(signal, source)
-  async function* counted(): AsyncGenerator<Buffer> {
-    for await (const bytes of source) {
-      onBytes?.(bytes.length)
-      yield bytes
-    }
-  }
+export async function openSource(input: Input, options: ReadOptions): Promise<Source> {
+  const isCalledCsv = isNamedAsCsv(input.path) || options.separator !== undefined
+  const peek = () => unpack(input.pieces(undefined, true))
+  const isEnough = (head: string) =>
+    head.length >= HEAD_BYTES || (head.length >= 4 && startsWithBracket(head.replace(/^\xff\xfe|^\xfe\xff|\0/g, '')))
 
-  let damage: DamagedGzip | undefined
-  try {
-    for await (const text of decode(counted())) for (const item of splitter.push(text)) yield item
-  } catch (error) {
-    if (error instanceof DamagedGzip) damage = error
-    else throw new Error(`${nameOfInput(path)}: ${explain(error as NodeJS.ErrnoException)}`, { cause: error })
-  } finally {
-    source.destroy()
-  }
-  yield* splitter.end()
-  if (damage) yield { line: splitter.line, problem: damage.message }
+  const stored = await headOf(peek(), isEnough)
+  if (isParquet(stored.bytes)) return parquetSource(input, options)
+  checkBinaryFormat(stored.bytes)
+  const encoding = markedEncoding(stored.bytes)
+  const { bytes, isWhole } = encoding?.startsWith('utf-16') ? await headOf(toUtf8(peek(), encoding), isEnough) : stored
+  const isJson = textFormatOf(bytes.slice(0, HEAD_BYTES), isWhole, isCalledCsv) === 'json'
+  return isJson ? openJson(input, encoding, options) : openCsv(input, encoding, isCalledCsv, options)
 }
 
-const explain = (error: NodeJS.ErrnoException) => FILE_PROBLEMS[error.code ?? ''] ?? error.message
+async function parquetSource(input: Input, options: ReadOptions): Promise<Source> {
+  await input.pin()
+  const compression = compressionOf(await input.read(0, 4))
+  if (compression) throw new Error(`This is a Parquet file within ${compression}. Unpack it first.`)
+  const wantsBytes = (column: string) => options.declaredKind(column) === 'binary'
+  const open = () => openParquet(input, { wantsBytes, unzstd })
+  // A footer may be large, so it is not kept while the file waits for its turn.
+  const { types } = await open()
+  return {
+    types,
+    async *blocks(onBytes) {
+      const file = await open()
+      const format = { type: 'json', rowsAt: null, isLive: false } as const
+      for await (const block of readBlocks(file.lines(), format, options.keepsRefused)) {
+        onBytes?.((input.size * block.lines.length) / file.rowCount)
+        yield block
+      }
+    },
+  }
+}
+
+/** It is the same for a file and for that file compressed. It throws if the compressed data is damaged. */
+export async function digestOf(input: Input): Promise<string> {
+  await input.pin()
+  const hash = createHash('sha256')
+  for await (const piece of unpack(input.pieces())) hash.update(piece)
+  return hash.digest('hex')
+}
+
+/** What an error from reading says about the file. A line of `null` means all of it. */
+export function problemsOf(error: unknown): { line: number | null; message: string }[] {
+  return error instanceof Unsettled
+    ? error.problems
+    : [{ line: null, message: explainFileError(error) ?? describeError(error) }]
+}

@@ -1,38 +1,63 @@
 import type { Command } from 'commander'
+import type { StreamingIngestClient } from '../../core'
 import {
-  type CommonFlags,
   count,
   EXIT,
   examples,
   formatTableName,
   jsonOption,
+  parseTableName,
   print,
   printJson,
   profileOption,
+  type TableName,
   tableOption,
   UsageError,
 } from '../common'
-import { STANDARD_INPUT } from '../rows'
+import { type ReadFlags, withReadOptions } from '../rows/flags'
+import { Input, STANDARD_INPUT } from '../rows/input'
+import { declaredKinds } from '../rows/kinds'
 import { stopRequest } from '../signals'
 import { openTable, printLog, secondsOption } from '../table-client'
+import { AtLeastOnce } from './at-least-once'
+import { checkerOf, findDefinition } from './declared'
+import type { Destination } from './destination'
+import { DryRun } from './dry-run'
+import { ExactlyOnce } from './exactly-once'
 import { Progress } from './progress'
-import { countsOf, type Rejections, rejectionsSince } from './rejections'
-import { type SendCounts, Sender } from './sender'
+import { countsOf, type Rejections } from './rejections'
+import { Rejects } from './rejects'
+import { Report, type SendCounts } from './report'
+import { Sender, type SenderOptions } from './sender'
 
-interface Flags extends CommonFlags {
+interface Flags extends ReadFlags {
+  table?: TableName
+  tables?: string
+  exactlyOnce?: boolean
+  dryRun?: boolean
+  rejects?: string
   timeout: number
   wait: number
+  profile?: string
+  json?: boolean
 }
 
-/** Enough for the largest row, and a few requests in flight. */
+/** This is enough for the largest row, and a few requests in flight. */
 const BUFFER_BYTES = 32 * 2 ** 20
+/** A Named channel holds its rows, compressed, for the seconds that their commit takes. */
+const EXACTLY_ONCE_BUFFER_BYTES = 96 * 2 ** 20
 
 export function register(program: Command): void {
-  program
+  const command = program
     .command('send')
-    .description('stream NDJSON or a JSON array, plain or gzipped, into a table')
+    .description('stream NDJSON, JSON, CSV, TSV or Parquet files into a table')
     .argument('[files...]', 'the files to send; with none, or for -, standard input')
-    .addOption(tableOption().makeOptionMandatory())
+    .addOption(tableOption('the table (default: the only one in --tables)'))
+    .option('--exactly-once', 'load each row once, however often this is interrupted and run again')
+    .option('--tables <file>', 'check each row against its table in this module of defineTable definitions')
+    .option('--dry-run', 'read and check the files, and send nothing')
+    .option('--rejects <file>', 'keep the refused rows in this file')
+  withReadOptions(command)
     .addOption(secondsOption('--timeout', 'how long to retry rows through an outage', 900))
     .addOption(secondsOption('--wait', "how long to wait at the end for Snowflake's count of rejected rows", 15, 0))
     .addOption(profileOption())
@@ -41,57 +66,106 @@ export function register(program: Command): void {
       'after',
       examples(
         'snowfeed send --table DB.PUBLIC.EVENTS events.ndjson more.json.gz',
+        'snowfeed send --table DB.PUBLIC.ORDERS --exactly-once orders.csv.gz archive/*.parquet',
+        'snowfeed send --tables tables.mjs --dry-run --rejects refused.ndjson orders.csv',
         `echo '{"ID": 1}' | snowfeed send --table DB.PUBLIC.EVENTS`,
       ),
     )
     .action(send)
 }
 
-async function send(files: string[], flags: Flags): Promise<void> {
+function inputsOf(files: string[], { exactlyOnce }: Flags, signal: AbortSignal): Input[] {
   if (files.length === 0 && process.stdin.isTTY)
     throw new UsageError('Name a file, or pipe rows in. To type them, name - as the file.')
   if (files.filter((path) => path === STANDARD_INPUT).length > 1)
     throw new UsageError('Standard input (-) can be read only once.')
-  const paths = files.length > 0 ? files : [STANDARD_INPUT]
-  const progress = new Progress(paths)
-  printLog(progress.note)
+  const inputs = (files.length > 0 ? files : [STANDARD_INPUT]).map((path) => new Input(path, signal))
+  const pipe = exactlyOnce && inputs.find(({ isPipe }) => isPipe)
+  if (pipe) throw new UsageError(`--exactly-once needs files that can be read again. Save ${pipe.name} to one first.`)
+  return inputs
+}
 
-  const client = await openTable(flags, {
-    maxBufferedBytes: BUFFER_BYTES,
-    retryTimeoutMs: Math.ceil(flags.timeout * 1000),
-  })
+function tableOf(flags: Flags, declaredName: string | undefined): TableName | undefined {
   try {
-    const channel = await client.getElasticChannel()
-    // This also finds a missing table before any input is used up.
-    const before = await countsOf(channel)
-    const stop = stopRequest()
-    stop.addEventListener('abort', () =>
-      progress.note('Stopping once the rows read so far are sent. Press Ctrl-C again to quit now.'),
-    )
-    const counts = await new Sender(channel, progress, stop).send(paths).finally(() => progress.end())
-    const rejections = await rejectionsSince(before, channel, counts.sentRows, stop.aborted ? 0 : flags.wait)
-
-    const ok = counts.problemCount === 0 && !rejections.rejectedRows
-    const table = formatTableName(flags.table)
-    if (flags.json) printJson({ ok, table, ...counts, ...rejections })
-    else print(summarise(table, counts, rejections))
-    if (!ok) process.exitCode = EXIT.failed
-  } finally {
-    await client.close()
+    return flags.table ?? parseTableName(declaredName ?? '')
+  } catch {
+    if (flags.dryRun) return undefined
+    throw new UsageError("The option '--table <DB.SCHEMA.TABLE>' is required, unless --tables gives the whole name.")
   }
 }
 
-function summarise(table: string, counts: SendCounts, { rejectedRows, isCountFinal }: Rejections): string {
-  const { sentRows, failedRows, problemCount } = counts
+async function destinationOf(
+  client: StreamingIngestClient,
+  table: TableName,
+  flags: Flags,
+  options: SenderOptions,
+): Promise<Destination> {
+  if (flags.exactlyOnce) return new ExactlyOnce(client, { ...options, table, rowsAt: flags.rowsAt })
+  const channel = await client.getElasticChannel()
+  // This also finds a missing table before any input is used up.
+  return new AtLeastOnce(channel, await countsOf(channel), { ...options, table: formatTableName(table) })
+}
+
+async function send(files: string[], flags: Flags): Promise<void> {
+  const reading = new AbortController()
+  const definition = flags.tables === undefined ? undefined : await findDefinition(flags.tables, flags.table)
+  const table = tableOf(flags, definition?.name)
+  const inputs = inputsOf(files, flags, reading.signal)
+  const progress = new Progress(inputs.reduce((sum, { size }) => sum + size, 0))
+  const report = new Report(progress)
+  printLog(progress.note)
+
+  const tuning = {
+    maxBufferedBytes: flags.exactlyOnce ? EXACTLY_ONCE_BUFFER_BYTES : BUFFER_BYTES,
+    retryTimeoutMs: Math.ceil(flags.timeout * 1000),
+  }
+  const client = table && !flags.dryRun ? await openTable({ ...flags, table }, tuning) : undefined
+  try {
+    const others = [flags.tables, flags.profile].flatMap((path) => path ?? [])
+    const rejects = flags.rejects === undefined ? undefined : new Rejects(flags.rejects, [...files, ...others], reading)
+    const read = { ...flags, declaredKind: declaredKinds(definition?.columns), keepsRefused: rejects !== undefined }
+    const options = { read, report, reading, rejects, check: definition && checkerOf(definition) }
+    const destination = client && table ? await destinationOf(client, table, flags, options) : new DryRun()
+
+    const stop = stopRequest()
+    stop.addEventListener('abort', () => {
+      progress.note('Stopping once the rows read so far are sent. Press Ctrl-C again to quit now.')
+      reading.abort()
+    })
+    const sender = new Sender(destination, options)
+    progress.start()
+    await sender.send(inputs).finally(() => progress.end())
+    rejects?.close(sender.isComplete)
+    if (rejects?.failure) report.addProblem(rejects.path, null, rejects.failure)
+    const rejections = await destination.countRejections(stop.aborted ? 0 : flags.wait)
+
+    const { counts } = report
+    const { lines, fields } = destination.describe()
+    const ok = counts.problemCount === 0 && !rejections.rejectedRows
+    if (flags.json) printJson({ ok, table: table ? formatTableName(table) : null, ...counts, ...rejections, ...fields })
+    else print([...lines, ...summarise(counts, rejections, flags)].join('\n'))
+    if (rejects) noteRejects(rejects, progress)
+    if (!ok) process.exitCode = EXIT.failed
+  } finally {
+    await client?.close()
+  }
+}
+
+function noteRejects({ rows, written, path }: Rejects, { note }: Progress): void {
+  const kept = written === path ? '' : ` ${path} still has those of an earlier run.`
+  if (rows > 0 || kept) note(`note: Kept ${count(rows, 'refused row')} in ${written}.${kept}`)
+}
+
+function summarise(counts: SendCounts, { rejectedRows, isCountFinal }: Rejections, flags: Flags): string[] {
+  const { failedRows, problemCount } = counts
+  const whose = flags.exactlyOnce
+    ? 'of these files. Run snowfeed errors.'
+    : 'meanwhile, from this or another producer. Run snowfeed errors, or snowfeed status --last-error.'
   return [
-    `Sent ${count(sentRows, 'row')} to ${table}.`,
     failedRows > 0 && `${count(failedRows, 'row')} failed.`,
     problemCount > 0 && `${count(problemCount, 'problem')} reported.`,
-    rejectedRows &&
-      `Snowflake rejected ${count(rejectedRows, 'row')} meanwhile, from this or another producer. Run snowfeed errors, or snowfeed status --last-error.`,
+    rejectedRows && `Snowflake rejected ${count(rejectedRows, 'row')} ${whose}`,
     !isCountFinal &&
       'Snowflake has not counted all the rows yet, and may still reject some. Check with snowfeed status.',
-  ]
-    .filter(Boolean)
-    .join('\n')
+  ].filter((line) => typeof line === 'string')
 }

@@ -1,6 +1,5 @@
-import { statSync } from 'node:fs'
 import { count, printNote } from '../common'
-import { STANDARD_INPUT } from '../rows'
+import { oneLine } from '../output'
 
 const REDRAW_MS = 100
 const BAR_WIDTH = 24
@@ -8,14 +7,17 @@ const CLEAR_LINE = '\r\x1b[K'
 
 /** A bar on standard error, if that is a terminal. */
 export class Progress {
-  readBytes = 0
   sentRows = 0
-  /** NaN if an input is a pipe. */
-  readonly #totalBytes: number
+  /** The file that is being read through before any of it is sent. */
+  checking: string | undefined
+  #readBytes = 0
   #timer: NodeJS.Timeout | undefined
 
-  constructor(paths: string[]) {
-    this.#totalBytes = paths.reduce((sum, path) => sum + sizeOf(path), 0)
+  /** `totalBytes` is NaN if an input is a pipe. */
+  constructor(private readonly totalBytes: number) {}
+
+  addRead(bytes: number): void {
+    this.#readBytes += bytes
   }
 
   start(): void {
@@ -34,22 +36,12 @@ export class Progress {
   }
 
   #draw(): void {
-    const share = Math.min(1, this.readBytes / this.#totalBytes)
+    const share = Math.min(1, this.#readBytes / this.totalBytes)
     const bar = Number.isNaN(share)
       ? ''
       : `[${'#'.repeat(share * BAR_WIDTH).padEnd(BAR_WIDTH, '-')}] ${Math.floor(share * 100)}%  `
-    const line = `${bar}${(this.readBytes / 1e6).toFixed(1)} MB read, ${count(this.sentRows, 'row')} sent`
+    const done = `${(this.#readBytes / 1e6).toFixed(1)} MB read, ${count(this.sentRows, 'row')} sent`
+    const line = bar + (this.checking === undefined ? done : `checking ${oneLine(this.checking)}`)
     process.stderr.write(CLEAR_LINE + line.slice(0, (process.stderr.columns || 80) - 1))
-  }
-}
-
-function sizeOf(path: string): number {
-  if (path === STANDARD_INPUT) return Number.NaN
-  try {
-    const stats = statSync(path)
-    return stats.isFIFO() ? Number.NaN : stats.size
-  } catch {
-    // The reader reports it.
-    return 0
   }
 }

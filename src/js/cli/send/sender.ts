@@ -1,148 +1,135 @@
-import { type StreamingIngestElasticChannel, StreamingIngestError } from '../../core'
-import { count, describeError } from '../common'
-import { nameOfInput, readRows } from '../rows'
-import type { Progress } from './progress'
+import { StreamingIngestError } from '../../core'
+import { count } from '../common'
+import { openSource, problemsOf } from '../rows'
+import type { Input } from '../rows/input'
+import { type Block, type Problem, type ReadOptions, type Source, sliceOf, Unsettled } from '../rows/source'
+import type { Destination, Load } from './destination'
+import { after, type Position, rowsBefore, START } from './position'
+import type { Rejects } from './rejects'
+import type { Report } from './report'
 
-/** Standard error gets them all. The report keeps a few, so that memory stays constant. */
-const MAX_LISTED_PROBLEMS = 100
-
-interface Problem {
-  file: string
-  /** `null` if it is about the whole file. */
-  line: number | null
-  message: string
+export interface SenderOptions {
+  read: Omit<ReadOptions, 'note'>
+  report: Report
+  /** Whoever aborts it stops the reading of every input. */
+  reading: AbortController
+  rejects?: Rejects
+  /** Holds rows to a declared table. */
+  check?: (block: Block) => Block
 }
 
-export interface SendCounts {
-  /** Acknowledged. */
-  sentRows: number
-  /** Read, but not acknowledged. */
-  failedRows: number
-  problemCount: number
-  problems: Problem[]
-}
-
-/** The rows of one file that failed in one way. */
-interface FailedRows {
-  file: string
-  error: StreamingIngestError
-  rows: number
-  firstLine: number
-  lastLine: number
-}
-
-const hasCode = (error: unknown, code: string) => error instanceof StreamingIngestError && error.errorCode === code
-
-/** Goes on past a bad row or file. Stops reading once the service fails, since later rows would fail too. */
+/** Takes each input's rows to the destination. It goes on past a bad row or a bad file. */
 export class Sender {
-  readonly #counts: SendCounts = { sentRows: 0, failedRows: 0, problemCount: 0, problems: [] }
-  readonly #failures = new Map<string, FailedRows>()
-  readonly #reading = new AbortController()
-  #pendingRows = 0
-  #onIdle: (() => void) | undefined
+  /** Whether every input was read to its end, and so every row that belongs in the rejects file was seen. */
+  isComplete = true
+  readonly #sources = new Map<Input, Source | undefined>()
 
   constructor(
-    private readonly channel: StreamingIngestElasticChannel,
-    private readonly progress: Progress,
-    stop: AbortSignal,
-  ) {
-    stop.addEventListener('abort', () => this.#reading.abort())
+    private readonly destination: Destination,
+    private readonly options: SenderOptions,
+  ) {}
+
+  async send(inputs: Input[]): Promise<void> {
+    const { progress } = this.options.report
+    // A question about the last file must come before the first is sent, or its answer would send that one twice.
+    // A pipe waits for its turn, because its writer may be waiting for the one before it.
+    let isSettled = true
+    for (const input of inputs) if (!input.isPipe) isSettled = (await this.#prepare(input)) && isSettled
+    if (!isSettled) return progress.note('Nothing was sent.')
+
+    const waiting = inputs.values()
+    const work = async () => {
+      for (const input of waiting) await this.#sendInput(input).finally(() => input.close())
+    }
+    await Promise.all(Array.from({ length: this.destination.filesAtOnce }, work))
+    await this.destination.finish()
   }
 
-  async send(paths: string[]): Promise<SendCounts> {
-    this.progress.start()
-    for (const path of paths) await this.#sendFile(path)
-    if (this.#pendingRows > 0) {
-      await new Promise<void>((resolve) => {
-        this.#onIdle = resolve
-      })
-    }
-    for (const failure of this.#failures.values())
-      this.#report(failure.file, failure.firstLine, describeFailure(failure))
-    return this.#counts
-  }
-
-  async #sendFile(path: string): Promise<void> {
-    const file = nameOfInput(path)
-    const { signal } = this.#reading
-    const onBytes = (bytes: number) => {
-      this.progress.readBytes += bytes
-    }
-    let lastLine = 0
-    let rowsOnLastLine = 0
+  /** It gives false if the user has something to settle. */
+  async #prepare(input: Input): Promise<boolean> {
+    const { read, report, reading } = this.options
+    const note = (text: string) => report.progress.note(`note: ${input.name}: ${text}`)
+    report.progress.checking = input.name
     try {
-      signal.throwIfAborted()
-      for await (const item of readRows(path, { onBytes, signal })) {
-        if ('problem' in item) this.#report(file, item.line, item.problem)
-        else while (!this.#append(file, item.line, item.json)) await this.channel.waitForCapacity({ signal })
-        rowsOnLastLine = item.line === lastLine ? rowsOnLastLine + 1 : 1
-        lastLine = item.line
-      }
-      if (lastLine === 0) this.progress.note(`warn: ${file} has no rows.`)
+      reading.signal.throwIfAborted()
+      this.#sources.set(input, await openSource(input, { ...read, note }))
+      return true
     } catch (error) {
-      // The reader's messages start with the file's name.
-      if (!signal.aborted) this.#report(file, null, describeError(error).replace(`${file}: `, ''))
-      else if (lastLine === 0) this.#report(file, null, 'Stopped before this input. None of it was sent.')
-      else
-        this.#report(
-          file,
-          lastLine,
-          `Stopped after ${rowsOnLastLine > 1 ? `row ${rowsOnLastLine} of this line` : 'the row that starts here'}. Later rows were not sent.`,
-        )
+      this.#onStopped(input, START, error)
+      return !(error instanceof Unsettled)
+    } finally {
+      report.progress.checking = undefined
     }
   }
 
-  /** Gives false if there is no room for the row yet. */
-  #append(file: string, line: number, json: string): boolean {
+  async #sendInput(input: Input): Promise<void> {
+    if (input.isPipe) await this.#prepare(input)
+    const source = this.#sources.get(input)
+    this.#sources.delete(input)
+    if (!source) return
+    const read = { position: START }
+    let load: Load | undefined
     try {
-      this.channel.appendJsonWithWait(json).then(this.#onSent, (error) => this.#onFailed(file, line, error))
-      this.#pendingRows++
+      this.options.reading.signal.throwIfAborted()
+      load = await this.destination.open(input)
+      if (load) await this.#sendRows(input, source, load, read)
     } catch (error) {
-      if (hasCode(error, 'ReceiverSaturated')) return false
-      if (!hasCode(error, 'InvalidArgument')) throw error
-      this.#report(file, line, describeError(error))
+      this.#onStopped(input, read.position, error)
+      // The service has failed, and would fail the other inputs too.
+      if (error instanceof StreamingIngestError) this.options.reading.abort()
     }
-    return true
+    await load?.finish()
   }
 
-  readonly #onSent = (): void => {
-    this.progress.sentRows = ++this.#counts.sentRows
-    this.#settle()
-  }
-
-  #onFailed(file: string, line: number, error: StreamingIngestError): void {
-    this.#counts.failedRows++
-    // A row that is too large for a request fails alone.
-    if (hasCode(error, 'InvalidRequest')) this.#report(file, line, describeError(error))
-    else {
-      const key = `${error.errorCode} ${error.outcome} ${file}`
-      const { rows = 0, firstLine = line, lastLine = line } = this.#failures.get(key) ?? {}
-      this.#failures.set(key, {
-        file,
-        error,
-        rows: rows + 1,
-        firstLine: Math.min(firstLine, line),
-        lastLine: Math.max(lastLine, line),
-      })
-      this.#reading.abort()
+  /** The rows that an earlier run sent are checked too, so that every run reports all of a file's problems. */
+  async #sendRows({ name }: Input, source: Source, load: Load, read: { position: Position }): Promise<void> {
+    const { report, reading } = this.options
+    const { earlier } = load
+    let [passedBefore, isEmpty] = [0, true]
+    for await (const whole of source.blocks((bytes) => report.progress.addRead(bytes))) {
+      reading.signal.throwIfAborted()
+      isEmpty = false
+      this.#refuse(name, whole.problems, source.header)
+      const skipped = earlier ? rowsBefore(earlier, read.position, whole.lines) : 0
+      if (skipped > 0) passedBefore += this.#checked(name, sliceOf(whole, 0, skipped)).lines.length
+      const block = this.#checked(name, skipped > 0 ? sliceOf(whole, skipped) : whole)
+      const end = after(read.position, whole.lines)
+      if (block.lines.length > 0) await load.append(block, end)
+      read.position = end
+      await report.keepPace(reading.signal)
     }
-    this.#settle()
+    if (isEmpty) report.progress.note(`warn: ${name} has no rows.`)
+    if (!earlier || earlier.rows === passedBefore) return
+    this.isComplete = false
+    report.addProblem(
+      name,
+      earlier.line,
+      `An earlier run sent ${count(earlier.rows, 'row')} up to here, and with today's options ${count(passedBefore, 'row')} would pass. ` +
+        'Rows that it refused are not sent now. Send them from its rejects file.',
+    )
   }
 
-  #settle(): void {
-    if (--this.#pendingRows === 0) this.#onIdle?.()
+  #checked(name: string, block: Block): Block {
+    if (!this.options.check || block.lines.length === 0) return block
+    const checked = this.options.check(block)
+    this.#refuse(name, checked.problems)
+    return checked
   }
 
-  #report(file: string, line: number | null, message: string): void {
-    if (++this.#counts.problemCount <= MAX_LISTED_PROBLEMS) this.#counts.problems.push({ file, line, message })
-    this.progress.note(`${file}${line === null ? '' : `:${line}`}: ${message}`)
+  #refuse(name: string, problems: Problem[], header?: string): void {
+    this.options.report.addProblems(name, problems)
+    this.options.rejects?.keep(
+      problems.flatMap(({ text }) => text ?? []),
+      header,
+    )
   }
-}
 
-function describeFailure({ error, rows, lastLine }: FailedRows): string {
-  const outcome =
-    error.outcome === 'not-stored'
-      ? 'None was stored.'
-      : 'Some may be stored, so sending them again may duplicate them.'
-  return `${count(rows, 'row')} from here to line ${lastLine} failed. ${outcome} ${describeError(error)}`
+  #onStopped({ name }: Input, { line, rowsOnLine }: Position, error: unknown): void {
+    const { report, reading } = this.options
+    this.isComplete = false
+    if (!reading.signal.aborted) report.addProblems(name, problemsOf(error))
+    const row = rowsOnLine > 1 ? `row ${rowsOnLine} of this line` : 'the row that starts here'
+    if (line > 0) report.addProblem(name, line, `Stopped after ${row}. Later rows were not sent.`)
+    else if (reading.signal.aborted) report.addProblem(name, null, 'Stopped before this input. None of it was sent.')
+  }
 }

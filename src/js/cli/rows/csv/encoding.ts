@@ -1,0 +1,59 @@
+// A CSV file without a byte-order mark does not say how it is encoded.
+import { isAscii, isUtf8 } from 'node:buffer'
+import type { Pieces } from '../input'
+import { type ReadOptions, unsettled } from '../source'
+
+/** After this many good ones, a file is UTF-8 and any bad bytes are faults of their rows. */
+const CONVINCING_RUNS = 1000
+const MOST_CARRIED_BYTES = 4096
+/** A run of bytes beyond ASCII, with the letters next to it. */
+const RUN = /([a-z]?)([\x80-\xff]+)(?=([a-z]?))/gi
+/** Windows-1252 lacks these bytes. */
+const UNDEFINED = /[\x81\x8d\x8f\x90\x9d]/
+/** Its small letters, and the spaces, dashes and apostrophes that may stand within a word. */
+const WITHIN_WORDS = /^[\xdf-\xf6\xf8-\xff\x9a\x9c\x9e\x85\x91-\x97\x99\xa0\xa9\xad\xae\xb0\xb4\xb7\xd7]+$/
+
+/** Other scripts give long runs, and other Western code pages put symbols and capitals within words. */
+function isUnlikeWindows1252(before: string, run: string, after: string): boolean {
+  const isWithinWord = /[a-z]/.test(before) && /[a-z]/.test(after)
+  return UNDEFINED.test(run) || (run.length >= 4 && !/^(.)\1*$/.test(run)) || (isWithinWord && !WITHIN_WORDS.test(run))
+}
+
+/** No piece ends within a run. */
+async function* withWholeRuns(pieces: Pieces): AsyncGenerator<Buffer> {
+  let carried = Buffer.alloc(0)
+  for await (const piece of pieces) {
+    const bytes = carried.length > 0 ? Buffer.concat([carried, piece]) : piece
+    let end = bytes.length
+    while (end > 0 && (bytes[end - 1] as number) >= 0x80) end--
+    // A very long run is cut before a byte that can start a character.
+    if (bytes.length - end > MOST_CARRIED_BYTES) end = bytes.findLastIndex((byte) => byte >= 0xc0)
+    if (end <= 0 && bytes.length > MOST_CARRIED_BYTES) end = bytes.length
+    carried = Buffer.from(bytes.subarray(end))
+    yield bytes.subarray(0, end)
+  }
+  yield carried
+}
+
+export async function findEncoding(pieces: Pieces, { encoding, note }: ReadOptions): Promise<string> {
+  const runs = { valid: 0, invalid: 0, unusual: 0 }
+  for await (const bytes of withWholeRuns(pieces)) {
+    if (isAscii(bytes)) continue
+    for (const [, before = '', run = '', after = ''] of bytes.toString('latin1').matchAll(RUN)) {
+      const isValid = run.length > 1 && isUtf8(Buffer.from(run, 'latin1'))
+      runs[isValid ? 'valid' : 'invalid']++
+      if (!isValid && isUnlikeWindows1252(before, run, after)) runs.unusual++
+    }
+    if (runs.invalid === 0 && runs.valid >= CONVINCING_RUNS) break
+    if (runs.invalid > 0 && encoding) break
+  }
+  if (runs.invalid === 0) return 'utf-8'
+  if (encoding) return encoding
+  if (runs.valid >= runs.invalid) return 'utf-8'
+  if (runs.valid > 0 || runs.unusual * 20 > runs.invalid) {
+    const fix = 'Save it as UTF-8, or give --encoding with a name such as windows-1252, windows-1251 or shift_jis.'
+    throw unsettled(1, `The file is not UTF-8, and does not look like Windows-1252. ${fix}`)
+  }
+  note('It is not UTF-8, so it is read as Windows-1252. If it is in another encoding, give --encoding.')
+  return 'windows-1252'
+}

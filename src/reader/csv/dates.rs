@@ -1,0 +1,170 @@
+//! Dates as spreadsheets write them, such as `31/01/2026`, `1/31/26 1:45 PM`, `31.01.2026` and `31 Jan 2026`.
+
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+
+use super::numbers::split_digits;
+
+const MONTHS: &str = "january february march april may june july august september october november december";
+/// What follows a time is kept if it is no longer than the name of a zone. A longer rest makes the field prose.
+const MAX_ZONE_BYTES: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+pub const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
+
+pub type Day = (u32, u32, u32);
+
+#[derive(Clone, Copy)]
+struct Part {
+    value: u32,
+    /// It is zero for a month's name.
+    digits: usize,
+}
+
+struct Clock<'a> {
+    hour: u32,
+    minute: u32,
+    second: u32,
+    fraction: &'a str,
+    zone: &'a str,
+}
+
+pub struct Date<'a> {
+    parts: [Part; 3],
+    pub has_dots: bool,
+    clock: Option<Clock<'a>>,
+}
+
+/// Snowflake reads such a date as it is meant, so it is left alone.
+pub fn is_iso(text: &str) -> bool {
+    let is_day = |day: &[u8]| day.iter().enumerate().all(|(at, byte)| byte.is_ascii_digit() != matches!(at, 4 | 7));
+    matches!(text.as_bytes().split_first_chunk::<10>(), Some((day @ [_, _, _, _, b'-', _, _, b'-', ..], [] | [b'T' | b' ', ..])) if is_day(day))
+}
+
+fn read_part(text: &str) -> Option<(Part, &str)> {
+    let (digits, rest) = split_digits(text);
+    if !digits.is_empty() {
+        let value = digits.parse().ok().filter(|_| matches!(digits.len(), 1 | 2 | 4))?;
+        return Some((Part { value, digits: digits.len() }, rest));
+    }
+    let (word, rest) = text.split_at(text.bytes().position(|byte| !byte.is_ascii_alphabetic())?);
+    let is_named = |month: &str| month.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let month = (word.len() >= 3).then(|| MONTHS.split(' ').position(is_named))??;
+    Some((Part { value: month as u32 + 1, digits: 0 }, rest))
+}
+
+fn read_separator(text: &str) -> Option<(&str, &str)> {
+    [". ", ", ", "/", "-", ".", " "].into_iter().find_map(|mark| Some((mark, text.strip_prefix(mark)?)))
+}
+
+impl<'a> Date<'a> {
+    pub fn read(text: &'a str) -> Option<Self> {
+        let (first, rest) = read_part(text)?;
+        let (mark, rest) = read_separator(rest)?;
+        let (second, rest) = read_part(rest)?;
+        let (second_mark, rest) = read_separator(rest)?;
+        let (third, rest) = read_part(rest)?;
+        let (parts, has_dots) = ([first, second, third], mark.starts_with('.'));
+        let is_named = parts.iter().any(|part| part.digits == 0);
+        // `1.2.10` is a version.
+        let is_version = has_dots && parts.iter().all(|part| part.digits < 4) && first.digits + second.digits < 4;
+        if !is_named && (mark != second_mark || matches!(mark, " " | ", ") || is_version) {
+            return None;
+        }
+        let rest = rest.strip_prefix('.').filter(|_| has_dots).unwrap_or(rest);
+        let clock = if rest.is_empty() { None } else { Some(read_clock(rest)?) };
+        Some(Self { parts, has_dots, clock })
+    }
+
+    /// Whether its form shows the order of its parts, so that it says nothing about the dates around it.
+    pub fn shows_order(&self) -> bool {
+        self.parts[0].digits == 4 || self.parts.iter().any(|part| part.digits == 0)
+    }
+
+    pub fn has_short_year(&self) -> bool {
+        self.parts.iter().all(|part| part.digits < 4)
+    }
+
+    /// A year of two digits is one of the hundred from `first_year` on.
+    pub fn day(&self, order: DateOrder, first_year: u32) -> Option<Day> {
+        let [year, month, day] = match (order, self.parts) {
+            (DateOrder::Dmy, [day, month, year]) | (DateOrder::Mdy, [month, day, year]) => [year, month, day],
+            (DateOrder::Ymd, parts) if parts[0].digits == 4 || !self.shows_order() => parts,
+            (DateOrder::Ymd, _) => return None,
+        };
+        let full_year = match year.digits {
+            4 => year.value,
+            2 => first_year + (year.value + 100 - first_year % 100) % 100,
+            _ => return None,
+        };
+        let is_leap = full_year % 4 == 0 && (full_year % 100 != 0 || full_year % 400 == 0);
+        let days = match month.value {
+            2 => 28 + u32::from(is_leap),
+            4 | 6 | 9 | 11 => 30,
+            1..=12 => 31,
+            _ => return None,
+        };
+        (month.digits <= 2 && matches!(day.digits, 1 | 2) && (1..=days).contains(&day.value)).then_some((
+            full_year,
+            month.value,
+            day.value,
+        ))
+    }
+
+    /// The day in `order`, or else the one day that it can be.
+    pub fn resolve(&self, order: Option<DateOrder>, first_year: u32) -> Option<Day> {
+        order.and_then(|order| self.day(order, first_year)).or_else(|| {
+            let mut days = ORDERS.into_iter().filter_map(|order| self.day(order, first_year));
+            days.next().filter(|first| days.all(|other| other == *first))
+        })
+    }
+
+    /// Writes ISO 8601. None of it needs an escape in JSON.
+    pub fn write(&self, (year, month, day): Day, out: &mut Vec<u8>) {
+        let _ = write!(out, "{year:04}-{month:02}-{day:02}");
+        let Some(Clock { hour, minute, second, fraction, zone }) = self.clock else { return };
+        let point = if fraction.is_empty() { "" } else { "." };
+        let (space, zone) = match zone {
+            "Z" | "UTC" | "GMT" => ("", "Z"),
+            _ => (if zone.is_empty() || zone.starts_with(['+', '-']) { "" } else { " " }, zone),
+        };
+        let _ = write!(out, "T{hour:02}:{minute:02}:{second:02}{point}{fraction}{space}{zone}");
+    }
+}
+
+fn read_clock(text: &str) -> Option<Clock<'_>> {
+    fn number(text: &str) -> Option<(u32, &str)> {
+        let (digits, rest) = split_digits(text);
+        Some((digits.parse().ok().filter(|_| digits.len() <= 2)?, rest))
+    }
+    fn after_colon(text: &str) -> Option<(u32, &str)> {
+        text.strip_prefix([':', '.']).map_or(Some((0, text)), number)
+    }
+    let text = [", ", " ", "T"].into_iter().find_map(|mark| text.strip_prefix(mark))?;
+    let (hour, rest) = number(text.trim_start())?;
+    let (minute, rest) = after_colon(rest)?;
+    let (second, rest) = after_colon(rest)?;
+    let (fraction, rest) = rest.strip_prefix(['.', ',']).map_or(("", rest), split_digits);
+    let rest = rest.trim_start();
+    let half = [("am", 0), ("pm", 12), ("a.m.", 0), ("p.m.", 12)].into_iter().find_map(|(name, hours)| {
+        rest.split_at_checked(name.len())
+            .filter(|(word, _)| word.eq_ignore_ascii_case(name))
+            .map(|(_, zone)| (hours, zone))
+    });
+    let (hour, zone) = match half {
+        Some((hours, zone)) if hour <= 12 => (hour % 12 + hours, zone.trim_start()),
+        _ => (hour, rest),
+    };
+    let is_zone =
+        zone.len() <= MAX_ZONE_BYTES && zone.bytes().all(|it| it.is_ascii_alphanumeric() || b"+-:".contains(&it));
+    is_zone.then_some(Clock { hour, minute, second, fraction, zone })
+}
