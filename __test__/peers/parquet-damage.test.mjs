@@ -42,6 +42,10 @@ const atFirstValue = (shift) => (bytes) => bytes.indexOf('secret 0') + shift
 // The codec is the field after the column's name.
 const atCodec = (bytes) => bytes.lastIndexOf('\x01v\x15') + 3
 
+// Lists of two items and of one take turns, so each field's repetition levels are the bits 010, over and over.
+const pairs = arrow(`pa.table({'v': [[{'a': 'secret', 'b': 1}] * n for n in [2, 1] * 8]})`, `compression='none'`)
+const atLastLevels = (bytes) => bytes.lastIndexOf('\x92\x24\x49', undefined, 'latin1')
+
 for (const [name, [write, message]] of Object.entries({
   'a missing end': [changed(secrets(), (bytes) => bytes.subarray(0, -20)), /truncated or still being written/],
   'a missing middle': [
@@ -57,6 +61,10 @@ for (const [name, [write, message]] of Object.entries({
   'a value that overruns its page': [
     overwritten(secrets(`compression='none'`), atFirstValue(-2), '\x01'),
     /column "v" of row group 1 cannot be decoded/,
+  ],
+  'fields that disagree on the length of a list': [
+    overwritten(pairs, atLastLevels, '\x94'),
+    /column "v.list.element.b" of row group 1 cannot be decoded/,
   ],
   'a wrong checksum': [
     overwritten(secrets(`compression='none', write_page_checksum=True`), atFirstValue(0), 'S'),

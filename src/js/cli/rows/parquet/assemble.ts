@@ -1,7 +1,7 @@
 // Builds JSON text straight from the columns. No object is made, so digits, odd names and their order survive.
 import type { Cursor } from './cursor'
 import { check } from './errors'
-import { ascii, type Output } from './output'
+import { ascii, type Output, viewOf } from './output'
 import { type Leaf, leavesOf, type Shape } from './schema'
 import { quote } from './text'
 
@@ -16,14 +16,14 @@ const asKey = (json: string) => (json.startsWith('"') ? json : quote(json))
 export function assembler(shape: Shape, cursors: Map<Leaf, Cursor>, output: Output): WriteNext {
   const writerOf = (inner: Shape) => assembler(inner, cursors, output)
   if (shape.kind === 'struct') {
-    const fields = [...shape.fields].map(([name, field], index) => ({
-      prefix: Buffer.from(`${index > 0 ? ',' : '{'}${JSON.stringify(name)}:`),
-      write: writerOf(field),
-    }))
+    const fields = [...shape.fields].map(([name, field], index) => {
+      const prefix = Buffer.from(`${index > 0 ? ',' : '{'}${JSON.stringify(name)}:`)
+      return { prefix: viewOf(prefix), length: prefix.length, write: writerOf(field) }
+    })
     const ending = Buffer.from(fields.length > 0 ? '}' : '{}')
     return () => {
-      for (const { prefix, write } of fields) {
-        output.copy(prefix)
+      for (const { prefix, length, write } of fields) {
+        output.copyView(prefix, 0, length)
         write()
       }
       output.copy(ending)
@@ -32,7 +32,7 @@ export function assembler(shape: Shape, cursors: Map<Leaf, Cursor>, output: Outp
 
   // Every column under a shape records its nulls and lengths, so the first speaks for all.
   const under = leavesOf(shape).flatMap((leaf) => cursors.get(leaf) ?? [])
-  const [first] = under
+  const [first, ...others] = under
   check(first)
   if (shape.kind === 'leaf') return () => first.take(output)
 
@@ -44,10 +44,11 @@ export function assembler(shape: Shape, cursors: Map<Leaf, Cursor>, output: Outp
   const repeated = (brackets: Buffer, write: WriteNext) => () => {
     if (first.definition < definition) return absent(brackets)
     output.copy(brackets, 0, 1)
-    write()
-    while (first.repetition === repetition) {
-      output.byte(COMMA)
+    for (;;) {
       write()
+      for (const cursor of others) cursor.checkInStep(first)
+      if (first.repetition !== repetition) break
+      output.byte(COMMA)
     }
     output.copy(brackets, 1, 2)
   }

@@ -49,6 +49,10 @@ export class Cursor {
   }
 
   /** Columns that disagree on a list's length would otherwise move values to other rows. */
+  checkInStep(other: Cursor): void {
+    if (this.repetition !== other.repetition) throw this.pages.damaged()
+  }
+
   checkAtRow(row: number): void {
     if (this.#rowsBegun !== row || this.repetition !== 0) throw this.pages.damaged()
   }

@@ -65,7 +65,8 @@ function roundToHalf(value: number): number {
   return step * (steps % 1 === 0.5 ? 2 * Math.round(steps / 2) : Math.round(steps))
 }
 
-export function halfText(bits: number): string {
+export function halfText(bytes: Buffer, start: number): string {
+  const bits = bytes.readUInt16LE(start)
   const sign = bits & 0x8000 ? -1 : 1
   const exponent = (bits >> 10) & 31
   const fraction = bits & 1023

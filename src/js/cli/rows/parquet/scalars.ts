@@ -3,7 +3,7 @@ import type { SchemaElement } from 'hyparquet'
 import { damaged } from './errors'
 import { decimalText, floatText, halfText, signedInteger, writeDouble, writeInteger } from './numbers'
 import type { Output } from './output'
-import { base64Text, bufferText, intervalText, jsonText, uuidText, writeString } from './text'
+import { base64Text, bufferText, intervalText, jsonText, writeString, writeUuid } from './text'
 import { dateText, int96Format, timeFormat, timestampFormat } from './times'
 
 export type BytesFormat = (bytes: Buffer, start: number, end: number, output: Output) => void
@@ -76,9 +76,9 @@ function integer(element: SchemaElement, annotation: string, { isFromDuckDb }: S
 }
 
 function byteArray(element: SchemaElement, annotation: string, { wantsBytes }: ScalarOptions): Scalar {
-  const sized = (length: number, type: string, text: BytesText) => {
+  const sized = (length: number, scalar: Scalar) => {
     if (element.type !== 'FIXED_LEN_BYTE_ARRAY' || element.type_length !== length) throw misfit(element)
-    return ofBytes(type, text)
+    return scalar
   }
   switch (annotation) {
     case 'STRING':
@@ -88,11 +88,11 @@ function byteArray(element: SchemaElement, annotation: string, { wantsBytes }: S
     case 'JSON':
       return ofBytes('VARIANT', jsonText)
     case 'UUID':
-      return sized(16, 'STRING', uuidText)
+      return sized(16, { type: 'STRING', fromBytes: writeUuid })
     case 'FLOAT16':
-      return sized(2, 'FLOAT', (bytes, start) => halfText(bytes.readUInt16LE(start)))
+      return sized(2, ofBytes('FLOAT', halfText))
     case 'INTERVAL':
-      return sized(12, 'VARIANT', intervalText)
+      return sized(12, ofBytes('VARIANT', intervalText))
     default:
       return ofBytes('BINARY', wantsBytes() ? bufferText : base64Text)
   }

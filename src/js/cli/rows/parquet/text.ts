@@ -6,6 +6,8 @@ import { ascii, type Output } from './output'
 const QUOTE = ascii('"')
 const BACKSLASH = ascii('\\')
 const SPACE = ascii(' ')
+const HYPHEN = ascii('-')
+const UUID_GROUP_BYTES = [4, 2, 2, 2, 6]
 
 /** It escapes only ASCII, so the other bytes stay as they are. */
 export const quote = (text: string) => JSON.stringify(text)
@@ -39,9 +41,14 @@ export const base64Text = (bytes: Buffer, start: number, end: number) => `"${byt
 export const bufferText = (bytes: Buffer, start: number, end: number) =>
   `{"type":"Buffer","data":[${bytes.subarray(start, end).join(',')}]}`
 
-export function uuidText(bytes: Buffer, start: number, end: number): string {
-  const hex = bytes.toString('hex', start, end)
-  return `"${hex.slice(0, 8)}-${hex.slice(8, 12)}-${hex.slice(12, 16)}-${hex.slice(16, 20)}-${hex.slice(20)}"`
+export function writeUuid(bytes: Buffer, start: number, _end: number, output: Output): void {
+  let at = start
+  for (const length of UUID_GROUP_BYTES) {
+    output.byte(at === start ? QUOTE : HYPHEN)
+    output.hex(bytes, at, at + length)
+    at += length
+  }
+  output.byte(QUOTE)
 }
 
 export function intervalText(bytes: Buffer, start: number): string {

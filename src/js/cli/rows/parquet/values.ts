@@ -2,7 +2,7 @@
 import type { DataReader, Encoding, ParquetType } from 'hyparquet'
 import { check } from './errors'
 import { asBuffer, type Library, readerOf } from './library'
-import { Output } from './output'
+import { Output, viewOf } from './output'
 import { readRuns, splitRuns } from './runs'
 import type { BytesFormat } from './scalars'
 import type { Leaf } from './schema'
@@ -12,11 +12,11 @@ export type WriteValue = (output: Output) => void
 
 /** The JSON of entry `n` lies between `offsets[n]` and `offsets[n + 1]`. */
 interface Dictionary {
-  json: Buffer
+  json: DataView
   offsets: Uint32Array
 }
 
-export const NO_DICTIONARY: Dictionary = { json: Buffer.alloc(0), offsets: new Uint32Array(1) }
+export const NO_DICTIONARY: Dictionary = { json: viewOf(Buffer.alloc(0)), offsets: new Uint32Array(1) }
 
 export interface EncodedValues {
   bytes: Buffer
@@ -117,7 +117,7 @@ export function readValues(values: EncodedValues, leaf: Leaf, dictionary: Dictio
     return (output) => {
       const entry = indexes[index++] as number
       check(entry + 1 < offsets.length)
-      output.copy(json, offsets[entry], offsets[entry + 1])
+      output.copyView(json, offsets[entry] as number, offsets[entry + 1] as number)
     }
   }
   if ('fromBytes' in scalar) return byteArrays(values, leaf, scalar.fromBytes, library)
@@ -137,5 +137,5 @@ export function readDictionary(bytes: Buffer, count: number, leaf: Leaf, library
     writeNext(output)
     offsets[entry] = output.length
   }
-  return { json: output.cut(), offsets }
+  return { json: viewOf(output.cut()), offsets }
 }
