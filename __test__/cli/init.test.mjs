@@ -277,7 +277,7 @@ test('a sample that cannot be used is refused with the line and the cause', asyn
     ['{"a":1}\n{"a":secret}\n', /:2: This is not valid JSON/],
     ['{"":1}', /:1: .*name is empty/],
     [`{"${'a'.repeat(256)}":1}`, /longer than 255/],
-    ['a,b\n1,2\n', /CSV/],
+    ['<rows/>', /XML/],
   ]) {
     const { stderr } = await assertRefused(t, ['--sample', '-'], input, 1, message)
     assert.doesNotMatch(stderr, /secret/)

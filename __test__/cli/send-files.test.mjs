@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { constants, gzipSync } from 'node:zlib'
-import { emulatedProject } from '../support/cli.mjs'
+import fc from 'fast-check'
 import { range } from '../support/setup.mjs'
+import { sendFiles, zstdFrame } from './send-support.mjs'
 
 const ROWS = ['{"id":12345678901234567890,"price":1.10}', '{"id":2,"text":"é😀 \\"}{[\\\\","list":[{"e":1E+2}]}']
 const CLEAN = `${ROWS.join('\n')}\n`
@@ -14,15 +15,9 @@ const PRETTY = [
 const utf16 = (text) => Buffer.from(text, 'utf16le')
 const latin1 = (text) => Buffer.from(text, 'latin1')
 
-/** Sends each content as a file of its own, in one run. */
 async function send(t, ...contents) {
-  const { emulator, run, write } = await emulatedProject(t)
-  const files = contents.map((_, index) => `file${index}`)
-  for (const [index, file] of files.entries()) write(file, contents[index])
-  const { code, stdout } = await run(['send', '--table', 'DB.PUBLIC.EVENTS', '--json', ...files])
-  const { problems } = JSON.parse(stdout)
-  assert.equal(code, problems.length > 0 ? 1 : 0)
-  return { problems, rows: emulator.rows('EVENTS', { raw: true }).sort() }
+  const { problems, rows } = await sendFiles(t, contents)
+  return { problems, rows }
 }
 
 for (const [form, content] of Object.entries({
@@ -36,6 +31,12 @@ for (const [form, content] of Object.entries({
     ...ROWS.map((row) => gzipSync(`\ufeff${row}`)),
     Buffer.alloc(20_000),
   ]),
+  'zeros between gzip members': Buffer.concat([gzipSync(ROWS[0]), Buffer.alloc(300_000), gzipSync(`\n${ROWS[1]}`)]),
+  'zstd frames, the first of which is to be skipped': Buffer.concat([
+    latin1('\x50\x2a\x4d\x18\x01\0\0\0x'),
+    ...ROWS.map((row) => zstdFrame(`${row}\n`)),
+  ]),
+  'a space after each colon and comma': CLEAN.replaceAll('":', '": ').replaceAll(',"', ', "'),
   'an array on one line': `[${ROWS}]`,
   'a pretty-printed array': `[\n${PRETTY.join(',\n')}\n]\n`,
   'an array on each line': ROWS.map((row) => `[${row}]\n`).join(''),
@@ -53,7 +54,7 @@ test('empty inputs send nothing, and are no problem', async (t) => {
 
 test('rows and line numbers do not depend on where a read ends', async (t) => {
   const text = `${ROWS.join('\r\n')}\r\nbad\r\n`
-  const READ_BYTES = 64 * 1024
+  const READ_BYTES = 128 * 1024
   const files = [Buffer.from, utf16].flatMap((encode) =>
     range(Buffer.byteLength(text)).map((shift) =>
       encode(`{}${' '.repeat(READ_BYTES / encode(' ').length - shift - 3)}\n${text}`),
@@ -150,17 +151,61 @@ test('a gzip file that is cut short gives every row before the cut', async (t) =
   assert.match(problems.at(-1).message, /gzip data is cut short/)
 })
 
-test('other formats are named', async (t) => {
-  const formats = [
-    ['CSV', 'id,name\n1,a\n'],
-    ['CSV', gzipSync(utf16('\ufeff"id";"name"\r\n1;a\r\n'))],
-    ['TSV', 'id\tname\n1\ta\n'],
-    ['XML', '<?xml version="1.0"?>\n<rows/>'],
-    ['Parquet', 'PAR1\x15\x04'],
-    ['zip', 'PK\x03\x04\x14\0'],
-    ['zstd', latin1('\x28\xb5\x2f\xfd\0')],
+test('compressed data that does not end cleanly is never a success', async (t) => {
+  const [gzip, zstd] = [gzipSync(CLEAN), zstdFrame(CLEAN)]
+  const wrongChecksum = Buffer.concat([gzip.subarray(0, -8), Buffer.alloc(8)])
+  const cases = [
+    [Buffer.concat([gzip, Buffer.from(CLEAN)]), /gzip data is followed by other bytes/],
+    [Buffer.concat([gzip, Buffer.alloc(9), Buffer.from('x')]), /gzip data is followed by other bytes/],
+    [Buffer.concat([zstd, Buffer.from(CLEAN)]), /zstd data is followed by other bytes/],
+    [Buffer.concat([zstd, zstd.subarray(0, 7)]), /zstd data is cut short/],
+    [wrongChecksum, /gzip data is damaged/],
   ]
-  const { rows, problems } = await send(t, ...formats.map(([, content]) => content))
-  assert.deepEqual([rows, problems.length], [[], formats.length])
-  for (const [index, [name]] of formats.entries()) assert.match(problems[index].message, new RegExp(name))
+  const { rows, problems } = await send(t, ...cases.map(([content]) => content))
+  assert.deepEqual(rows, cases.flatMap(() => ROWS).sort())
+  assert.equal(problems.length, cases.length)
+  for (const [index, [, message]] of cases.entries()) assert.match(problems[index].message, message)
+})
+
+test('a repeated key keeps its last value however it is spelt, and half a surrogate pair is mended', async (t) => {
+  const { rows } = await send(t, String.raw`{"a":1,"n":{"b":1,"b":2},"\u0061":3} {"s":"\ud83d\ude00\ud83d"}`)
+  assert.deepEqual(rows, [String.raw`{"\u0061":3,"n":{"b":2}}`, String.raw`{"s":"\ud83d\ude00\ufffd"}`])
+})
+
+test('a row may be 128 levels deep, and a deeper one costs only itself', async (t) => {
+  const nested = (depth) => `{"a":${'['.repeat(depth - 1)}${']'.repeat(depth - 1)}}`
+  const { rows, problems } = await send(t, `[${nested(129)},${nested(128)}]`)
+  assert.deepEqual(rows, [nested(128)])
+  assert.match(problems[0].message, /more than 128 levels/)
+})
+
+test('any rows arrive unchanged, in any layout', async (t) => {
+  const layouts = [
+    (rows) => rows.map((row) => JSON.stringify(row)).join('\r\n'),
+    (rows) => rows.map((row) => JSON.stringify(row, null, '\t')).join(''),
+    (rows) => JSON.stringify(rows),
+    (rows) => JSON.stringify(rows, null, 2),
+  ]
+  const row = fc.dictionary(fc.string({ unit: 'binary' }), fc.jsonValue({ stringUnit: 'binary' }))
+  const files = fc.sample(fc.tuple(fc.array(row), fc.constantFrom(...layouts)), { seed: 1, numRuns: 100 })
+  const expected = files.flatMap(([rows]) => rows.map((each) => JSON.stringify(each))).sort()
+  assert.deepEqual(await send(t, ...files.map(([rows, layout]) => layout(rows))), { problems: [], rows: expected })
+})
+
+test('other formats are named, and the files after them are sent', async (t) => {
+  const formats = [
+    [/XML/, '<?xml version="1.0"?>\n<rows/>'],
+    [/Parquet file has no footer/, 'PAR1\x15\x04'],
+    [/Parquet file within gzip/, gzipSync('PAR1\x15\x04')],
+    [/zip archive/, 'PK\x03\x04\x14\0'],
+    [/Excel workbook.*Save each sheet as CSV/, 'PK\x03\x04\x14\0[Content_Types].xml\0xl/workbook.xml'],
+    [/Excel workbook.*Save each sheet as CSV/, latin1('\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1')],
+    [/compressed twice/, gzipSync(zstdFrame(CLEAN))],
+    [/binary data/, latin1('\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01')],
+    [/not JSON/, 'Some notes\nabout the export\n'],
+    [/not JSON/, 'INFO {"a":1,"b":2}\nINFO {"a":3,"b":4}\n'],
+  ]
+  const { rows, problems } = await send(t, ...formats.map(([, content]) => content), CLEAN)
+  assert.deepEqual([rows, problems.length], [ROWS, formats.length])
+  for (const [index, [message]] of formats.entries()) assert.match(problems[index].message, message)
 })

@@ -1,15 +1,12 @@
 import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { test } from 'node:test'
 import { emulatedProject, startCli } from '../support/cli.mjs'
 import { incompressible, MIB, padded, range, until } from '../support/setup.mjs'
+import { idsOf, SEND } from './send-support.mjs'
 
-const SEND = ['send', '--table', 'DB.PUBLIC.EVENTS']
 const ndjson = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('')
-const idsOf = (emulator) =>
-  emulator
-    .rows('EVENTS')
-    .map((row) => row.id)
-    .sort((a, b) => a - b)
 
 test('send takes files and standard input, and shows no bar in a pipe', async (t) => {
   const { emulator, run, write } = await emulatedProject(t)
@@ -107,4 +104,47 @@ test('rows from an open pipe go at once, and a signal says where reading stopped
   assert.equal(code, 1)
   assert.match(stderr, /<stdin>:2: Stopped after/)
   assert.match(stdout, /Sent 2 rows/)
+})
+
+test('rows that the service refuses are named by their lines and kept, and later files are sent', async (t) => {
+  const { emulator, run, write, cwd } = await emulatedProject(t)
+  emulator.fault({ status: 413, when: ({ rowCount, bodyBytes }) => rowCount > 0 && bodyBytes > 5000, times: Infinity })
+  const rows = [{ id: 0 }, { id: 1 }, { pad: incompressible(10_000) }, { id: 2 }]
+  write('a.ndjson', ndjson(rows))
+  write('b.ndjson', '{"id":3}')
+  const report = JSON.parse((await run([...SEND, '--json', '--rejects', 'bad', 'a.ndjson', 'b.ndjson'])).stdout)
+  assert.deepEqual([report.sentRows, report.failedRows, report.problems.map(({ line }) => line)], [4, 1, [3]])
+  assert.deepEqual(idsOf(emulator), range(4))
+  assert.equal(readFileSync(join(cwd, 'bad'), 'utf8'), ndjson([rows[2]]))
+})
+
+/** Gives the report and the peak memory in MiB. Standard error is read more slowly than it is written. */
+async function sendMeasured(t, content) {
+  const { cwd, write } = await emulatedProject(t)
+  write('rows', content)
+  write(
+    'peak.cjs',
+    "process.on('exit', () => require('fs').writeFileSync('peak', String(process.resourceUsage().maxRSS)))",
+  )
+  const env = { NODE_OPTIONS: '-r ./peak.cjs --max-semi-space-size=16' }
+  const { child, exited } = startCli([...SEND, '--json', 'rows'], { cwd, env })
+  child.stderr.removeAllListeners('data').on('data', () => {
+    child.stderr.pause()
+    setTimeout(() => child.stderr.resume())
+  })
+  const { stdout } = await exited
+  return { ...JSON.parse(stdout), peakMib: readFileSync(join(cwd, 'peak'), 'utf8') / 1024 }
+}
+
+test('a line of 30 MB of opening brackets is refused at the limit on depth, in little memory', async (t) => {
+  const { problems, sentRows, peakMib } = await sendMeasured(t, `${'['.repeat(30 * MIB)}\n`)
+  assert.deepEqual([problems.length, sentRows], [1, 0])
+  assert.match(problems[0].message, /nested more than 128 levels/)
+  assert.ok(peakMib < 150, `${peakMib} MiB`)
+})
+
+test('a million bad rows are all reported to a slow pipe, in little memory', async (t) => {
+  const { problemCount, peakMib } = await sendMeasured(t, `{"id":0}\n${'bad\n'.repeat(1e6)}`)
+  assert.equal(problemCount, 1e6)
+  assert.ok(peakMib < 200, `${peakMib} MiB`)
 })

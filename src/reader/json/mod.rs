@@ -177,7 +177,9 @@ impl Splitter {
     /// Skips one line of a broken row, or reports the row once the next line is not a part of it.
     fn skip(&mut self, blocks: &mut Blocks) -> Option<()> {
         if self.bad_row.as_ref()?.is_at_line_start {
-            self.advance(count_while(self.input.rest(), |byte| is_blank(byte) || byte == b'\n'));
+            let blanks = count_while(self.input.rest(), |byte| is_blank(byte) || byte == b'\n');
+            self.bad_row.as_mut()?.keep(&self.input.rest()[..blanks], blocks.kept_bytes);
+            self.advance(blanks);
             if !self.bad_row.as_mut()?.goes_on(&self.input, self.line, self.column, self.is_live)? {
                 let BadRow { mut problem, column, text, .. } = self.bad_row.take()?;
                 if problem.last_line == problem.line && self.array_line == Some(problem.line) {

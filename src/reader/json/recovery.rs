@@ -127,6 +127,10 @@ impl BadRow {
         if self.layout != Some(Layout::Indented) {
             part.iter().for_each(|byte| self.brackets.read(*byte));
         }
+        self.keep(part, kept_bytes);
+    }
+
+    pub fn keep(&mut self, part: &[u8], kept_bytes: usize) {
         self.text.extend_from_slice(&part[..part.len().min(kept_bytes - self.text.len())]);
     }
 

@@ -15,7 +15,7 @@ const WITHIN_WORDS = /^[\xdf-\xf6\xf8-\xff\x9a\x9c\x9e\x85\x91-\x97\x99\xa0\xa9\
 
 /** Other scripts give long runs, and other Western code pages put symbols and capitals within words. */
 function isUnlikeWindows1252(before: string, run: string, after: string): boolean {
-  const isWithinWord = /[a-z]/.test(before) && /[a-z]/.test(after)
+  const isWithinWord = before !== '' && /[a-z]/.test(after)
   return UNDEFINED.test(run) || (run.length >= 4 && !/^(.)\1*$/.test(run)) || (isWithinWord && !WITHIN_WORDS.test(run))
 }
 

@@ -10,6 +10,9 @@ const NUMBER_OR_DATE = /^[-+\u2212(]?[$€£]?\d[\d\s.,:/'TZ+-]*(?:[AP]M|[%)€]
 const OTHER_VALUE = /^(?:true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/i
 const YEAR = /^(?:19|20)\d\d$/
 const MISSING = /^(?:n\/?a|null|nan|none|nil|-+|\?|#.*|\\n|)$/i
+const NAME_OF_A_DATE = /date|datum|fecha|time|day$|(?:^|[_ ])at$/i
+/** These are the days from 1982 to 2064. */
+const DAY_NUMBER = /^[345]\d{4}(?:[.,]\d+)?$/
 const LONGEST_VALUE = 300
 
 const isValue = (field: string) =>
@@ -62,13 +65,21 @@ export function findHeader(rows: Row[]): Row {
       const isApart = followsGap(rows, row) && filledIn(row) === used
       if ((index > 0 && !isApart) || String(row.fields) === String(header.fields)) return false
       const words = wordsOverValues(rows, row)
-      return words >= 2 || (words === 1 && (isApart || (filledIn(row) === 1 && used > 1)))
+      const isAlone = used > 1 && row.fields.filter((field) => !MISSING.test(field)).length === 1
+      return words >= 2 || (words === 1 && (isApart || isAlone))
     })
   if (!second) return header
   throw unsettled(
     second.line,
     `This line looks like a second header, or like units. If it names the columns, give --header-line ${second.line}. ` +
       `To skip it, give --header-line ${line}-${second.lastLine}. If it is a row, give --header-line ${line}.`,
+  )
+}
+
+/** A spreadsheet saves a date as its count of days since 1900, unless the cell is formatted as a date. */
+export function columnsOfDayNumbers({ fields: names }: Row, rows: Row[]): string[] {
+  return names.filter(
+    (name, column) => NAME_OF_A_DATE.test(name) && isMostly(rows, column, (field) => DAY_NUMBER.test(field)),
   )
 }
 

@@ -10,7 +10,7 @@ import type { Input, Pieces } from '../input'
 import { type ReadOptions, type Source, unsettled } from '../source'
 import { unpack } from '../unpack'
 import { findEncoding } from './encoding'
-import { checkNames, findHeader, widthOf } from './header'
+import { checkNames, columnsOfDayNumbers, findHeader, widthOf } from './header'
 import { readingsOf } from './readings'
 import { findSeparator, type Head, rowsOf, separatorLineOf } from './separator'
 
@@ -41,13 +41,15 @@ function findTable(head: Head, isCalledCsv: boolean, options: ReadOptions) {
   const laterNames = text.split(separator).slice(1).filter(Boolean)
   const isPadded = laterNames.length > 0 && laterNames.every((name) => name.startsWith(' '))
   const firstLine = Math.max(header.lastLine, lastHeaderLine) + 1
+  const body = rows.filter(({ line }) => line >= firstLine)
+  for (const name of columnsOfDayNumbers(header, body)) {
+    const fix = 'If so, format the cells as dates and save the file again.'
+    options.note(`${shown(name)} may hold a spreadsheet's numbers for days, which a date column would misread. ${fix}`)
+  }
   const layout: Layout = {
     dialect: { separator: separator.charCodeAt(0), hasQuotes: true, isPadded },
     names: header.fields,
-    width: widthOf(
-      header,
-      rows.filter(({ line }) => line >= firstLine),
-    ),
+    width: widthOf(header, body),
     firstLine,
     totalsLine: null,
   }

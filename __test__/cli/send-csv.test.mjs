@@ -1,0 +1,220 @@
+// How a CSV file is laid out and encoded. Its values are in send-csv-values.test.mjs.
+import assert from 'node:assert/strict'
+import { readdirSync } from 'node:fs'
+import { test } from 'node:test'
+import { gzipSync } from 'node:zlib'
+import fc from 'fast-check'
+import { emulatedProject } from '../support/cli.mjs'
+import { range, temporaryDirectory } from '../support/setup.mjs'
+import { SEND, sendFiles, sortedJson, zstdFrame } from './send-support.mjs'
+
+const ROWS = [
+  { zip: '01234', name: 'Müller, “Anna”', amount: '12.5', note: null },
+  { zip: '90210', name: 'a;b|c\td "e"', amount: '-3', note: 'two\nlines €' },
+  { zip: '00501', name: 'Bob', amount: '0.25', note: 'x' },
+]
+const TABLE = [Object.keys(ROWS[0]), ...ROWS.map((row) => Object.values(row).map((value) => value ?? ''))]
+
+const quoted = (field) => `"${field.replaceAll('"', '""')}"`
+function csv({ separator = ',', end = '\n', table = TABLE, quotesAll = false } = {}) {
+  const write = (field) => (quotesAll || /["\r\n]/.test(field) || field.includes(separator[0]) ? quoted(field) : field)
+  return table.map((fields) => fields.map(write).join(separator) + end).join('')
+}
+
+const utf16 = (text) => Buffer.from(text, 'utf16le')
+const latin1 = (text) => Buffer.from(text, 'latin1')
+const windows1252 = (text) => latin1(text.replace('“', '\x93').replace('”', '\x94').replace('€', '\x80'))
+const linesAndMessages = (problems) => problems.map(({ line, message }) => `${line}: ${message}`)
+
+const VARIANTS = {
+  commas: csv(),
+  semicolons: csv({ separator: ';' }),
+  tabs: csv({ separator: '\t' }),
+  bars: csv({ separator: '|' }),
+  'a space after each comma': csv({ separator: ', ' }),
+  'every field in quotes': csv({ quotesAll: true, separator: ';' }),
+  CRLF: csv({ end: '\r\n' }),
+  CR: csv({ end: '\r' }),
+  'two CRs before each LF': csv({ end: '\r\r\n' }),
+  'no last line end': csv().trimEnd(),
+  'an end-of-file mark': `${csv()}\x1a`,
+  'a sep line': `sep=^\r\n${csv({ separator: '^' })}`,
+  'a mark and a quoted sep line': `\ufeff"sep=;"\n${csv({ separator: ';' })}`,
+  'a title': `Orders, by zip\n\n${csv({ separator: ';' })}`,
+  'a title that a spreadsheet has padded': `Orders,,,\n,,,\n${csv()}`,
+  'details of the export': `Exported by,Anna\nDate,2026-01-31\n\n${csv()}`,
+  'comments above the header': `# Orders\n# "Q1\n${csv()}`,
+  'names of groups above the header': `Customer,,Order,\n${csv()}`,
+  'empty rows': csv({ table: [[''], ...TABLE.flatMap((row) => [row, [''], ['  '], ['', '', '', '']])] }),
+  'a separator at the end of each line': csv({ table: TABLE.map((row) => [...row, '']) }),
+  'a separator at the end of each row': csv({ table: TABLE.map((row, at) => (at ? [...row, ''] : row)) }),
+  'a separator at the end of the header': csv({ table: TABLE.map((row, at) => (at ? row : [...row, ''])) }),
+  'an empty first column': csv({ table: TABLE.map((row) => ['', ...row]) }),
+  'spaces around the names': csv({ table: TABLE.map((row, at) => (at ? row : row.map((name) => `${name} `))) }),
+  'joined files': TABLE.slice(1)
+    .map((row) => `\ufeff${csv({ table: [TABLE[0], row] })}`)
+    .join(''),
+  'UTF-16LE with a mark': utf16(`\ufeff${csv({ separator: '\t', end: '\r\n' })}`),
+  'UTF-16BE with a mark': utf16(`\ufeff${csv()}`).swap16(),
+  'UTF-16LE without a mark': utf16(csv()),
+  'Windows-1252': windows1252(csv({ separator: ';' })),
+  'Windows-1252 after a megabyte of ASCII': windows1252(csv().replace('\n', '\n'.repeat(2 ** 20 - 100))),
+  'gzip around UTF-16': gzipSync(utf16(`\ufeff${csv()}`)),
+  zstd: zstdFrame(csv()),
+}
+
+for (const extension of ['', '.CSV']) {
+  test(`a table arrives the same however it was saved, with the extension "${extension}"`, async (t) => {
+    const { rows, problems } = await sendFiles(t, Object.values(VARIANTS), { extension })
+    const names = Object.keys(VARIANTS)
+    assert.deepEqual(
+      problems.map(({ file, message }) => `${names[/\d+/.exec(file)]}: ${message}`),
+      [],
+    )
+    assert.deepEqual(rows, sortedJson(names.flatMap(() => ROWS)))
+  })
+}
+
+test('any text survives as a field, with any separator and line end', async (t) => {
+  const field = fc.string({ unit: fc.constantFrom(...'ab é😀,;|\t"\r\n\\{['), maxLength: 8 })
+  const file = fc.record({
+    body: fc.array(fc.tuple(field, field), { minLength: 1 }),
+    separator: fc.constantFrom(...',;|\t'),
+    end: fc.constantFrom('\n', '\r\n', '\r'),
+    quotesAll: fc.boolean(),
+  })
+  const files = fc.sample(file, { seed: 1, numRuns: 200 })
+  const tableOf = (body) => [['id', 'a', 'b'], ...body.map((fields, id) => [String(id), ...fields])]
+  const contents = files.map(({ body, ...form }) => csv({ ...form, table: tableOf(body) }))
+  const expected = files.flatMap(({ body }) =>
+    body.map(([a, b], id) => ({ id: String(id), a: a || null, b: b || null })),
+  )
+  const { rows, problems } = await sendFiles(t, contents, { extension: '.csv' })
+  assert.deepEqual([problems, rows], [[], sortedJson(expected)])
+})
+
+test('rows and line numbers do not depend on where a read ends', async (t) => {
+  const tail = '"é\r\n""",2\r\n3\r\n'
+  const files = range(tail.length + 2).map((shift) => `a,b\r\n${'x'.repeat(128 * 1024 - 9 - shift)},1\r\n${tail}`)
+  const { rows, problems } = await sendFiles(t, files)
+  assert.equal(rows.filter((row) => row === '{"a":"é\\r\\n\\"","b":"2"}').length, files.length)
+  assert.deepEqual(new Set(problems.map(({ line }) => line)), new Set([5]))
+})
+
+test('standard input may be CSV, and its copy leaves nothing behind', async (t) => {
+  const { emulator, run } = await emulatedProject(t)
+  const TMPDIR = temporaryDirectory(t)
+  const input = gzipSync(csv({ table: [TABLE[0], ...range(5000).flatMap(() => TABLE.slice(1))] }), { level: 0 })
+  assert.equal((await run(SEND, { input, env: { TMPDIR } })).code, 0)
+  assert.deepEqual(emulator.rows('EVENTS', { raw: true }).sort(), sortedJson(range(5000).flatMap(() => ROWS)))
+  assert.deepEqual(readdirSync(TMPDIR), [])
+  assert.match((await run(SEND, { input, env: { TMPDIR: `${TMPDIR}/absent` } })).stderr, /must be copied.*Set TMPDIR/)
+})
+
+test('a file of one column needs its extension, or --separator', async (t) => {
+  const file = 'name\nAnna\na;b\nBob\n'
+  const expected = sortedJson([{ name: 'Anna' }, { name: 'a;b' }, { name: 'Bob' }])
+  assert.deepEqual((await sendFiles(t, [file], { extension: '.csv' })).rows, expected)
+  assert.deepEqual((await sendFiles(t, [file], { flags: ['--separator', 'tab'] })).rows, expected)
+  assert.match((await sendFiles(t, [file])).problems[0].message, /--separator/)
+})
+
+test('a bad row is named by its line, and the others are sent', async (t) => {
+  const file = 'id,name\n1,é\n2\n3,Smith, John\n4,"open\n5,"a"b\n"6\n",x,\n7,\0\n8,ü\nTotal,36\n'
+  const { rows, problems } = await sendFiles(t, [Buffer.from(file).map((byte) => byte || 0xff)], { extension: '.csv' })
+  assert.deepEqual(rows, ['{"id":"1","name":"é"}', '{"id":"8","name":"ü"}'])
+  const expected = [
+    /^3: This row has 1 field, and should have 2/,
+    /^4: This row has 3 fields/,
+    /^5: A quoted field is not closed/,
+    /^6: A quoted field .* goes on after its closing quote/,
+    /^7: This row has 3 fields.* Lines 7 to 8 were skipped/,
+    /^9: .*not valid UTF-8/,
+    /^11: .*looks like a total/,
+  ]
+  assert.equal(problems.length, expected.length)
+  for (const [index, text] of linesAndMessages(problems).entries()) assert.match(text, expected[index])
+})
+
+test('a quote that is never closed does not swallow the rows after it', async (t) => {
+  const { rows, problems } = await sendFiles(t, ['id,note\n1,"a\n2,b\n3,"c"\n4,"d\n5,e\n'])
+  assert.deepEqual([rows.map((row) => JSON.parse(row).note), problems.map(({ line }) => line)], [[...'bce'], [2, 5]])
+})
+
+test("in a database's TSV, a quote is an ordinary character", async (t) => {
+  const { rows, stderr } = await sendFiles(t, ['id\tnote\n1\t"Hi" she said\n2\t"so"\n3\t"open\n4\t5" disk\n'])
+  assert.deepEqual(
+    rows.map((row) => JSON.parse(row).note),
+    ['"Hi" she said', '"so"', '"open', '5" disk'],
+  )
+  assert.match(stderr, /quotes do not pair up/)
+})
+
+test('a CSV file that holds JSON is CSV, and JSON in a file named so is JSON', async (t) => {
+  const files = ['id,doc\n1,"[\n{\n""a"":1}]"\n', '[id],[doc]\n2,x\n', 'doc\tid\n{"a":1}\t3\n', '{"id":4,"a":1}\n']
+  const { rows } = await sendFiles(t, files, { extension: '.csv' })
+  const expected = [
+    { id: '1', doc: '[\n{\n"a":1}]' },
+    { '[id]': '2', '[doc]': 'x' },
+    { doc: '{"a":1}', id: '3' },
+  ]
+  assert.deepEqual(rows, sortedJson([...expected, { id: 4, a: 1 }]))
+})
+
+test('years may name columns', async (t) => {
+  assert.deepEqual((await sendFiles(t, ['land,2025,2026\nFR,1,2\n'])).rows, ['{"land":"FR","2025":"1","2026":"2"}'])
+})
+
+test('a header that cannot be used is named, and no file is sent', async (t) => {
+  const cases = [
+    ['id,name,ID,name\n1,a,2,b\n', /^1: Columns 1 and 3 are both named "ID", since Snowflake ignores case/, /2 and 4/],
+    [',name,city\n0,a,b\n', /^1: Column 1 has values and no name/],
+    [`a,${'n'.repeat(256)}\nx,y\n`, /column 2 is longer than 255/],
+    ['1,secret,secret\n2,b,c\n', /^1: .*looks like values.*--header-line 1/],
+    ['secret@example.com,Anna\nb@example.com,Bob\n', /looks like values/],
+    ['"id,name\nx,y\nz,w\n', /^1: The header cannot be read/],
+    ['id,weight,price\n,kg,$\n1,2,3\n', /^2: .*second header, or like units.*--header-line 1-2/],
+    ['By,Anna\n\nid,name\n1,x\n', /^3: .*second header.*--header-line 3/],
+    ['a;b|c\nd;e|f\n', /^1: Both ";" and "\|".*--separator/],
+  ]
+  const { rows, problems, stderr } = await sendFiles(t, ['{"id":1}', ...cases.map(([content]) => content)])
+  assert.deepEqual(rows, [])
+  const [found, expected] = [linesAndMessages(problems), cases.flatMap(([, ...messages]) => messages)]
+  for (const [index, message] of expected.entries()) assert.match(found[index], message)
+  assert.equal(found.length, expected.length)
+  assert.match(stderr, /Nothing was sent/)
+  assert.doesNotMatch(stderr, /secret/)
+})
+
+test('the flag that a message names settles the layout', async (t) => {
+  for (const [content, flags, row] of [
+    ['id,weight\nno.,kg\n1,2\n', ['--header-line', '1-2'], { id: '1', weight: '2' }],
+    ['id,weight\nnew,some\n', ['--header-line', '1'], { id: 'new', weight: 'some' }],
+    ['By,Anna\n\nid,name\n1,x\n', ['--header-line', '3'], { id: '1', name: 'x' }],
+    ['a;b|c\nd;e|f\n', ['--separator', '|'], { 'a;b': 'd;e', c: 'f' }],
+  ]) {
+    assert.deepEqual((await sendFiles(t, [content], { flags })).rows, [JSON.stringify(row)])
+  }
+})
+
+test('another code page is not taken for Windows-1252, and --encoding reads it', async (t) => {
+  const cases = [
+    ['windows-1251', '\xcc\xee\xf1\xea\xe2\xe0', 'Москва'],
+    ['windows-1250', 'Wroc\xb3aw', 'Wrocław'],
+    ['macintosh', 'Z\x9frich', 'Zürich'],
+    ['shift_jis', '\x93\x8c\x8b\x9e', '東京'],
+  ]
+  const files = cases.map(([, bytes]) => latin1(`id,city\n1,${bytes}\n`))
+  const { problems } = await sendFiles(t, files)
+  assert.equal(problems.filter(({ message }) => /does not look like Windows-1252.*--encoding/.test(message)).length, 4)
+  for (const [index, [encoding, , city]] of cases.entries()) {
+    const { rows } = await sendFiles(t, [files[index], 'id,city\n2,Köln\n'], { flags: ['--encoding', encoding] })
+    assert.deepEqual(rows, [`{"id":"1","city":"${city}"}`, '{"id":"2","city":"Köln"}'])
+  }
+})
+
+test('a compressed CSV file that is cut short sends nothing, since its last row would look whole', async (t) => {
+  const { rows, problems } = await sendFiles(t, [gzipSync(csv(), { level: 0 }).subarray(0, -12)])
+  assert.deepEqual(rows, [])
+  assert.match(problems[0].message, /gzip data is cut short/)
+})
