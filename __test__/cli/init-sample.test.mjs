@@ -15,7 +15,7 @@ test('the types of a CSV sample follow from its text, and the file then loads in
   const cases = {
     zip: ['01234', '90210', 'STRING'],
     phone: ['+4930123', '+4930124', 'STRING'],
-    count: ['1.234', '-7', 'NUMBER(38, 0)'],
+    count: ['1.234.567', '-7', 'NUMBER(38, 0)'],
     price: ['1.234,5', 'NaN', 'FLOAT'],
     exact: ['0,12345678901234567890', '1', 'STRING'],
     active: ['TRUE', 'false', 'BOOLEAN'],
@@ -25,6 +25,9 @@ test('the types of a CSV sample follow from its text, and the file then loads in
     mixed: ['1', 'n/a', 'STRING'],
     money: ['$5', '$6', 'STRING'],
     empty: ['', '', 'STRING'],
+    code: ['12E3', '45E6', 'STRING'],
+    tiny: ['1e-05', '1,5E3', 'FLOAT'],
+    version: ['1.1', '1.10', 'STRING'],
   }
   const column = (index) => Object.values(cases).map((values) => values[index])
   const csv = [Object.keys(cases), column(0), column(1)].map((fields) => fields.join(';')).join('\r\n')
@@ -32,6 +35,7 @@ test('the types of a CSV sample follow from its text, and the file then loads in
   const columns = typesOf(project)
   assert.deepEqual([Object.values(columns), timeOf(project)], [column(2), 'local'])
   assert.match(project.stderr, /"money" looks like amounts with a currency/)
+  assert.match(project.stderr, /"version" has values that differ only in a last zero.*--type '?version=FLOAT/)
 
   const emulator = await emulate(t, { tables: [{ name: 'EVENTS', columns }] })
   project.write('emulator.json', JSON.stringify(emulator.properties))
@@ -39,7 +43,7 @@ test('the types of a CSV sample follow from its text, and the file then loads in
   const { code, stderr } = await runCli(args, { cwd: project.cwd, input: csv })
   assert.equal(code, 0, stderr)
   const [{ zip, count, day }, second] = emulator.rows('EVENTS')
-  assert.deepEqual([zip, Number(count), day, second.zip], ['01234', 1234, '2026-04-03', '90210'])
+  assert.deepEqual([zip, Number(count), day, second.zip], ['01234', 1234567, '2026-04-03', '90210'])
 })
 
 test('init asks about a column in doubt as send does, and a flag or a type settles it', async (t) => {

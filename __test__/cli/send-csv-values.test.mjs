@@ -58,8 +58,9 @@ test('text that only resembles a number or a date is left alone', async (t) => {
     ['555 123 456', '666 123 456'],
     words('01,02 03,04'),
     words('1,2,3 4,5,6,7 1,2'),
-    ['flat 3', 'room 12', '03/04/2026', 'gate 7', '1.234'],
-    words('20-00-00 40-47-84 01-02-03'),
+    ['flat 3', 'room 12', '25/04/2026', 'gate 7', '1.234'],
+    words('20-00-00 40-47-84 01-01-01'),
+    words('1001-1-2 4711-2-10'),
     ['2026-03-04', '2026-03-04 13:45:30+01:00', '2026-03-04T13:45:30.123456789Z'],
     [' kept ', 'NULL', '\\N'],
   ]
@@ -70,6 +71,19 @@ test('text that only resembles a number or a date is left alone', async (t) => {
     ),
     '',
   )
+})
+
+test('a date that is left as it is written gets a note', async (t) => {
+  const cases = [
+    ['flat 3', 'room 12', '03/04/2026', 'gate 7'],
+    ['46085', '46086', '03/04/2026'],
+    ...['10:00-12:00', '2 people', '10', '10:00 onwards', '25:00'].map((rest) => [`03/04/2026 ${rest}`]),
+  ]
+  const stderr = await assertConverted(
+    t,
+    cases.map((values) => [values]),
+  )
+  assert.equal(stderr.match(/"v" .* as on line \d\. Such values are sent as they are written/g).length, cases.length)
 })
 
 test('dates are converted where the file shows their order', async (t) => {
@@ -90,6 +104,10 @@ test('dates are converted where the file shows their order', async (t) => {
     [
       ['4/25/2026 1:45 PM', '4/3/2026, 12:05:09\u202fAM', '4/3/2026 13:45:30.25 +02:00', '4/3/2026 9:00 UTC'],
       words('2026-04-25T13:45:00 2026-04-03T00:05:09 2026-04-03T13:45:30.25+02:00 2026-04-03T09:00:00Z'),
+    ],
+    [
+      ['25/04/2026 - 10:00', '03/04/2026 10h30', '03/04/2026 at 1 pm', '03/04/2026 10:00 Europe/Berlin'],
+      [...words('2026-04-25T10:00:00 2026-04-03T10:30:00 2026-04-03T13:00:00'), '2026-04-03T10:00:00 Europe/Berlin'],
     ],
   ])
   assert.match(stderr, /note: file0: "v" is read as dates, day first/)
@@ -130,6 +148,14 @@ test('a column in doubt stops every file before any row is sent, and is named wi
     [words('1,234 5678'), /^2: .*--decimal/],
     [words('1.5 2,5 1.234'), /^4: .*--decimal/],
     [words('1,2 3,4'), /^2: .*commas between digits/, { separator: ',', other: '0.5' }],
+    [words('1,234 12,500 1,23'), /^2: .*either decimals or thousands/],
+    [['1.234'], /^2: .*either decimals or thousands/, { separator: ',', other: '1,2' }],
+    [['1.234'], /^2: .*either decimals or thousands/, { separator: ';', other: '1.2' }],
+    [words('101,102,103 104,105'), /^2: .*could be lists\. Give --decimal point if they are numbers, or --text v /],
+    [words('12.345.678 23.456.789 34.567.890'), /^2: .*could be codes\. Give --decimal comma/, { separator: ';' }],
+    [words('1,2 3,4 1,2,3'), /^2: .*make no number/],
+    [words('2024.1.2 2023.3.14'), /^2: .*dates or versions\. Give --dates ymd/],
+    [['03/04/2026 10:00 Europe/Berlin'], /^2: .*--dates dmy/],
   ]
   const files = cases.map(([values, , form]) => fileOf(values, form))
   const { rows, problems, stderr } = await sendFiles(t, ['{"id":1}', ...files])
@@ -152,13 +178,19 @@ test('a flag settles what is in doubt, and does not overrule what a column shows
       [['1.234'], ['1234']],
       [words('1.234 0.5'), words('1.234 0.5')],
       [words('1,2 3,4'), words('1.2 3.4'), { separator: ',', other: '0.5' }],
+      [words('1,234 12,500 1,23'), words('1.234 12.500 1.23')],
+      [words('12.345.678 23.456.789 34.567.890'), words('12345678 23456789 34567890')],
+      [words('101,102,103 104,105')],
     ],
     words('--dates dmy --first-year 1950 --decimal comma'),
   )
   const others = [
     [['03/04/26'], ['2026-03-04']],
     [words('1,234 1.234'), words('1234 1.234')],
+    [words('1,234 12,500 1,23'), words('1234 12500 1.23')],
+    [words('101,102,103 104,105'), words('101102103 104105')],
   ]
+  await assertConverted(t, [[['2024.1.2'], ['2024-01-02']]], words('--dates ymd'))
   await assertConverted(t, others, words('--dates mdy --first-year 1970 --decimal point'))
   await assertConverted(t, [[['03/04/26']], [words('1.234 1,5')]], words('--text V'))
 })

@@ -176,6 +176,8 @@ test('a header that cannot be used is named, and no file is sent', async (t) => 
     ['id,weight,price\n,kg,$\n1,2,3\n', /^2: .*second header, or like units.*--header-line 1-2/],
     ['By,Anna\n\nid,name\n1,x\n', /^3: .*second header.*--header-line 3/],
     ['a;b|c\nd;e|f\n', /^1: Both ";" and "\|".*--separator/],
+    ['name,city,,\nAnna,Berlin,red,big\nBob,Paris,blue,small\n', /^1: .*could be a title.*line 2.*--header-line 1/],
+    ['name,city\nAnna,Berlin,red,big\nBob,Paris,blue,small\n', /^1: .*could be a title/],
   ]
   const { rows, problems, stderr } = await sendFiles(t, ['{"id":1}', ...cases.map(([content]) => content)])
   assert.deepEqual(rows, [])
@@ -184,6 +186,75 @@ test('a header that cannot be used is named, and no file is sent', async (t) => 
   assert.equal(found.length, expected.length)
   assert.match(stderr, /Nothing was sent/)
   assert.doesNotMatch(stderr, /secret/)
+})
+
+test('a table of words finds its header below a title, comments and empty rows', async (t) => {
+  const table = 'name,city,land\nAnna,Bonn,DE\nBob,Lyon,FR\n'
+  const files = [
+    `Customers\n${table}`,
+    `Customers,,\n${table}`,
+    `Customers\n${table.replaceAll(',', '\t')}`,
+    `Customers, north\n\n${table}`,
+    `# source: a, b\n${table}`,
+    table.replaceAll('\n', '\n\n'),
+    table.replace('DE\n', 'DE\n\n'),
+  ]
+  const { rows, problems } = await sendFiles(t, files, { extension: '.csv' })
+  const expected = [
+    { name: 'Anna', city: 'Bonn', land: 'DE' },
+    { name: 'Bob', city: 'Lyon', land: 'FR' },
+  ]
+  assert.deepEqual([problems, rows], [[], sortedJson(files.flatMap(() => expected))])
+})
+
+test('commas in a title, a comment or a name do not hide the table', async (t) => {
+  const files = ['Umsatz, Januar\nArtikel;Preis, EUR\nApfel;1,5\n', '# a, b\n# c, d\nArtikel,"Preis, EUR"\nApfel,1.5\n']
+  const { rows } = await sendFiles(t, files, { extension: '.csv' })
+  assert.deepEqual(rows, Array(2).fill('{"Artikel":"Apfel","Preis, EUR":"1.5"}'))
+})
+
+test('a layout in doubt is asked about, and each flag that the message names settles it', async (t) => {
+  const people = 'name,city\nAnna,Bonn\nBob,Lyon\n'
+  const [anna, bob] = [
+    { name: 'Anna', city: 'Bonn' },
+    { name: 'Bob', city: 'Lyon' },
+  ]
+  const strayQuotes = 'id\tnote\n1\t"so\n2\t5"\n'
+  for (const [content, flag, ...expected] of [
+    ['name\nSmith, John\nDoe, Jane\n', '--header-line 1', { name: 'Smith, John' }, { name: 'Doe, Jane' }],
+    ['tags\na;b;c\nd;e;f\n', '--header-line 1', { tags: 'a;b;c' }, { tags: 'd;e;f' }],
+    ['price\n1,5\n2,25\n', '--header-line 1', { price: '1.5' }, { price: '2.25' }],
+    ['Ages\nage\n3\n4\n', '--header-line 2', { age: '3' }, { age: '4' }],
+    [`Customers\n${people}`, '--header-line 2', anna, bob],
+    [`Customers,Q1\n\n${people}`, '--header-line 3', anna, bob],
+    [`Report,Customers\nOwner,Cy\n\n${people}`, '--header-line 4', anna, bob],
+    [`# source: a, b\n# units: m, s\n${people}`, '--header-line 3', anna, bob],
+    [people.replace('\n', '\n\n'), '--header-line 1', anna, bob],
+    ['Customers,Q1\nname,age\nAnna,3\n', '--header-line 2', { name: 'Anna', age: '3' }],
+    ['Customers,Q1\na,b,c\nd,e,f\n', '--header-line 2', { a: 'd', b: 'e', c: 'f' }],
+    [strayQuotes, '--no-quotes', { id: '1', note: '"so' }, { id: '2', note: '5"' }],
+    [strayQuotes, '--quotes', { id: '1', note: 'so\n2\t5' }],
+    [latin1('id,brand\n1,NESTL\xc9\xae\n'), '--encoding windows-1252', { id: '1', brand: 'NESTLÉ®' }],
+  ]) {
+    const asked = await sendFiles(t, [content], { extension: '.csv' })
+    assert.deepEqual(asked.rows, [], String(content))
+    assert.ok(asked.problems[0].message.includes(flag), asked.problems[0].message)
+    const { rows, problems } = await sendFiles(t, [content], { extension: '.csv', flags: flag.split(' ') })
+    assert.deepEqual([problems, rows], [[], sortedJson(expected)])
+  }
+})
+
+test('a word that comes again above numbers is a value', async (t) => {
+  const { rows } = await sendFiles(t, ['name,age\nAnna,unknown\nBob,3\nCy,4\nDi,unknown\nEd,5\n'])
+  assert.equal(rows.length, 5)
+})
+
+test('a word of Windows-1252 that happens to be valid UTF-8 does not spoil its file', async (t) => {
+  const files = [latin1('id;text\n1;\x84Spa\xdf\x93\n'), 'id;text\n2;Məmmədov 5 kΩ\n']
+  assert.deepEqual((await sendFiles(t, files)).rows, [
+    '{"id":"1","text":"„Spaß“"}',
+    '{"id":"2","text":"Məmmədov 5 kΩ"}',
+  ])
 })
 
 test('the flag that a message names settles the layout', async (t) => {

@@ -4,11 +4,10 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
+use super::clock::Clock;
 use super::numbers::split_digits;
 
 const MONTHS: &str = "january february march april may june july august september october november december";
-/// What follows a time is kept if it is no longer than the name of a zone. A longer rest makes the field prose.
-const MAX_ZONE_BYTES: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -30,17 +29,13 @@ struct Part {
     digits: usize,
 }
 
-struct Clock<'a> {
-    hour: u32,
-    minute: u32,
-    second: u32,
-    fraction: &'a str,
-    zone: &'a str,
-}
-
 pub struct Date<'a> {
     parts: [Part; 3],
     pub has_dots: bool,
+    /// `2024.1.2` is a date in China, and the version of many a program.
+    pub could_be_version: bool,
+    /// What follows the day.
+    rest: &'a str,
     clock: Option<Clock<'a>>,
 }
 
@@ -67,6 +62,7 @@ fn read_separator(text: &str) -> Option<(&str, &str)> {
 }
 
 impl<'a> Date<'a> {
+    /// Reads the date that a text starts with.
     pub fn read(text: &'a str) -> Option<Self> {
         let (first, rest) = read_part(text)?;
         let (mark, rest) = read_separator(rest)?;
@@ -81,8 +77,20 @@ impl<'a> Date<'a> {
             return None;
         }
         let rest = rest.strip_prefix('.').filter(|_| has_dots).unwrap_or(rest);
-        let clock = if rest.is_empty() { None } else { Some(read_clock(rest)?) };
-        Some(Self { parts, has_dots, clock })
+        let is_padded = |part: Part| part.digits == 2 && part.value < 10;
+        let could_be_version =
+            mark == "." && first.digits == 4 && rest.is_empty() && !is_padded(second) && !is_padded(third);
+        Some(Self { parts, has_dots, could_be_version, rest, clock: Clock::read(rest) })
+    }
+
+    /// Whether more than a time follows it.
+    pub fn has_other_text(&self) -> bool {
+        !self.rest.is_empty() && self.clock.is_none()
+    }
+
+    /// A code such as `1001-1-2` starts with four digits too.
+    pub fn starts_with_unlikely_year(&self) -> bool {
+        self.parts[0].digits == 4 && !(1800..2200).contains(&self.parts[0].value)
     }
 
     /// Whether its form shows the order of its parts, so that it says nothing about the dates around it.
@@ -131,40 +139,8 @@ impl<'a> Date<'a> {
     /// Writes ISO 8601. None of it needs an escape in JSON.
     pub fn write(&self, (year, month, day): Day, out: &mut Vec<u8>) {
         let _ = write!(out, "{year:04}-{month:02}-{day:02}");
-        let Some(Clock { hour, minute, second, fraction, zone }) = self.clock else { return };
-        let point = if fraction.is_empty() { "" } else { "." };
-        let (space, zone) = match zone {
-            "Z" | "UTC" | "GMT" => ("", "Z"),
-            _ => (if zone.is_empty() || zone.starts_with(['+', '-']) { "" } else { " " }, zone),
-        };
-        let _ = write!(out, "T{hour:02}:{minute:02}:{second:02}{point}{fraction}{space}{zone}");
+        if let Some(clock) = &self.clock {
+            clock.write(out);
+        }
     }
-}
-
-fn read_clock(text: &str) -> Option<Clock<'_>> {
-    fn number(text: &str) -> Option<(u32, &str)> {
-        let (digits, rest) = split_digits(text);
-        Some((digits.parse().ok().filter(|_| digits.len() <= 2)?, rest))
-    }
-    fn after_colon(text: &str) -> Option<(u32, &str)> {
-        text.strip_prefix([':', '.']).map_or(Some((0, text)), number)
-    }
-    let text = [", ", " ", "T"].into_iter().find_map(|mark| text.strip_prefix(mark))?;
-    let (hour, rest) = number(text.trim_start())?;
-    let (minute, rest) = after_colon(rest)?;
-    let (second, rest) = after_colon(rest)?;
-    let (fraction, rest) = rest.strip_prefix(['.', ',']).map_or(("", rest), split_digits);
-    let rest = rest.trim_start();
-    let half = [("am", 0), ("pm", 12), ("a.m.", 0), ("p.m.", 12)].into_iter().find_map(|(name, hours)| {
-        rest.split_at_checked(name.len())
-            .filter(|(word, _)| word.eq_ignore_ascii_case(name))
-            .map(|(_, zone)| (hours, zone))
-    });
-    let (hour, zone) = match half {
-        Some((hours, zone)) if hour <= 12 => (hour % 12 + hours, zone.trim_start()),
-        _ => (hour, rest),
-    };
-    let is_zone =
-        zone.len() <= MAX_ZONE_BYTES && zone.bytes().all(|it| it.is_ascii_alphanumeric() || b"+-:".contains(&it));
-    is_zone.then_some(Clock { hour, minute, second, fraction, zone })
 }

@@ -1,5 +1,7 @@
 //! Turns the records of a CSV or TSV file into rows whose values are text.
 
+mod clock;
+mod column;
 mod dates;
 mod numbers;
 mod records;
@@ -97,7 +99,7 @@ impl Reading {
             }
             Self::Date { order, first_year } => {
                 let date = Date::read(Some(field).filter(|field| !dates::is_iso(field))?)?;
-                let day = date.resolve(order, first_year.into())?;
+                let day = date.resolve(order, first_year.into()).filter(|_| !date.has_other_text())?;
                 out.push(b'"');
                 date.write(day, out);
                 out.push(b'"');

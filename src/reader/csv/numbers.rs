@@ -66,6 +66,18 @@ impl<'a> Number<'a> {
         self.group_mark.is_some() || self.sign == MINUS_SIGN
     }
 
+    pub fn whole_digits(&self) -> usize {
+        self.whole.bytes().filter(u8::is_ascii_digit).count()
+    }
+
+    /// Whether it has only digits and its decimal mark, and at most this many digits before and after the mark.
+    pub fn is_plain_within(&self, before: usize, after: usize) -> bool {
+        (1..=before).contains(&self.whole.len())
+            && !self.whole.starts_with('0')
+            && self.fraction.is_some_and(|fraction| fraction.len() <= after)
+            && self.exponent.is_empty()
+    }
+
     pub fn could_be_ip_address(&self) -> bool {
         let is_address = || self.whole.parse::<std::net::Ipv4Addr>().is_ok();
         self.group_mark == Some('.') && self.fraction.is_none() && is_address()

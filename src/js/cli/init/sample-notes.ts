@@ -1,7 +1,7 @@
 // What the user should know about the types that a sample gave.
 import { count } from '../common'
 import { forShell, shown } from '../output'
-import { type ColumnStats, firstSpelling, type SampleStats } from './sample-stats'
+import { type ColumnStats, firstSpelling, hasTwinVersions, type SampleStats } from './sample-stats'
 
 /** Ten digits are as likely to be an id or a phone number, so the name must speak of a time too. */
 const NAME_OF_A_TIME = /time|date|epoch|stamp|created|updated|(?:^|_)(?:at|ts|t)$/i
@@ -32,6 +32,12 @@ export function notesOnType(seen: ColumnStats, type: string): string[] {
   const [name, { kinds }] = [shown(firstSpelling(seen)), seen]
   if (kinds.size === 0) return [`${name} is always null, so it is ${type}.`]
   if (kinds.has('longNumber')) return [`${name} has numbers too long for FLOAT or NUMBER, so it is ${type}.`]
+  if (type === 'STRING' && hasTwinVersions(seen)) {
+    const flag = `--type ${forShell(`${firstSpelling(seen)}=FLOAT`)}`
+    return [
+      `${name} has values that differ only in a last zero, as versions do, so it is ${type}. For numbers, give ${flag}.`,
+    ]
+  }
   if (kinds.size > 1 && (type === 'VARIANT' || type === 'STRING'))
     return [`${name} has values of several types or formats, so it is ${type}.`]
   const likeness = noteOnLikeness(seen, type)

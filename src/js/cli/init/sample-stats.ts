@@ -8,6 +8,7 @@ import { type Kind, type Likeness, likenessOf, type Value } from './values'
 /** These bound memory. Types come from every row. */
 const MAX_REMEMBERED_IDS = 100_000
 const MAX_COLUMNS = 2000
+const LIKE_A_VERSION = /^\d\d?\.[1-9]0?$/
 
 /** What the sample shows about one column. */
 export interface ColumnStats {
@@ -16,11 +17,16 @@ export interface ColumnStats {
   rowsWithValue: number
   /** What all of its values look like. It is `null` once they do not agree. */
   likeness?: Likeness | null
+  /** Its text of the forms `1.1` and `1.10`. */
+  versions: Set<string>
 }
 
 /** The default pipe matches fields to columns without regard to case. */
 export const folded = (name: string) => name.toLowerCase()
 export const firstSpelling = ({ spellings }: ColumnStats) => [...spellings][0] ?? ''
+
+/** As numbers, the versions `1.1` and `1.10` would be one. */
+export const hasTwinVersions = ({ versions }: ColumnStats) => [...versions].some((text) => versions.has(`${text}0`))
 
 export class SampleStats {
   readonly columns = new Map<string, ColumnStats>()
@@ -50,6 +56,7 @@ export class SampleStats {
         spellings: new Set(),
         kinds: new Set(),
         rowsWithValue: 0,
+        versions: new Set(),
       }
       this.columns.set(column, seen)
       seen.spellings.add(name)
@@ -57,6 +64,7 @@ export class SampleStats {
         seen.kinds.add(kind)
         seen.rowsWithValue++
       }
+      if (kind === 'float' && text && LIKE_A_VERSION.test(text)) seen.versions.add(text)
       if (kind && seen.likeness !== null) {
         const likeness = likenessOf(value)
         seen.likeness = likeness && (seen.likeness ?? likeness) === likeness ? likeness : null

@@ -12,7 +12,7 @@ import { rowsOf, type Source, unsettled } from '../rows/source'
 import { exampleOf } from './examples'
 import type { InitFlags } from './flags'
 import { notesOnKey, notesOnSpellings, notesOnType } from './sample-notes'
-import { type ColumnStats, firstSpelling, folded, SampleStats } from './sample-stats'
+import { type ColumnStats, firstSpelling, folded, hasTwinVersions, SampleStats } from './sample-stats'
 import type { Starter } from './starter'
 import { columnTypeOf, valuesIn } from './values'
 
@@ -102,7 +102,8 @@ function columnsOf(sample: SampleStats, source: Source, key: ColumnStats | undef
   return [...sample.columns.values()].map((seen) => {
     const spelling = firstSpelling(seen)
     const stated = given.get(seen) ?? source.types?.get(spelling)
-    const inferred = columnTypeOf([...seen.kinds], source.header !== undefined)
+    const isText = source.header !== undefined
+    const inferred = isText && hasTwinVersions(seen) ? 'STRING' : columnTypeOf([...seen.kinds], isText)
     // As VARIANT, the ids 7 and "7" would differ.
     const type = stated ?? (seen === key && inferred === 'VARIANT' ? 'STRING' : inferred)
     return { seen, name: keyInDefinition(spelling), type, kind: readColumnType(type).kind, isInferred: !stated }

@@ -55,8 +55,11 @@ function kindOfNumber(written: string): Kind {
   return span < FLOAT_DIGITS && Number.isFinite(value) ? 'float' : 'longNumber'
 }
 
-/** A leading zero or a plus sign marks a code or a phone number, which a number would not keep. */
-const NUMERIC_TEXT = /^-?(?:(?:0|[1-9]\d*)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?$/i
+/**
+ * A leading zero or a plus sign marks a code or a phone number, which a number would not keep. So does the form
+ * `12E3`, since programs write an exponent with a sign or after a fraction.
+ */
+const NUMERIC_TEXT = /^-?(?:(?:0|[1-9]\d*)(?:e[-+]\d+)?|(?:0|[1-9]\d*)?\.\d+(?:e[-+]?\d+)?)$/i
 
 /** For a file in which every value is text. */
 function kindOfField(text: string): Kind {

@@ -7,6 +7,8 @@ export interface ReadFlags {
   separator?: string
   /** The line with the names, and the last line that is no row. */
   headerLine?: [first: number, last: number]
+  /** Whether a quote at the start of a field opens it. */
+  quotes?: boolean
   encoding?: string
   dates?: DateOrder
   firstYear?: number
@@ -54,6 +56,8 @@ export function readOptions(): Option[] {
   const forCsv = [
     new Option('--separator <character>', 'what stands between fields, such as ";" or tab').argParser(parseSeparator),
     new Option('--header-line <number>', 'the line with the column names').argParser(parseHeaderLine),
+    new Option('--quotes', 'a field in quotes may hold separators and line breaks'),
+    new Option('--no-quotes', 'a quote is an ordinary character'),
     new Option('--encoding <name>', 'the encoding of a file that is not Unicode').argParser(parseEncoding),
     new Option('--dates <order>', 'the order of day, month and year').choices(DATE_ORDERS),
     new Option('--first-year <year>', 'the earliest year that two digits can mean').argParser(parseYear),

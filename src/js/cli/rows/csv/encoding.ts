@@ -6,8 +6,10 @@ import { type ReadOptions, unsettled } from '../source'
 /** After this many good ones, a file is UTF-8 and any bad bytes are faults of their rows. */
 const CONVINCING_RUNS = 1000
 const MOST_CARRIED_BYTES = 4096
-/** A run of bytes beyond ASCII, with the letters next to it. */
-const RUN = /([a-z]?)([\x80-\xff]+)(?=([a-z]?))/gi
+const RUN = /[\x80-\xff]+/g
+/** In Windows-1252, a word that ends in `ß“` or `É®` happens to be valid UTF-8, with a letter of a rare script. */
+const VALID_BY_CHANCE =
+  /(?:^.?[a-zA-Z]\xdf|^[A-Z]{2}[\xc7\xc9\xcb\xd2-\xdd])[\x85\x91-\x97\x99\xa0\xa9\xab\xae\xb0\xbb]$/
 /** Windows-1252 lacks these bytes. */
 const UNDEFINED = /[\x81\x8d\x8f\x90\x9d]/
 /** Its small letters, and the spaces, dashes and apostrophes that may stand within a word. */
@@ -15,7 +17,7 @@ const WITHIN_WORDS = /^[\xdf-\xf6\xf8-\xff\x9a\x9c\x9e\x85\x91-\x97\x99\xa0\xa9\
 
 /** Other scripts give long runs, and other Western code pages put symbols and capitals within words. */
 function isUnlikeWindows1252(before: string, run: string, after: string): boolean {
-  const isWithinWord = before !== '' && /[a-z]/.test(after)
+  const isWithinWord = /[a-z]$/i.test(before) && /[a-z]/.test(after)
   return UNDEFINED.test(run) || (run.length >= 4 && !/^(.)\1*$/.test(run)) || (isWithinWord && !WITHIN_WORDS.test(run))
 }
 
@@ -36,19 +38,26 @@ async function* withWholeRuns(pieces: Pieces): AsyncGenerator<Buffer> {
 }
 
 export async function findEncoding(pieces: Pieces, { encoding, note }: ReadOptions): Promise<string> {
-  const runs = { valid: 0, invalid: 0, unusual: 0 }
+  const runs = { valid: 0, invalid: 0, unusual: 0, either: 0 }
   for await (const bytes of withWholeRuns(pieces)) {
     if (isAscii(bytes)) continue
-    for (const [, before = '', run = '', after = ''] of bytes.toString('latin1').matchAll(RUN)) {
+    const text = bytes.toString('latin1')
+    for (const { 0: run, index } of text.matchAll(RUN)) {
+      const [before, after] = [text.slice(Math.max(index - 2, 0), index), text.charAt(index + run.length)]
       const isValid = run.length > 1 && isUtf8(Buffer.from(run, 'latin1'))
-      runs[isValid ? 'valid' : 'invalid']++
+      runs[isValid ? (VALID_BY_CHANCE.test(before + run) ? 'either' : 'valid') : 'invalid']++
       if (!isValid && isUnlikeWindows1252(before, run, after)) runs.unusual++
     }
     if (runs.invalid === 0 && runs.valid >= CONVINCING_RUNS) break
     if (runs.invalid > 0 && encoding) break
   }
-  if (runs.invalid === 0) return 'utf-8'
+  if (runs.invalid === 0 && (runs.valid > 0 || runs.either === 0)) {
+    if (runs.valid > 0 && encoding && encoding !== 'utf-8') note('It is valid UTF-8, so --encoding is not used.')
+    return 'utf-8'
+  }
   if (encoding) return encoding
+  if (runs.invalid === 0)
+    throw unsettled(1, 'The file could be UTF-8 or Windows-1252. Give --encoding utf-8 or --encoding windows-1252.')
   if (runs.valid >= runs.invalid) return 'utf-8'
   if (runs.valid > 0 || runs.unusual * 20 > runs.invalid) {
     const fix = 'Save it as UTF-8, or give --encoding with a name such as windows-1252, windows-1251 or shift_jis.'

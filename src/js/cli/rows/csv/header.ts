@@ -1,11 +1,13 @@
 // Finds the header among a file's first rows. A title may stand above it.
-import { defectOfName } from '../../../sql/names'
-import { shown } from '../../output'
-import { type Problem, Unsettled, unsettled } from '../source'
+import { unsettled } from '../source'
 import { type Row, usualWidth } from './separator'
 
 /** A second header is looked for among this many rows. */
 const NEARBY_ROWS = 20
+/** Details such as "Exported by, Anna" take up to this many lines. */
+const MOST_DETAILS = 8
+/** A lone `#` names a column of row numbers. */
+const COMMENT = /^#./
 const NUMBER_OR_DATE = /^[-+\u2212(]?[$€£]?\d[\d\s.,:/'TZ+-]*(?:[AP]M|[%)€]|e[-+]?\d+)?$/i
 const OTHER_VALUE = /^(?:true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/i
 const YEAR = /^(?:19|20)\d\d$/
@@ -33,41 +35,78 @@ function hasValues(rows: Row[], row: Row): boolean {
   return row.fields.some((field, column) => isValue(field) && !isYearName(field, column))
 }
 
+const isWordOverValues = (rows: Row[], row: Row, column: number) =>
+  !MISSING.test(row.fields[column] ?? '') && isMostly(below(rows, row), column, isValue)
+
 /** How many of its fields are words above a column of numbers or dates. A row that has such values has none. */
-function wordsOverValues(rows: Row[], row: Row): number {
-  if (hasValues(rows, row)) return 0
-  const later = below(rows, row)
-  return row.fields.filter((field, column) => !MISSING.test(field) && isMostly(later, column, isValue)).length
-}
+const wordsOverValues = (rows: Row[], row: Row) =>
+  hasValues(rows, row) ? 0 : row.fields.filter((_, column) => isWordOverValues(rows, row, column)).length
 
-export function findHeader(rows: Row[]): Row {
-  const width = usualWidth(rows, 2) || 1
-  const table = rows.filter(({ fields }) => fields.length === width)
-  const used = Array.from({ length: width }).filter((_, column) => table.some(({ fields }) => fields[column])).length
+const isComment = ({ fields }: Row) => COMMENT.test(fields[0] ?? '')
 
+/** The row that is most like a header. `used` is how many columns the table has. */
+function likelyHeader(rows: Row[], used: number): Row {
   // A title fills few of the columns. Details such as "Exported by, Anna" fill two, which may be most of them.
   let header = rows.find((row) => filledIn(row) * 2 > used) ?? (rows[0] as Row)
   const wide = rows.find((row) => filledIn(row) > 2)
-  if (wide && filledIn(wide) === used && filledIn(header) <= 2 && !hasValues(rows, wide)) {
-    if (followsGap(rows, wide) || wordsOverValues(rows, wide) > 0) header = wide
-  }
+  if (wide && filledIn(wide) === used && filledIn(header) <= 2 && !hasValues(rows, wide)) header = wide
+  const afterComments = isComment(header) && below(rows, header).find((row) => !isComment(row))
+  if (afterComments && wordsOverValues(rows, afterComments) > 0) header = afterComments
   const unreadable = rows.find(({ line, fields }) => line < header.line && fields.length === 0)
-  if (unreadable && wordsOverValues(rows, header) === 0) header = unreadable
+  return unreadable && wordsOverValues(rows, header) === 0 ? unreadable : header
+}
 
+/** A line above the header that may itself be the header, of fewer columns or with names missing. */
+function rivalAbove(rows: Row[], header: Row, used: number, couldBeOneColumn: boolean): Row | undefined {
+  const above = rows[rows.indexOf(header) - 1]
+  if (!above || followsGap(rows, header) || wordsOverValues(rows, header) > 0) return undefined
+  const isTitle = filledIn(above) === 1 && (above.fields.length > 1 ? used > 2 : !couldBeOneColumn)
+  return isTitle || (isComment(above) && !hasValues(rows, header)) ? undefined : above
+}
+
+/** A line below the header that looks like one too. */
+function rivalBelow(rows: Row[], header: Row, used: number): Row | undefined {
+  const body = below(rows, header).filter(({ fields }) => String(fields) !== String(header.fields))
+  const rival = body.slice(0, NEARBY_ROWS).find((row, index) => {
+    const isApart = followsGap(rows, row) && filledIn(row) === used
+    if (index > 0 && !isApart) return false
+    const words = wordsOverValues(rows, row)
+    // A word such as "unknown" is a value if it comes again.
+    const isRepeated = (field: string, column: number) => body.some((it) => it !== row && it.fields[column] === field)
+    const isNew = (field: string, column: number) => isWordOverValues(rows, row, column) && !isRepeated(field, column)
+    return words >= 2 || (words === 1 && (isApart || row.fields.some(isNew)))
+  })
+  if (rival || wordsOverValues(rows, header) > 0) return rival
+
+  // In a table of words alone, only comments or an empty line set the header apart from what is above it.
+  const afterGaps = body.filter((row) => followsGap(rows, row))
+  const start = isComment(header) ? body.find((row) => !isComment(row)) : afterGaps.at(-1)
+  if (!start || start === body.at(-1) || hasValues(rows, start) || followsGap(rows, below(rows, start)[0] as Row))
+    return undefined
+  const index = body.indexOf(start)
+  return isComment(header) || index === 0 || (used === 2 && index < MOST_DETAILS) ? start : undefined
+}
+
+/** `couldBeOneColumn` says whether the separators in a row could as well be a part of one value. */
+export function findHeader(rows: Row[], couldBeOneColumn: (header: Row) => boolean): Row {
+  const width = usualWidth(rows, 2) || 1
+  const table = rows.filter(({ fields }) => fields.length === width)
+  const used = Array.from({ length: width }).filter((_, column) => table.some(({ fields }) => fields[column])).length
+  const header = likelyHeader(rows, used)
   const { line } = header
+
+  const above = rivalAbove(rows, header, used, couldBeOneColumn(header))
+  const ifAbove = above && `If line ${above.line} names the columns, give --header-line ${above.line}.`
   if (hasValues(rows, header)) {
-    const fix = `Add a first line that names the columns. If this line does name them, give --header-line ${line}.`
-    throw unsettled(line, `This line would be the header, and it looks like values. ${fix}`)
+    const fix = ifAbove ?? `If this line does name them, give --header-line ${line}.`
+    const message = `This line would be the header, and it looks like values. The columns need names. ${fix}`
+    throw unsettled(line, message)
   }
-  const second = below(rows, header)
-    .slice(0, NEARBY_ROWS)
-    .find((row, index) => {
-      const isApart = followsGap(rows, row) && filledIn(row) === used
-      if ((index > 0 && !isApart) || String(row.fields) === String(header.fields)) return false
-      const words = wordsOverValues(rows, row)
-      const isAlone = used > 1 && row.fields.filter((field) => !MISSING.test(field)).length === 1
-      return words >= 2 || (words === 1 && (isApart || isAlone))
-    })
+  if (above) {
+    const doubt = 'This line has fewer names than the rows have fields, so it could be a title.'
+    throw unsettled(above.line, `${doubt} If it is, give --header-line ${line}. ${ifAbove}`)
+  }
+  const second = rivalBelow(rows, header, used)
   if (!second) return header
   throw unsettled(
     second.line,
@@ -91,24 +130,4 @@ export function widthOf({ fields: names }: Row, rows: Row[]): number {
     areEmptyFrom(width, names) &&
     rows.every(({ fields }) => fields.length !== width || areEmptyFrom(names.length, fields))
   return agrees && width > 0 ? width : names.length
-}
-
-/** `hasContent` says for each column whether any row has a value in it. One that has none needs no name. */
-export function checkNames({ line, fields: names }: Row, hasContent: boolean[]): void {
-  const firstWithName = new Map<string, number>()
-  const problems = hasContent.flatMap((isNeeded, index): Problem[] => {
-    const [name = '', column] = [names[index], index + 1]
-    const twin = firstWithName.get(name.toLowerCase())
-    if (name !== '' && twin === undefined) firstWithName.set(name.toLowerCase(), column)
-    const defect = name.includes('\ufffd') ? 'is not valid text' : defectOfName(name)
-    if (name === '') return isNeeded ? [{ line, message: `Column ${column} has values and no name. Give it one.` }] : []
-    if (defect) return [{ line, message: `The name of column ${column} ${defect}. Choose another.` }]
-    if (twin === undefined) return []
-    const sameName = names[twin - 1] === name ? '' : ', since Snowflake ignores case'
-    return [{ line, message: `Columns ${twin} and ${column} are both named ${shown(name)}${sameName}. Rename one.` }]
-  })
-  const last = problems.at(-1)
-  if (!last) return
-  last.message += ' If the names are on another line, give --header-line.'
-  throw new Unsettled(problems)
 }

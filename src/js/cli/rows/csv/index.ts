@@ -10,17 +10,32 @@ import type { Input, Pieces } from '../input'
 import { type ReadOptions, type Source, unsettled } from '../source'
 import { unpack } from '../unpack'
 import { findEncoding } from './encoding'
-import { checkNames, columnsOfDayNumbers, findHeader, widthOf } from './header'
+import { columnsOfDayNumbers, findHeader, widthOf } from './header'
+import { checkNames } from './names'
 import { readingsOf } from './readings'
-import { findSeparator, type Head, rowsOf, separatorLineOf } from './separator'
+import { findSeparator, type Head, NO_SEPARATOR, type Row, rowsOf, separatorLineOf } from './separator'
 
 const HEAD_BYTES = 2 ** 20
+
+const textOf = (head: Head, { line, lastLine }: Row) =>
+  head.text
+    .split(/\r\n?|\n/, lastLine)
+    .slice(line - 1)
+    .join('\n')
+    .replace(/^\ufeff/, '')
+
+function isPadded(text: string, separator: string): boolean {
+  const laterNames = text.split(separator).slice(1).filter(Boolean)
+  return laterNames.length > 0 && laterNames.every((name) => name.startsWith(' '))
+}
 
 function findTable(head: Head, isCalledCsv: boolean, options: ReadOptions) {
   const stated = separatorLineOf(head)
   const [namesLine, lastHeaderLine = 0] = options.headerLine ?? []
   const topLine = namesLine ?? (stated ? 2 : 1)
-  const separator = stated ?? options.separator ?? findSeparator(head, topLine) ?? (isCalledCsv ? ',' : undefined)
+  const given = stated ?? options.separator
+  const ofOneColumn = namesLine ? NO_SEPARATOR : isCalledCsv ? ',' : undefined
+  const separator = given ?? findSeparator(head, topLine, namesLine !== undefined) ?? ofOneColumn
   if (separator === undefined) throw new Error(NO_TABLE)
 
   const rows = rowsOf(head, separator, topLine)
@@ -29,17 +44,14 @@ function findTable(head: Head, isCalledCsv: boolean, options: ReadOptions) {
     throw unsettled(namesLine, 'No header starts on this line. Check --header-line.')
   if (!top && !head.isWhole) throw new Error('No row ends within its first megabyte. Check its quotes and line ends.')
   if (!top) return undefined
-  const header = namesLine ? top : findHeader(rows)
+  // A value such as "Smith, John" or "a;b;c" has its own separators.
+  const couldBeOneColumn = (row: Row) =>
+    !given && separator !== '\t' && (separator !== ',' || row.fields.length < 3 || textOf(head, row).includes(', '))
+  const header = namesLine ? top : findHeader(rows, couldBeOneColumn)
   if (header.fields.length === 0) throw unsettled(header.line, 'The header cannot be read. Check its quotes.')
   if (header !== top) options.note(`Line ${header.line} is its header, and the lines above are skipped.`)
 
-  const text = head.text
-    .split(/\r\n?|\n/, header.lastLine)
-    .slice(header.line - 1)
-    .join('\n')
-    .replace(/^\ufeff/, '')
-  const laterNames = text.split(separator).slice(1).filter(Boolean)
-  const isPadded = laterNames.length > 0 && laterNames.every((name) => name.startsWith(' '))
+  const text = textOf(head, header)
   const firstLine = Math.max(header.lastLine, lastHeaderLine) + 1
   const body = rows.filter(({ line }) => line >= firstLine)
   for (const name of columnsOfDayNumbers(header, body)) {
@@ -47,7 +59,7 @@ function findTable(head: Head, isCalledCsv: boolean, options: ReadOptions) {
     options.note(`${shown(name)} may hold a spreadsheet's numbers for days, which a date column would misread. ${fix}`)
   }
   const layout: Layout = {
-    dialect: { separator: separator.charCodeAt(0), hasQuotes: true, isPadded },
+    dialect: { separator: separator.charCodeAt(0), hasQuotes: head.hasQuotes, isPadded: isPadded(text, separator) },
     names: header.fields,
     width: widthOf(header, body),
     firstLine,
@@ -64,10 +76,15 @@ async function surveyWithQuotesOrNone(
   options: ReadOptions,
 ) {
   const survey = await surveyOf(utf8(), layout)
-  if (survey.badQuotes === 0 || !mayLackQuotes) return { layout, survey }
+  const { badQuotes, joinedRowsLine } = survey
+  if (!mayLackQuotes || (badQuotes === 0 && joinedRowsLine === null)) return { layout, survey }
   const plain = { ...layout, dialect: { ...layout.dialect, hasQuotes: false } }
   const other = await surveyOf(utf8(), plain)
   if (other.wrongLengths > survey.wrongLengths) return { layout, survey }
+  if (badQuotes === 0 && joinedRowsLine !== null) {
+    const doubt = 'A quote on this line closes on a later one, but each of those lines could be a row of its own.'
+    throw unsettled(joinedRowsLine, `${doubt} If they are, give --no-quotes. If they are one row, give --quotes.`)
+  }
   options.note('Its quotes do not pair up, so they are taken as a part of the values.')
   return { layout: plain, survey: other }
 }
@@ -83,10 +100,10 @@ export async function openCsv(
   const utf8 = (onBytes?: (bytes: number) => void) => toUtf8(unpack(input.pieces(onBytes)), encoding)
   const { bytes, isWhole } = await headOf(utf8(), (head) => head.length >= HEAD_BYTES)
   const text = Buffer.from(bytes.slice(0, isWhole ? undefined : HEAD_BYTES), 'latin1').toString()
-  const table = findTable({ text, isWhole }, isCalledCsv, options)
+  const table = findTable({ text, isWhole, hasQuotes: options.quotes ?? true }, isCalledCsv, options)
   if (!table) return { async *blocks() {} }
 
-  const mayLackQuotes = '\t|'.includes(table.separator) && !table.text.includes('"')
+  const mayLackQuotes = options.quotes === undefined && '\t|'.includes(table.separator) && !table.text.includes('"')
   const { layout, survey } = await surveyWithQuotesOrNone(utf8, table.layout, mayLackQuotes, options)
   if (!isCalledCsv && survey.wrongLengths + survey.badQuotes > 2 * survey.rows + 1) throw new Error(NO_TABLE)
   checkNames(

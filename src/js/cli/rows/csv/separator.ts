@@ -4,6 +4,8 @@ import type { HeadRecord } from '../../../native/messages'
 import { unsettled } from '../source'
 
 const SEPARATORS = ['\t', ';', '|', ',']
+/** No text has this control character, so that each line is one field. */
+export const NO_SEPARATOR = '\x1f'
 const HEAD_RECORDS = 200
 /** A separator is considered if it fits this share of the lines that the best one fits. */
 const CLOSE_SHARE = 0.6
@@ -13,6 +15,7 @@ const SEPARATOR_LINE = /^\ufeff?"?sep=([^\w"\r\n\x80-\uffff])"?[,;\t]*[\r\n]/i
 export interface Head {
   text: string
   isWhole: boolean
+  hasQuotes: boolean
 }
 
 export interface Row {
@@ -22,8 +25,8 @@ export interface Row {
   fields: string[]
 }
 
-export function rowsOf({ text, isWhole }: Head, separator: string, firstLine: number): Row[] {
-  const dialect = JSON.stringify({ separator: separator.charCodeAt(0), hasQuotes: true, isPadded: false })
+export function rowsOf({ text, isWhole, hasQuotes }: Head, separator: string, firstLine: number): Row[] {
+  const dialect = JSON.stringify({ separator: separator.charCodeAt(0), hasQuotes, isPadded: false })
   const records: HeadRecord[] = JSON.parse(addon().headRecords(text, isWhole, dialect, firstLine, HEAD_RECORDS))
   return records.map((record) => ({ ...record, fields: record.fields?.map((field) => field.trim()) ?? [] }))
 }
@@ -53,15 +56,19 @@ function fitOf(separator: string, rows: Row[]) {
 
 export const separatorLineOf = ({ text }: Head) => SEPARATOR_LINE.exec(text)?.[1]
 
-/** It gives nothing for a file of one column. */
-export function findSeparator(head: Head, firstLine: number): string | undefined {
-  const fits = SEPARATORS.flatMap((separator) => fitOf(separator, rowsOf(head, separator, firstLine)))
+/** It gives nothing for a file of one column. With `isHeader`, the first line is known to hold the names. */
+export function findSeparator(head: Head, firstLine: number, isHeader: boolean): string | undefined {
+  const fits = SEPARATORS.flatMap((separator) => {
+    const rows = rowsOf(head, separator, firstLine)
+    return isHeader && rows[0]?.fields.length === 1 ? [] : fitOf(separator, rows)
+  })
   const close = fits.filter(({ share }) => share >= CLOSE_SHARE * Math.max(...fits.map((fit) => fit.share)))
+  // Prose has a space after its commas, and a number has digits around them.
+  const areCommasInValues = close.length > 1 && !/\D,\S|,[^\d\s]/.test(head.text)
+  const likely = close.filter(({ separator }) => separator !== ',' || !areCommasInValues)
   // A mark that only the values have does not divide the header, so its table starts later.
-  const startLine = Math.min(...close.map((fit) => fit.startLine))
-  const earliest = close.filter((fit) => fit.startLine === startLine).map(({ separator }) => separator)
-  const areCommasInValues = !/\D,\S|,[^\d\s]/.test(head.text)
-  const [best, rival] = earliest.filter((separator) => separator !== ',' || earliest.length === 1 || !areCommasInValues)
+  const startLine = Math.min(...likely.map((fit) => fit.startLine))
+  const [best, rival] = likely.filter((fit) => fit.startLine === startLine).map(({ separator }) => separator)
   if (best === '\t' || rival === undefined) return best
   const fix = `Give --separator '${best}' or --separator '${rival}'.`
   throw unsettled(startLine, `Both "${best}" and "${rival}" could separate the fields. ${fix}`)
