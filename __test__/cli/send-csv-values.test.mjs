@@ -46,6 +46,8 @@ test('numbers are converted where the file shows its decimal mark', async (t) =>
       [...Array(30).fill('NULL'), '1.5'],
     ],
     [words('1.5 2,5'), words('1.5 2.5')],
+    [words('12,50 3,99'), words('12.50 3.99'), { separator: ',' }],
+    [words('1,2 12,5'), words('1.2 12.5'), { separator: ',' }],
   ])
   assert.match(stderr, /note: file0: "v" is read as numbers with a decimal comma/)
 })
@@ -58,7 +60,7 @@ test('text that only resembles a number or a date is left alone', async (t) => {
     ['555 123 456', '666 123 456'],
     words('01,02 03,04'),
     words('1,2,3 4,5,6,7 1,2'),
-    ['flat 3', 'room 12', '25/04/2026', 'gate 7', '1.234'],
+    ['flat 3', 'room 12', '25/04/2026', 'gate 7', '1,5'],
     words('20-00-00 40-47-84 01-01-01'),
     words('1001-1-2 4711-2-10'),
     ['2026-03-04', '2026-03-04 13:45:30+01:00', '2026-03-04T13:45:30.123456789Z'],
@@ -73,10 +75,11 @@ test('text that only resembles a number or a date is left alone', async (t) => {
   )
 })
 
-test('a date that is left as it is written gets a note', async (t) => {
+test('a date or a number that is left as it is written, and could be misread, gets a note', async (t) => {
   const cases = [
     ['flat 3', 'room 12', '03/04/2026', 'gate 7'],
     ['46085', '46086', '03/04/2026'],
+    words('<0,05 <0,05 1.250 0,8'),
     ...['10:00-12:00', '2 people', '10', '10:00 onwards', '25:00'].map((rest) => [`03/04/2026 ${rest}`]),
   ]
   const stderr = await assertConverted(
@@ -108,6 +111,10 @@ test('dates are converted where the file shows their order', async (t) => {
     [
       ['25/04/2026 - 10:00', '03/04/2026 10h30', '03/04/2026 at 1 pm', '03/04/2026 10:00 Europe/Berlin'],
       [...words('2026-04-25T10:00:00 2026-04-03T10:30:00 2026-04-03T13:00:00'), '2026-04-03T10:00:00 Europe/Berlin'],
+    ],
+    [
+      ['25/4/2026 1:45:10 p. m.', '3/4/2026 9:00 a.\u00a0m.', 'Jan  3 2026 12:00AM'],
+      words('2026-04-25T13:45:10 2026-04-03T09:00:00 2026-01-03T00:00:00'),
     ],
   ])
   assert.match(stderr, /note: file0: "v" is read as dates, day first/)
@@ -148,8 +155,9 @@ test('a column in doubt stops every file before any row is sent, and is named wi
     [words('1,234 5678'), /^2: .*--decimal/],
     [words('1.5 2,5 1.234'), /^4: .*--decimal/],
     [words('1,2 3,4'), /^2: .*commas between digits/, { separator: ',', other: '0.5' }],
+    [words('1,2 5 10,12'), /^2: .*could be lists/, { separator: ',' }],
     [words('1,234 12,500 1,23'), /^2: .*either decimals or thousands/],
-    [['1.234'], /^2: .*either decimals or thousands/, { separator: ',', other: '1,2' }],
+    [['1.234'], /^2: .*either decimals or thousands/, { separator: ',', other: '2,1' }],
     [['1.234'], /^2: .*either decimals or thousands/, { separator: ';', other: '1.2' }],
     [words('101,102,103 104,105'), /^2: .*could be lists\. Give --decimal point if they are numbers, or --text v /],
     [words('12.345.678 23.456.789 34.567.890'), /^2: .*could be codes\. Give --decimal comma/, { separator: ';' }],
@@ -188,6 +196,7 @@ test('a flag settles what is in doubt, and does not overrule what a column shows
     [['03/04/26'], ['2026-03-04']],
     [words('1,234 1.234'), words('1234 1.234')],
     [words('1,234 12,500 1,23'), words('1234 12500 1.23')],
+    [words('1,2 10,12'), undefined, { separator: ',' }],
     [words('101,102,103 104,105'), words('101102103 104105')],
   ]
   await assertConverted(t, [[['2024.1.2'], ['2024-01-02']]], words('--dates ymd'))

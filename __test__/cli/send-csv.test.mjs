@@ -45,6 +45,8 @@ const VARIANTS = {
   'details of the export': `Exported by,Anna\nDate,2026-01-31\n\n${csv()}`,
   'comments above the header': `# Orders\n# "Q1\n${csv()}`,
   'names of groups above the header': `Customer,,Order,\n${csv()}`,
+  "a bank's details above the header": `Konto;Giro\nSaldo;12,50;EUR\n\n${csv({ separator: ';' })}`,
+  'dashes below the names': csv({ table: TABLE.toSpliced(1, 0, ['---', '----', '------', '-']) }),
   'empty rows': csv({ table: [[''], ...TABLE.flatMap((row) => [row, [''], ['  '], ['', '', '', '']])] }),
   'a separator at the end of each line': csv({ table: TABLE.map((row) => [...row, '']) }),
   'a separator at the end of each row': csv({ table: TABLE.map((row, at) => (at ? [...row, ''] : row)) }),
@@ -172,6 +174,13 @@ test('a header that cannot be used is named, and no file is sent', async (t) => 
     [`a,${'n'.repeat(256)}\nx,y\n`, /column 2 is longer than 255/],
     ['1,secret,secret\n2,b,c\n', /^1: .*looks like values.*--header-line 1/],
     ['secret@example.com,Anna\nb@example.com,Bob\n', /looks like values/],
+    ...['2026-01-01 10:00:00 UTC', '17-DEC-1980', 'April 3, 2026', '.50', 'R$ 5'].map((value) => [
+      `secret;${value}\nx;${value}\n`,
+      /^1: .*looks like values/,
+    ]),
+    ['a,b\nx,y\nb,a\ny,x\n', /^3: .*header of another table/],
+    [`day,users\n${'1,5\n'.repeat(300)}day,new users\n1,2\n`, /^302: .*header of another table/],
+    [`region,units\n${'a,5\n'.repeat(300)}\nproduct,price\nb,2\n`, /^303: .*header of another table/],
     ['"id,name\nx,y\nz,w\n', /^1: The header cannot be read/],
     ['id,weight,price\n,kg,$\n1,2,3\n', /^2: .*second header, or like units.*--header-line 1-2/],
     ['By,Anna\n\nid,name\n1,x\n', /^3: .*second header.*--header-line 3/],
@@ -196,6 +205,8 @@ test('a table of words finds its header below a title, comments and empty rows',
     `Customers\n${table.replaceAll(',', '\t')}`,
     `Customers, north\n\n${table}`,
     `# source: a, b\n${table}`,
+    `Staff list\n${table.replaceAll(',', ';')}`,
+    table.replace('\n', '\n\n'),
     table.replaceAll('\n', '\n\n'),
     table.replace('DE\n', 'DE\n\n'),
   ]
@@ -232,6 +243,8 @@ test('a layout in doubt is asked about, and each flag that the message names set
     [people.replace('\n', '\n\n'), '--header-line 1', anna, bob],
     ['Customers,Q1\nname,age\nAnna,3\n', '--header-line 2', { name: 'Anna', age: '3' }],
     ['Customers,Q1\na,b,c\nd,e,f\n', '--header-line 2', { a: 'd', b: 'e', c: 'f' }],
+    ['Item,Sum\nIn,5\nOut,2\nEnd,3\n\nday,text,sum\n1,x,2\n', '--header-line 6', { day: '1', text: 'x', sum: '2' }],
+    ['a,b\nb,a\n', '--header-line 1', { a: 'b', b: 'a' }],
     [strayQuotes, '--no-quotes', { id: '1', note: '"so' }, { id: '2', note: '5"' }],
     [strayQuotes, '--quotes', { id: '1', note: 'so\n2\t5' }],
     [latin1('id,brand\n1,NESTL\xc9\xae\n'), '--encoding windows-1252', { id: '1', brand: 'NESTLÉ®' }],
@@ -244,16 +257,54 @@ test('a layout in doubt is asked about, and each flag that the message names set
   }
 })
 
-test('a word that comes again above numbers is a value', async (t) => {
-  const { rows } = await sendFiles(t, ['name,age\nAnna,unknown\nBob,3\nCy,4\nDi,unknown\nEd,5\n'])
-  assert.equal(rows.length, 5)
+test('one word above numbers is a value if it comes again, means that one is missing, or is in a wide table', async (t) => {
+  const files = ['a,b\nx,old\ny,3\nz,4\nv,old\nw,5\n', 'a,b\nx,TBD\ny,3\n', 'a,b,c\nx,y,soon\nz,v,3\n']
+  assert.equal((await sendFiles(t, files)).rows.length, 9)
+})
+
+test('totals at the end are reported and left out, and a name that starts like one is a row', async (t) => {
+  const ends = ['Total,100%', 'Total: Account,"$1,239"\nTotal: Search,--', 'Gesamtergebnis,6', 'Total Recall,6']
+  const { rows, problems } = await sendFiles(
+    t,
+    ends.map((end) => `a,b\nx,1\ny,2\n${end}\n`),
+  )
+  assert.deepEqual([rows.length, problems.map(({ line }) => line)], [9, [4, 4, 5, 4]])
+})
+
+test('lines whose quotes each run on into the next are refused one by one', async (t) => {
+  const { sentRows, problemCount, problems } = await sendFiles(
+    t,
+    [`a,b\n${'1,2\n'.repeat(300)}${'1,12","abc\n'.repeat(50_000)}`],
+    { extension: '.csv' },
+  )
+  assert.deepEqual([sentRows, problemCount], [300, 50_000])
+  assert.match(problems[0].message, /not closed.*The lines after this one are read as rows/)
+})
+
+test('a header that starts as Parquet does is CSV, and a message or a log named as JSON is not', async (t) => {
+  assert.equal((await sendFiles(t, ['PARENT-ID,name\n1,a\n', 'PAR1\tb\n1,2\t3\n', 'PARENTÉ,b\n1,a\n'])).sentRows, 3)
+  const [message, log] = ['Error: too many requests, try again', 'INFO start, pid\nINFO done, rows\n']
+  for (const [content, extension] of [
+    [message, ''],
+    [message, '.json'],
+    [log, '.ndjson'],
+  ]) {
+    const { rows, problems } = await sendFiles(t, [content], { extension })
+    assert.deepEqual(rows, [])
+    assert.match(problems[0].message, /not (a )?JSON/)
+  }
 })
 
 test('a word of Windows-1252 that happens to be valid UTF-8 does not spoil its file', async (t) => {
-  const files = [latin1('id;text\n1;\x84Spa\xdf\x93\n'), 'id;text\n2;Məmmədov 5 kΩ\n']
+  const files = [
+    latin1('id;text\n1;\x84Spa\xdf\x93\n'),
+    'id;text\n2;Məmmədov 5 kΩ\n',
+    latin1('id;text\n3;L\x92\xcele\n'),
+  ]
   assert.deepEqual((await sendFiles(t, files)).rows, [
     '{"id":"1","text":"„Spaß“"}',
     '{"id":"2","text":"Məmmədov 5 kΩ"}',
+    '{"id":"3","text":"L’Île"}',
   ])
 })
 

@@ -1,6 +1,6 @@
 // send --tables, --dry-run and --rejects.
 import assert from 'node:assert/strict'
-import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { emulatedProject } from '../support/cli.mjs'
@@ -102,17 +102,31 @@ test('the refused lines of a CSV file are kept under its header, and a broken JS
   assert.deepEqual([read('bad.csv'), read('bad.json')], ['id;name\n2;b;c\n4\n', `${broken}\n`])
 })
 
-test('--rejects never replaces an input, nor earlier rows unless everything was read', async (t) => {
-  const { emulator, run, read, cwd } = await project(t, { rows: `{"id":1}\n${BAD[3]}`, bad: 'earlier\n' })
-  assert.equal((await run([...SEND, '--rejects', './rows', 'rows'])).code, 2)
+test('--rejects does not take a file that the command reads', async (t) => {
+  const { emulator, run, read } = await project(t, { rows: '{"id":1}' })
+  const fromRows = { through: ['sh', '-c', '"$@" < rows', 'sh'] }
+  for (const [args, options] of [
+    [['./rows', 'rows']],
+    [['rows'], fromRows],
+    [['profile.json', 'rows']],
+    [['absent', 'absent']],
+    [['-', 'rows']],
+  ]) {
+    assert.equal((await run([...SEND, '--rejects', ...args], options)).code, 2, String(args))
+  }
   assert.match((await run([...SEND, '--rejects', 'absent/bad', 'rows'])).stderr, /cannot be written to absent\/bad/)
-  assert.deepEqual(idsOf(emulator), [])
+  assert.deepEqual([idsOf(emulator), read('rows')], [[], '{"id":1}'])
+})
 
-  const { stderr } = await run([...SEND, '--rejects', 'bad', 'rows', 'absent'])
-  assert.match(stderr, /Kept 1 refused row in bad\.new\. bad still has those of an earlier run/)
-  assert.deepEqual([read('bad'), read('bad.new')], ['earlier\n', `${BAD[3]}\n`])
-  await run([...SEND, '--rejects', 'bad', 'rows'])
-  assert.deepEqual([read('bad'), existsSync(join(cwd, 'bad.new'))], [`${BAD[3]}\n`, false])
+test('--rejects moves earlier rows aside, unless this run keeps them again', async (t) => {
+  const { run, read, cwd } = await project(t, { rows: `{"id":1}\n${BAD[3]}`, good: '{"id":1}', target: 'earlier\n' })
+  symlinkSync('target', join(cwd, 'bad'))
+  const { stderr } = await run([...SEND, '--rejects', 'bad', 'rows'])
+  assert.match(stderr, /Kept 1 refused row in bad\. What it held before is now in .*target\.1\./)
+  await run([...SEND, '--rejects', 'bad', 'rows', 'rows'])
+  assert.deepEqual([read('target'), existsSync(join(cwd, 'target.2'))], [`${BAD[3]}\n`.repeat(2), false])
+  await run([...SEND, '--rejects', 'bad', 'good'])
+  assert.deepEqual(['bad', 'target.1', 'target.2'].map(read), ['', 'earlier\n', `${BAD[3]}\n`.repeat(2)])
 })
 
 test('when the disk for --rejects fills, send stops and says where', { skip: noSmallDisk }, async (t) => {

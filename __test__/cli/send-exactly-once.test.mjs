@@ -35,11 +35,11 @@ test('the name and the offset keep the form that earlier loads have stored', asy
   write('a', '{"id":0}\n\n[{"id":1},{"id":2},{"id":3}]\n')
   const name = 'SNOWFEED_SEND_D6482C99EA8EBA1CC4C5A36D6FFF34D238AA55CB'
   const client = await connect(t, emulator.properties)
-  await (await client.openChannel({ name, offsetToken: '1:3:1:2' })).channel.close()
+  await (await client.openChannel({ name, offsetToken: '1:3:1:2:0' })).channel.close()
   const { files } = JSON.parse((await run([...ONCE, '--json', 'a'])).stdout)
   assert.deepEqual(files, [{ file: 'a', channel: name, earlierRows: 2, sentRows: 2 }])
   assert.deepEqual(idsOf(emulator), [2, 3])
-  assert.deepEqual(await client.getLatestCommittedOffsetTokens([name]), { [name]: '1:3:3:4' })
+  assert.deepEqual(await client.getLatestCommittedOffsetTokens([name]), { [name]: '1:3:3:4:0' })
 
   await (await client.openChannel({ name, offsetToken: '2:later' })).channel.close()
   assert.match((await run([...ONCE, 'a'])).stderr, /an offset that this release did not write/)
@@ -61,6 +61,24 @@ test('a changed file, another table and another array each start from the first 
   assert.deepEqual([idsOf(emulator), emulator.rows('OTHER')], [[1, 2, 5], [{ id: 5 }]])
 })
 
+test('--rows-at does not make a CSV file another file', async (t) => {
+  const { emulator, run, write } = await emulatedProject(t)
+  write('a.csv', 'id\n0\n1\n')
+  await run([...ONCE, 'a.csv'])
+  assert.match((await run([...ONCE, '--rows-at', 'data', 'a.csv'])).stdout, /already loaded/)
+  assert.deepEqual(idsOf(emulator), range(2))
+})
+
+test('a file that changes after some of its rows are sent says what another run would do', async (t) => {
+  const { emulator, run, write, cwd } = await emulatedProject(t)
+  // Messages on its bad rows hold the reader up until this process has changed the file.
+  write('rows', `${ndjson(numbered(3))}${`${'x'.repeat(50)}\n`.repeat(100_000)}`)
+  const { child, exited } = startCli([...ONCE, 'rows'], { cwd })
+  child.stderr.once('data', () => appendFileSync(join(cwd, 'rows'), '{"id":3}\n'))
+  assert.match((await exited).stderr, /rows:3: Stopped after.*A changed or repaired copy is another file/)
+  assert.deepEqual([idsOf(emulator), (await run([...ONCE, '--dry-run', 'rows'])).code], [range(3), 1])
+})
+
 test('a file that changes during its load is not read on', async (t) => {
   const { emulator, run, write, cwd } = await emulatedProject(t)
   write('rows', ndjson(numbered(2)))
@@ -80,8 +98,12 @@ test('files load side by side, each in order, and the same content only once', a
     when: ({ path }) => path === emulator.requests.find(({ kind }) => kind === 'open').path,
     delayMs: 1500,
   })
-  const { code, stderr } = await run([...ONCE, ...range(6).map((file) => `f${file}`), 'copy'])
+  const names = [...range(6).map((file) => `f${file}`), 'copy']
+  const { code, stdout, stderr } = await run([...ONCE, '--json', ...names])
   assert.deepEqual([code, idsOf(emulator)], [0, range(18)])
+  const { files } = JSON.parse(stdout)
+  assert.deepEqual([files.map(({ file }) => file), files.at(-1).sameAs], [names, 'f0'])
+  assert.match((await run([...ONCE, '--dry-run', ...names])).stdout, /^18 rows would be sent/)
   assert.match(stderr, /copy: It has the same content as f0/)
   const channels = emulator.requests.filter(({ kind }) => kind === 'open').map(({ path }) => path.split('/').at(-1))
   assert.ok(appendsOf(emulator).at(-1).path.includes(channels[0]), 'The others waited for the slow one')
@@ -141,14 +163,33 @@ test('every run reports the rows that were refused or rejected', async (t) => {
   }
 })
 
-test('a row that an earlier definition refused is not taken for loaded', async (t) => {
-  const { emulator, run, write, cwd } = await emulatedProject(t)
-  write('tables.mjs', "export const T = { name: 'EVENTS', columns: { id: 'NUMBER(1)' }, unknownKeys: 'refuse' }")
-  write('rows', ndjson([{ id: 10 }, { id: 1 }]))
-  await run([...ONCE, '--tables', 'tables.mjs', '--rejects', 'bad', 'rows'])
-  const { code, stderr } = await run([...ONCE, '--rejects', 'bad', 'rows'])
-  assert.deepEqual([code, idsOf(emulator), readFileSync(join(cwd, 'bad'), 'utf8')], [1, [1], '{"id":10}\n'])
-  assert.match(stderr, /An earlier run sent 1 row up to here.* 2 rows would pass/)
+async function loadWith({ run, write }, columns) {
+  write('tables.mjs', `export const T = ${JSON.stringify({ name: 'EVENTS', columns, unknownKeys: 'keep' })}`)
+  return run([...ONCE, '--tables', 'tables.mjs', '--rejects', 'bad', 'rows'])
+}
+
+test('a finished load sends nothing more when its refused rows would pass, so that their file can be sent', async (t) => {
+  const project = await emulatedProject(t)
+  project.write('rows', ndjson(range(2000).map((id) => padded(id))))
+  await loadWith(project, { id: 'NUMBER(1)' })
+  const { code, stderr } = await loadWith(project, { id: 'NUMBER(9)' })
+  assert.deepEqual([code, idsOf(project.emulator)], [1, range(10)])
+  assert.match(stderr, /An earlier run sent 10 rows up to here.* 2,000 rows would pass.*now in bad\.1/s)
+  await project.run([...ONCE, 'bad.1'])
+  assert.deepEqual(idsOf(project.emulator), range(2000))
+})
+
+test('a run that would refuse as many rows as an earlier one, but others, says so', async (t) => {
+  const project = await emulatedProject(t)
+  project.write('rows', ndjson([{ id: 0, a: 10 }, { id: 1, b: 10 }, { id: 2 }, { id: 3, a: 10, b: 10 }]))
+  await loadWith(project, { a: 'NUMBER(1)' })
+  const client = await connect(t, project.emulator.properties)
+  const [channel] = project.emulator.requests
+    .filter(({ kind }) => kind === 'open')
+    .map(({ path }) => path.split('/').at(-1))
+  assert.deepEqual(await client.getLatestCommittedOffsetTokens([channel]), { [channel]: `1:4:1:2:${16_777_619 + 3}` })
+  assert.doesNotMatch((await loadWith(project, { a: 'NUMBER(1)', c: 'INT' })).stderr, /earlier run/)
+  assert.match((await loadWith(project, { b: 'NUMBER(1)' })).stderr, /sent 2 rows up to here.* other rows would pass/)
 })
 
 test('what cannot be read again the same is refused before a row is sent', async (t) => {
@@ -156,5 +197,6 @@ test('what cannot be read again the same is refused before a row is sent', async
   assert.equal((await run(ONCE, { input: '{"id":1}' })).code, 2)
   write('cut.gz', gzipSync(ndjson(numbered(1000))).subarray(0, -20))
   assert.match((await run([...ONCE, 'cut.gz'])).stderr, /cut short/)
+  assert.match((await run([...ONCE, '--dry-run', 'cut.gz'])).stdout, /^0 rows would be sent/)
   assert.deepEqual(idsOf(emulator), [])
 })

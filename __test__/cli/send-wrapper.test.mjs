@@ -40,6 +40,8 @@ test('a path that leads to no array is named, and so is a wrapper that is broken
   const cases = [
     ['{"data":{"id":1}}', 1, /no array at the path/],
     ['{"data":[]}\n{"error":"quota"}', 2, /no array at the path/],
+    ['[{"data":[]},\n{"error":"quota"}]', 2, /no array at the path/],
+    ['[\n{"data":{"id":2}},\n{"data":[]}]', 2, /no array at the path/],
     ['{"data":[\n{"id":1}],\n{"id":2}]}', 3, /nothing after this was read/],
     ['{"data":[\n{"id":1}}\n,{"id":2}]}', 2, /nothing after this was read/],
     ['{"data":[{"id":1}],\n"next":', 2, /cut short/],

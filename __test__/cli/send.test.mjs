@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
+import { open, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { emulatedProject, startCli } from '../support/cli.mjs'
-import { incompressible, MIB, padded, range, until } from '../support/setup.mjs'
+import { incompressible, MIB, numbered, padded, range, until } from '../support/setup.mjs'
 import { idsOf, SEND } from './send-support.mjs'
 
 const ndjson = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('')
@@ -104,6 +106,21 @@ test('rows from an open pipe go at once, and a signal says where reading stopped
   assert.equal(code, 1)
   assert.match(stderr, /<stdin>:2: Stopped after/)
   assert.match(stdout, /Sent 2 rows/)
+})
+
+test('a named pipe is read to its end, and a signal stops the wait for the next one', {
+  skip: process.platform !== 'linux',
+}, async (t) => {
+  const { emulator, cwd } = await emulatedProject(t)
+  execFileSync('mkfifo', ['first', 'second'], { cwd })
+  const { child, exited } = startCli([...SEND, 'first', 'second'], { cwd })
+  await writeFile(join(cwd, 'first'), ndjson(numbered(20_000)))
+  const writer = await open(join(cwd, 'second'), 'w')
+  t.after(() => writer.close())
+  child.kill('SIGTERM')
+  const { code, stderr } = await exited
+  assert.deepEqual([code, idsOf(emulator)], [1, range(20_000)])
+  assert.match(stderr, /second: Stopped before this input/)
 })
 
 test('rows that the service refuses are named by their lines and kept, and later files are sent', async (t) => {

@@ -1,7 +1,10 @@
 // Parquet files that cannot be read are refused with their cause, and without any of their values.
 import assert from 'node:assert/strict'
 import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { test } from 'node:test'
+import { SEND } from '../cli/send-support.mjs'
+import { emulatedProject } from '../support/cli.mjs'
 import { isInstalled } from './installed.mjs'
 import { writeParquet, writeWithArrow } from './parquet-files.mjs'
 import { startSending } from './parquet-send.mjs'
@@ -52,6 +55,7 @@ for (const [name, [write, message]] of Object.entries({
     changed(secrets(), (bytes) => Buffer.concat([bytes.subarray(0, 30), footerOf(bytes)])),
     /damaged: its footer/,
   ],
+  'another joined to it': [changed(secrets(), (bytes) => Buffer.concat([bytes, bytes])), /several Parquet files/],
   'a wrong footer length': [overwritten(secrets(), fromEnd(6), '\xff'), /footer is longer than the file/],
   'a garbled footer': [changed(secrets(), (bytes) => void footerOf(bytes).fill(0xff, 0, 30)), /footer cannot be read/],
   'a garbled page': [
@@ -89,3 +93,12 @@ for (const [name, [write, message]] of Object.entries({
     assert.doesNotMatch(problems[0].message, /secret/i)
   })
 }
+
+test('--exactly-once sends nothing from a file whose last page is damaged', async (t) => {
+  if (!isInstalled(t, 'pyarrow')) return
+  const { emulator, run, cwd } = await emulatedProject(t)
+  const write = secrets(`compression='none', write_page_checksum=True, write_statistics=False, row_group_size=10`)
+  await overwritten(write, (bytes) => bytes.indexOf('secret 36'), 'S')(join(cwd, 'file'))
+  assert.match((await run([...SEND, '--exactly-once', 'file'])).stderr, /row group 4 fails its checksum/)
+  assert.deepEqual(emulator.rows('EVENTS'), [])
+})

@@ -53,3 +53,24 @@ test("init --sample takes the column types from the file's schema", async (t) =>
     columns.map(([name, , type]) => `${name} ${type}`),
   )
 })
+
+test('init --sample takes a file without rows, and warns of a value that its own type refuses', async (t) => {
+  if (!isInstalled(t, 'duckdb')) return
+  const [empty, endless] = [folder(t), folder(t)]
+  await writeParquet(join(empty.cwd, 'x.parquet'), 'SELECT 1.5::DOUBLE AS RATIO LIMIT 0')
+  await empty.init(['--sample', 'x.parquet'])
+  assert.match(empty.read('sql/03-table.sql'), /RATIO FLOAT/)
+  await writeParquet(join(endless.cwd, 'x.parquet'), "SELECT 'infinity'::DATE AS ends_on")
+  assert.match((await endless.init(['--sample', 'x.parquet'])).stderr, /x\.parquet:1: .*ends_on.*will be refused/)
+})
+
+test('a column that is only in the name of a folder gets a note', async (t) => {
+  if (!isInstalled(t, 'duckdb')) return
+  const { cwd, run } = await emulatedProject(t)
+  await writeParquet(join(cwd, 'without'), 'SELECT 1 AS n, 2026 AS year', 'PARTITION_BY (year)')
+  await writeParquet(join(cwd, 'with'), 'SELECT 1 AS n, 2026 AS year', 'PARTITION_BY (year), WRITE_PARTITION_COLUMNS')
+  const files = ['without', 'with'].map((name) => `${name}/year=2026/data_0.parquet`)
+  const { code, stderr } = await run(['send', '--dry-run', ...files])
+  assert.equal(code, 0)
+  assert.match(stderr, /^note: without[^\n]*"year" is only in the name of its folder[^\n]*\n$/)
+})

@@ -98,6 +98,9 @@ const withFixes = (message: string) =>
       `There is no ${DEFAULT_PROFILE} here. ${PROFILE_FIX} Or set`,
     )
     .replace(/The property url is not a URL\..*/, `$& ${URL_FIX}`)
+    .replace("The error's serverMessage says why.", "The server's own words are not shown, since they may quote a row.")
+    .replace('Give each writer a channel name of its own.', 'The same load may be running elsewhere.')
+    .replace(/ The last offset known to be committed is .*? the offset it gives\./, '')
 
 /** Only the message: a stack, a cause or a server's own text could show a secret or a row. */
 export function describeError(error: unknown): string {

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use super::numbers::split_digits;
 
-const HALVES: [(&str, u32); 4] = [("am", 0), ("pm", 12), ("a.m.", 0), ("p.m.", 12)];
+/// What follows the `a` or the `p` that names a half of the day.
+const HALF_ENDINGS: [&str; 5] = ["m", ".m.", ". m.", ".\u{A0}m.", ".\u{202F}m."];
 const MAX_OFFSET_HOURS: u32 = 14;
 
 pub struct Clock<'a> {
@@ -19,6 +20,17 @@ pub struct Clock<'a> {
 fn read_sixtieths<'a>(text: &'a str, marks: &[char]) -> Option<(u32, &'a str)> {
     let (digits, rest) = split_digits(text.strip_prefix(marks)?);
     Some((digits.parse().ok().filter(|value| digits.len() <= 2 && *value < 60)?, rest))
+}
+
+/// Gives the hour at which the named half of the day starts.
+fn read_half(text: &str) -> Option<(u32, &str)> {
+    let (hours, rest) =
+        text.strip_prefix(['a', 'A']).map(|it| (0, it)).or(text.strip_prefix(['p', 'P']).map(|it| (12, it)))?;
+    HALF_ENDINGS.into_iter().find_map(|ending| {
+        let (word, zone) = rest.split_at_checked(ending.len())?;
+        let is_word = word.eq_ignore_ascii_case(ending) && (zone.is_empty() || zone.starts_with(' '));
+        is_word.then_some((hours, zone.trim_start()))
+    })
 }
 
 fn is_offset(text: &str) -> bool {
@@ -54,12 +66,7 @@ impl<'a> Clock<'a> {
             return None;
         }
         let rest = rest.trim_start();
-        let half = HALVES.into_iter().find_map(|(name, hours)| {
-            let (word, zone) = rest.split_at_checked(name.len())?;
-            let is_word = word.eq_ignore_ascii_case(name) && (zone.is_empty() || zone.starts_with(' '));
-            is_word.then_some((hours, zone.trim_start()))
-        });
-        let (hour, minute, zone) = match half {
+        let (hour, minute, zone) = match read_half(rest) {
             Some((hours, zone)) if hour <= 12 || hours == 12 => (hour % 12 + hours, minute.unwrap_or(0), zone),
             Some(_) => return None,
             None => (hour, minute?, rest),

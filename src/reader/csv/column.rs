@@ -47,7 +47,7 @@ struct NumberSurvey {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 struct MarkSurvey {
-    /// Numbers that can be read with only this mark. The next three counts are of those.
+    /// Numbers that can be read with only this mark. The next four counts are of those.
     proofs: u64,
     /// `1.234.567` may be a code.
     whole: u64,
@@ -55,6 +55,8 @@ struct MarkSurvey {
     short: u64,
     /// `1,2` may be a list or a version.
     single_digits: u64,
+    /// `10,12` may be a list.
+    ascending: u64,
     /// Doubtful numbers such as `1,230`, which as fractions show that the column always has three decimals.
     padded: u64,
 }
@@ -76,14 +78,22 @@ struct DateSurvey {
     other_text_line: Option<u64>,
 }
 
+pub fn is_missing(field: &str) -> bool {
+    MISSING.iter().any(|word| word.eq_ignore_ascii_case(field))
+}
+
 impl ColumnSurvey {
+    pub fn is_mostly_numbers_or_dates(&self) -> bool {
+        (self.numbers.count + self.dates.count) * 2 > self.filled - self.missing
+    }
+
     pub fn add(&mut self, field: &str, line: u64) {
         if field.is_empty() {
             return;
         }
         self.filled += 1;
         if !field.bytes().any(|byte| byte.is_ascii_digit()) {
-            self.missing += u64::from(MISSING.iter().any(|word| word.eq_ignore_ascii_case(field)));
+            self.missing += u64::from(is_missing(field));
             return;
         }
         self.with_digits += 1;
@@ -132,6 +142,7 @@ impl MarkSurvey {
         self.whole += u64::from(proof.fraction.is_none());
         self.short += u64::from(proof.is_plain_within(3, 2));
         self.single_digits += u64::from(proof.is_plain_within(1, 1));
+        self.ascending += u64::from(proof.could_be_list());
     }
 }
 

@@ -58,7 +58,7 @@ fn read_part(text: &str) -> Option<(Part, &str)> {
 }
 
 fn read_separator(text: &str) -> Option<(&str, &str)> {
-    [". ", ", ", "/", "-", ".", " "].into_iter().find_map(|mark| Some((mark, text.strip_prefix(mark)?)))
+    [". ", ", ", "/", "-", ".", "  ", " "].into_iter().find_map(|mark| Some((mark, text.strip_prefix(mark)?)))
 }
 
 impl<'a> Date<'a> {
@@ -73,7 +73,7 @@ impl<'a> Date<'a> {
         let is_named = parts.iter().any(|part| part.digits == 0);
         // `1.2.10` is a version.
         let is_version = has_dots && parts.iter().all(|part| part.digits < 4) && first.digits + second.digits < 4;
-        if !is_named && (mark != second_mark || matches!(mark, " " | ", ") || is_version) {
+        if !is_named && (mark != second_mark || matches!(mark, " " | "  " | ", ") || is_version) {
             return None;
         }
         let rest = rest.strip_prefix('.').filter(|_| has_dots).unwrap_or(rest);

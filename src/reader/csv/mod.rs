@@ -3,6 +3,7 @@
 mod clock;
 mod column;
 mod dates;
+mod headers;
 mod numbers;
 mod records;
 mod survey;
@@ -53,7 +54,7 @@ impl Layout {
             Ok(fields) if fields.iter().len() != self.width => {
                 Line::Bad(Defect::WrongLength { fields: fields.iter().len() })
             }
-            Ok(_) if self.totals_line == Some(record.line) => Line::Bad(Defect::Totals),
+            Ok(_) if self.totals_line.is_some_and(|line| record.line >= line) => Line::Bad(Defect::Totals),
             Ok(fields) => Line::Row(fields),
         }
     }
@@ -136,7 +137,7 @@ impl Converter {
             key.push(b':');
             (!name.is_empty()).then_some((key, reading))
         });
-        Self { records: Records::new(layout.dialect), columns: columns.collect(), layout }
+        Self { records: Records::new(layout.dialect, layout.width), columns: columns.collect(), layout }
     }
 
     pub fn push(&mut self, piece: Option<&[u8]>) {

@@ -78,6 +78,13 @@ impl<'a> Number<'a> {
             && self.exponent.is_empty()
     }
 
+    /// Lists are mostly in order, as in `2,4`.
+    pub fn could_be_list(&self) -> bool {
+        let ascends =
+            |second: &str| !second.starts_with('0') && (self.whole.len(), self.whole) < (second.len(), second);
+        self.sign.is_empty() && self.is_plain_within(2, 2) && self.fraction.is_some_and(ascends)
+    }
+
     pub fn could_be_ip_address(&self) -> bool {
         let is_address = || self.whole.parse::<std::net::Ipv4Addr>().is_ok();
         self.group_mark == Some('.') && self.fraction.is_none() && is_address()

@@ -47,6 +47,8 @@ impl<'a> Fields<'a> {
 
 pub struct Records {
     dialect: Dialect,
+    /// Beyond so many fields, a line break in quotes is taken for a quote that was not closed.
+    most_fields_with_breaks: usize,
     parser: Box<csv_core::Reader>,
     input: Pending,
     line: u64,
@@ -65,10 +67,20 @@ fn count_line_ends(text: &[u8]) -> u64 {
 }
 
 impl Records {
-    pub fn new(dialect: Dialect) -> Self {
+    /// `width` is how many fields a row should have.
+    pub fn new(dialect: Dialect, width: usize) -> Self {
         let parser = Box::new(ReaderBuilder::new().delimiter(dialect.separator).quoting(dialect.has_quotes).build());
         let (input, unquoted, bounds) = Default::default();
-        Self { dialect, parser, input, line: 1, is_skipping: false, unquoted, bounds }
+        Self {
+            dialect,
+            most_fields_with_breaks: 2 * width,
+            parser,
+            input,
+            line: 1,
+            is_skipping: false,
+            unquoted,
+            bounds,
+        }
     }
 
     pub fn push(&mut self, piece: Option<&[u8]>) {
@@ -142,6 +154,10 @@ impl Records {
                 return is_over.then(|| Err(if has_line_end() { Defect::BadQuotes } else { Defect::TooLarge }));
             };
             let value = &self.unquoted[start..start + written];
+            // Lines such as `1,12","a` would each start a record that runs on through all the others.
+            if self.bounds.len() >= self.most_fields_with_breaks && value.iter().copied().any(is_line_end) {
+                return Some(Err(Defect::BadQuotes));
+            }
             let (skipped, length) = if is_quoted {
                 let Some(length) = quoted_length(&text[at..at + read - 1], value) else {
                     return Some(Err(Defect::BadQuotes));
@@ -183,7 +199,7 @@ pub struct HeadRecord {
 
 /// Gives up to `count` records that are not blank, from `first_line` on.
 pub fn head_records(text: &str, is_whole: bool, dialect: Dialect, first_line: u64, count: usize) -> Vec<HeadRecord> {
-    let (mut records, mut head) = (Records::new(dialect), Vec::new());
+    let (mut records, mut head) = (Records::new(dialect, MAX_FIELDS), Vec::new());
     records.push(Some(text.as_bytes()));
     if is_whole {
         records.push(None);

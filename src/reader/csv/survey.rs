@@ -2,13 +2,26 @@
 
 use serde::Serialize;
 
-use super::column::ColumnSurvey;
+use super::column::{ColumnSurvey, is_missing};
+use super::headers::HeaderSearch;
 use super::numbers::{DecimalMark, Number};
 use super::records::{Fields, Record, Records};
 use super::{Layout, Line};
 use crate::reader::block::Defect;
 
-const TOTALS: [&str; 8] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"];
+const TOTALS: [&str; 11] = [
+    "total",
+    "totals",
+    "grand total",
+    "total general",
+    "total général",
+    "sum",
+    "summe",
+    "gesamt",
+    "gesamtergebnis",
+    "totale",
+    "totaal",
+];
 
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -18,8 +31,10 @@ pub struct Survey {
     pub wrong_lengths: u64,
     pub bad_quotes: u64,
     pub repeated_headers: u64,
-    /// The last row, if it alone is labelled as a total and has nothing but numbers besides.
+    /// The first of the last rows, if they alone are labelled as totals and have nothing but numbers besides.
     pub totals_line: Option<u64>,
+    /// The first line that looks like the header of another table.
+    pub other_header_line: Option<u64>,
     /// The first row on several lines, each of which would be a whole row if quotes meant nothing.
     pub joined_rows_line: Option<u64>,
     pub columns: Vec<ColumnSurvey>,
@@ -28,21 +43,32 @@ pub struct Survey {
 pub struct Surveyor {
     records: Records,
     layout: Layout,
-    totals: u64,
+    has_totals: bool,
+    headers: HeaderSearch,
     pub survey: Survey,
 }
 
 impl Surveyor {
     pub fn new(layout: Layout) -> Self {
         let survey = Survey { columns: vec![ColumnSurvey::default(); layout.width], ..Survey::default() };
-        Self { records: Records::new(layout.dialect), layout, totals: 0, survey }
+        Self {
+            records: Records::new(layout.dialect, layout.width),
+            layout,
+            has_totals: false,
+            headers: HeaderSearch::default(),
+            survey,
+        }
     }
 
     pub fn push(&mut self, piece: Option<&[u8]>) {
         self.records.push(piece);
         let survey = &mut self.survey;
         while let Some(record) = self.records.read() {
-            match self.layout.line_of(&record) {
+            let line = self.layout.line_of(&record);
+            if matches!(line, Line::Row(_) | Line::Bad(_)) && survey.other_header_line.is_none() {
+                survey.other_header_line = self.headers.add(&record, &self.layout.names, &survey.columns);
+            }
+            match line {
                 Line::Header => survey.repeated_headers += 1,
                 Line::Bad(Defect::BadQuotes) => survey.bad_quotes += 1,
                 Line::Bad(Defect::WrongLength { .. }) => survey.wrong_lengths += 1,
@@ -50,8 +76,9 @@ impl Surveyor {
                 Line::Row(fields) => {
                     survey.rows += 1;
                     let is_totals = is_totals(fields);
-                    self.totals += u64::from(is_totals);
-                    survey.totals_line = Some(record.line).filter(|_| is_totals && self.totals == 1 && survey.rows > 2);
+                    let is_first = (is_totals && !self.has_totals && survey.rows > 2).then_some(record.line);
+                    survey.totals_line = survey.totals_line.filter(|_| is_totals).or(is_first);
+                    self.has_totals |= is_totals;
                     if could_be_several_rows(&record, &self.layout) {
                         survey.joined_rows_line.get_or_insert(record.line);
                     }
@@ -72,8 +99,14 @@ fn could_be_several_rows(record: &Record, layout: &Layout) -> bool {
 
 fn is_totals(fields: Fields) -> bool {
     let mut filled = fields.iter().map(str::trim).filter(|field| !field.is_empty()).peekable();
-    let is_label = |field: &str| TOTALS.iter().any(|word| word.eq_ignore_ascii_case(field.trim_end_matches(':')));
-    let is_number =
-        |field| [DecimalMark::Point, DecimalMark::Comma].iter().any(|it| Number::read(field, *it).is_some());
+    let is_label = |field: &str| {
+        let label = field.split_once(':').map_or(field, |(label, _)| label);
+        TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label))
+    };
+    let is_number = |field: &str| {
+        let digits = field.trim_matches(|it: char| "%$€£¥()".contains(it) || it.is_whitespace());
+        is_missing(field)
+            || [DecimalMark::Point, DecimalMark::Comma].iter().any(|it| Number::read(digits, *it).is_some())
+    };
     filled.next().is_some_and(is_label) && filled.peek().is_some() && filled.all(is_number)
 }

@@ -30,10 +30,10 @@ interface Column {
 
 const keyInDefinition = (field: string) => (needsQuotedKey(field) ? quotedName(field) : field)
 
-const givenTypes = ({ type = [] }: InitFlags) =>
-  Object.fromEntries(type.map(([column, type]) => [keyInDefinition(folded(column)), type]))
+const typesByKey = (types: [column: string, type: string][]) =>
+  Object.fromEntries(types.map(([column, type]) => [keyInDefinition(folded(column)), type]))
 
-/** Holds the sample to the types that `--type` gives, and has a note for each column in which a value does not fit. */
+/** Holds the sample to the types that `--type` or its schema gives, and has a note for each column in which a value does not fit. */
 function typeCheck(types: Record<string, string>) {
   const misfits = new Map<string | undefined, string>()
   const hasTypes = Object.keys(types).length > 0
@@ -52,12 +52,14 @@ function typeCheck(types: Record<string, string>) {
 }
 
 async function readSample(input: Input, flags: InitFlags) {
-  const [notes, types]: [string[], Record<string, string>] = [[], givenTypes(flags)]
+  const [notes, types]: [string[], Record<string, string>] = [[], typesByKey(flags.type ?? [])]
   const sample = new SampleStats(flags.key === undefined ? undefined : folded(flags.key))
-  const { check, misfits } = typeCheck(types)
   const note = (text: string) => notes.push(`${input.name}: ${text}`)
   try {
     const source = await openSource(input, { ...flags, declaredKind: declaredKinds(types), note })
+    // The values of a file's own type fit it, except for such as an infinite date.
+    const times = [...(source.types ?? [])].filter(([, type]) => /^(?:DATE|TIME)/.test(type))
+    const { check, misfits } = typeCheck({ ...typesByKey(times), ...types })
     for await (const block of source.blocks()) {
       const [problem] = block.problems
       let index = 0
@@ -70,6 +72,8 @@ async function readSample(input: Input, flags: InitFlags) {
       }
       if (problem) throw unsettled(problem.line, problem.message)
     }
+    const defect = sample.rows === 0 && source.types && sample.add([...source.types.keys()].map((name) => ({ name })))
+    if (defect) throw new Error(defect)
     return { sample, source, notes: [...notes, ...misfits.values()] }
   } catch (error) {
     const problems = problemsOf(error).map(({ line, message }) => `${placeOf(input.name, line)}: ${message}`)

@@ -35,13 +35,16 @@ export const NO_TABLE =
 /** A line that starts so is no record of a CSV file, where a quote within a field is doubled. */
 const STARTS_JSON = /^(?:\xef\xbb\xbf)?[ \t\x1e]*(?:\[\s*)?\{\s*"(?!"[^:])/m
 const DELIMITED_NAME = /\.(?:csv|tsv|tab|psv)(?:\.(?:gz|zst|zstd))?$/i
+const JSON_NAME = /\.(?:json|ndjson|jsonl|geojson)(?:\.(?:gz|zst|zstd))?$/i
 
 export const startsWithBracket = (head: string) => /^(\xef\xbb\xbf)?\s*[{[\x1e]/.test(head)
 
 export const isNamedAsCsv = (path: string) => DELIMITED_NAME.test(path)
 
+export const isNamedAsJson = (path: string) => JSON_NAME.test(path)
+
 /** A header may start with those letters too, and goes on as text. */
-export const isParquet = (head: string) => /^PAR[1E]/.test(head) && !/^.{4}[\w ,;|\t\r\n]{4}/.test(head)
+export const isParquet = (head: string) => /^PAR[1E](?:$|.{0,3}[\0-\x08\x0e-\x1f])/s.test(head)
 
 export function checkBinaryFormat(head: string): void {
   if (head.startsWith('PK\x03\x04') && /xl\/(?:workbook|worksheets|_rels)|opendocument\.spreadsheet/.test(head))

@@ -1,7 +1,8 @@
 // A file or a pipe, as bytes that can be read more than once.
 import { randomUUID } from 'node:crypto'
-import { createReadStream, type Stats, statSync } from 'node:fs'
+import { constants, createReadStream, openSync, type Stats, statSync } from 'node:fs'
 import { type FileHandle, open, unlink } from 'node:fs/promises'
+import { Socket } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { addAbortSignal, type Readable } from 'node:stream'
@@ -97,9 +98,16 @@ export class Input {
     await this.#copy?.file.close()
   }
 
+  /** A read in the thread pool cannot be stopped while it waits for a writer. Only Linux can poll a named pipe. */
+  #openPipe(): Readable {
+    if (this.path === STANDARD_INPUT) return process.stdin
+    if (process.platform !== 'linux' || !this.#stats?.isFIFO()) return createReadStream(this.path)
+    return new Socket({ fd: openSync(this.path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false })
+  }
+
   async *#fromPipe(isPeek: boolean): AsyncGenerator<Buffer> {
     if (!this.#pipe) {
-      const stream = this.path === STANDARD_INPUT ? process.stdin : createReadStream(this.path)
+      const stream = this.#openPipe()
       if (this.signal) addAbortSignal(this.signal, stream)
       this.#pipe = { stream, pieces: stream[Symbol.asyncIterator](), peeked: [] }
     }

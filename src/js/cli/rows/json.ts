@@ -1,5 +1,6 @@
 import { forShell, oneLine } from '../output'
 import { readBlocks } from './blocks'
+import { JSON_CAUSES } from './causes'
 import { toUtf8 } from './decode'
 import type { Input } from './input'
 import type { ReadOptions, Source } from './source'
@@ -27,6 +28,7 @@ function hintFor(onlyRow: Buffer): string | undefined {
 export function openJson(input: Input, encoding: string | undefined, options: ReadOptions): Source {
   const format = { type: 'json', rowsAt: options.rowsAt ?? null, isLive: input.isPipe } as const
   return {
+    rowsAt: options.rowsAt,
     async *blocks(onBytes) {
       let rows = 0
       let firstText: Buffer | undefined
@@ -34,6 +36,7 @@ export function openJson(input: Input, encoding: string | undefined, options: Re
         toUtf8(unpack(input.pieces(onBytes)), encoding),
         format,
         options.keepsRefused,
+        JSON_CAUSES,
       )) {
         if (rows === 0) firstText = block.text
         rows += block.lines.length

@@ -26,6 +26,10 @@ export interface Source {
   header?: string
   /** Each column's type in Snowflake, if the file declares it. */
   types?: Map<string, string>
+  /** The path of the array that the rows are taken from. */
+  rowsAt?: string
+  /** Throws for damage that reading would find only after it has given rows. */
+  checkForDamage?(): Promise<void>
 }
 
 export interface ReadOptions extends ReadFlags {

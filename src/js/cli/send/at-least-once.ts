@@ -43,7 +43,8 @@ export class AtLeastOnce implements Destination {
   }
 
   async open({ name }: Input): Promise<Load> {
-    return { append: (block) => this.#append(name, block), finish: async () => {} }
+    const append = (block: Block) => (block.lines.length > 0 ? this.#append(name, block) : undefined)
+    return { append, finish: async () => {} }
   }
 
   async #append(file: string, block: Block): Promise<void> {

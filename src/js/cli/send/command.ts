@@ -10,6 +10,7 @@ import {
   print,
   printJson,
   profileOption,
+  profileSource,
   type TableName,
   tableOption,
   UsageError,
@@ -20,6 +21,7 @@ import { declaredKinds } from '../rows/kinds'
 import { stopRequest } from '../signals'
 import { openTable, printLog, secondsOption } from '../table-client'
 import { AtLeastOnce } from './at-least-once'
+import { Contents } from './contents'
 import { checkerOf, findDefinition } from './declared'
 import type { Destination } from './destination'
 import { DryRun } from './dry-run'
@@ -95,12 +97,14 @@ function tableOf(flags: Flags, declaredName: string | undefined): TableName | un
 }
 
 async function destinationOf(
-  client: StreamingIngestClient,
-  table: TableName,
+  client: StreamingIngestClient | undefined,
+  table: TableName | undefined,
   flags: Flags,
   options: SenderOptions,
 ): Promise<Destination> {
-  if (flags.exactlyOnce) return new ExactlyOnce(client, { ...options, table, rowsAt: flags.rowsAt })
+  const contents = flags.exactlyOnce ? new Contents(options.report.progress) : undefined
+  if (!client || !table) return new DryRun(contents)
+  if (contents) return new ExactlyOnce(client, { ...options, table, contents })
   const channel = await client.getElasticChannel()
   // This also finds a missing table before any input is used up.
   return new AtLeastOnce(channel, await countsOf(channel), { ...options, table: formatTableName(table) })
@@ -121,21 +125,27 @@ async function send(files: string[], flags: Flags): Promise<void> {
   }
   const client = table && !flags.dryRun ? await openTable({ ...flags, table }, tuning) : undefined
   try {
-    const others = [flags.tables, flags.profile].flatMap((path) => path ?? [])
-    const rejects = flags.rejects === undefined ? undefined : new Rejects(flags.rejects, [...files, ...others], reading)
+    const inUse = [...inputs.map(({ path }) => path), flags.tables, profileSource(flags.profile).profilePath]
+    const rejects =
+      flags.rejects === undefined
+        ? undefined
+        : new Rejects(
+            flags.rejects,
+            inUse.flatMap((path) => path ?? []),
+            reading,
+          )
     const read = { ...flags, declaredKind: declaredKinds(definition?.columns), keepsRefused: rejects !== undefined }
     const options = { read, report, reading, rejects, check: definition && checkerOf(definition) }
-    const destination = client && table ? await destinationOf(client, table, flags, options) : new DryRun()
+    const destination = await destinationOf(client, table, flags, options)
 
     const stop = stopRequest()
     stop.addEventListener('abort', () => {
       progress.note('Stopping once the rows read so far are sent. Press Ctrl-C again to quit now.')
       reading.abort()
     })
-    const sender = new Sender(destination, options)
     progress.start()
-    await sender.send(inputs).finally(() => progress.end())
-    rejects?.close(sender.isComplete)
+    await new Sender(destination, options).send(inputs).finally(() => progress.end())
+    const noteOnRejects = await rejects?.close()
     if (rejects?.failure) report.addProblem(rejects.path, null, rejects.failure)
     const rejections = await destination.countRejections(stop.aborted ? 0 : flags.wait)
 
@@ -144,16 +154,11 @@ async function send(files: string[], flags: Flags): Promise<void> {
     const ok = counts.problemCount === 0 && !rejections.rejectedRows
     if (flags.json) printJson({ ok, table: table ? formatTableName(table) : null, ...counts, ...rejections, ...fields })
     else print([...lines, ...summarise(counts, rejections, flags)].join('\n'))
-    if (rejects) noteRejects(rejects, progress)
+    if (noteOnRejects) progress.note(`note: ${noteOnRejects}`)
     if (!ok) process.exitCode = EXIT.failed
   } finally {
     await client?.close()
   }
-}
-
-function noteRejects({ rows, written, path }: Rejects, { note }: Progress): void {
-  const kept = written === path ? '' : ` ${path} still has those of an earlier run.`
-  if (rows > 0 || kept) note(`note: Kept ${count(rows, 'refused row')} in ${written}.${kept}`)
 }
 
 function summarise(counts: SendCounts, { rejectedRows, isCountFinal }: Rejections, flags: Flags): string[] {

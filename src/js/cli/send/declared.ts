@@ -28,21 +28,28 @@ export async function findDefinition(file: string, table: TableName | undefined)
   throw new UsageError(`${file} declares ${formatTableName(table)} ${problem}.`)
 }
 
-/** Gives the rows that fit, converted as an append converts them. The block's problems are those that do not. */
-export function checkerOf(definition: TableDefinition): (block: Block) => Block {
+/** The rows that fit, converted as an append converts them. Its problems are those that do not. */
+export interface CheckedBlock extends Block {
+  /** The indexes that those had. */
+  refused: number[]
+}
+
+export function checkerOf(definition: TableDefinition): (block: Block) => CheckedBlock {
   const converter = new RowConverter(definition)
   return (block) => {
-    const [lines, problems]: [number[], Problem[]] = [[], []]
+    const [lines, problems, refused]: [number[], Problem[], number[]] = [[], [], []]
     for (const row of rowsOf(block)) {
-      const line = block.lines[lines.length + problems.length] as number
+      const index = lines.length + refused.length
+      const line = block.lines[index] as number
       try {
         converter.add(row)
         lines.push(line)
       } catch (error) {
         if (!isBadRow(error)) throw error
         problems.push({ line, message: error.message, text: row })
+        refused.push(index)
       }
     }
-    return { text: converter.take(), lines: Float64Array.from(lines), problems }
+    return { text: converter.take(), lines: Float64Array.from(lines), problems, refused }
   }
 }

@@ -1,20 +1,17 @@
 // Where `send` puts rows: the Elastic channel, a Named channel for each file, or nowhere.
 import type { Input } from '../rows/input'
-import type { Block } from '../rows/source'
-import type { Position } from './position'
+import type { Block, Source } from '../rows/source'
+import type { Resumption } from './position'
 import type { Rejections } from './rejections'
-
-/** How far an earlier run got with a file. */
-export interface Resumption extends Position {
-  /** How many rows it sent up to there. */
-  rows: number
-}
 
 /** One file on its way. */
 export interface Load {
+  /** How far an earlier run got with the file. */
   readonly earlier?: Resumption
-  /** It waits while the buffer is full. `end` is the place after the block's last row. */
-  append(block: Block, end: Position): Promise<void> | undefined
+  /** What to tell the user if the file fails after some of its rows. */
+  readonly afterFault?: string
+  /** It waits while the buffer is full. `end` is the state after the block, which may have no rows left. */
+  append(block: Block, end: Resumption): Promise<void> | undefined
   /** It reports its own failures. */
   finish(): Promise<void>
 }
@@ -22,7 +19,7 @@ export interface Load {
 export interface Destination {
   readonly filesAtOnce: number
   /** It gives nothing for a file that is to be passed over. */
-  open(input: Input): Promise<Load | undefined>
+  open(input: Input, source: Source): Promise<Load | undefined>
   /** Waits for the last rows. */
   finish(): Promise<void>
   countRejections(waitSeconds: number): Promise<Rejections>

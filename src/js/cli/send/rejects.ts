@@ -1,19 +1,62 @@
 // The file that `--rejects` names.
-import { appendFileSync, closeSync, openSync, renameSync, statSync } from 'node:fs'
-import { UsageError } from '../common'
+import {
+  appendFileSync,
+  type BigIntStats,
+  closeSync,
+  existsSync,
+  fstatSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  unlinkSync,
+} from 'node:fs'
+import { resolve } from 'node:path'
+import { count, UsageError } from '../common'
+import { Input, STANDARD_INPUT } from '../rows/input'
 
 const NEWLINE = Buffer.from('\n')
 
-const statOf = (path: string) => statSync(path, { throwIfNoEntry: false, bigint: true })
+function statOf(path: string): BigIntStats | undefined {
+  try {
+    return path === STANDARD_INPUT ? fstatSync(0, { bigint: true }) : statSync(path, { bigint: true })
+  } catch {
+    // Whoever opens the file reports that.
+    return undefined
+  }
+}
 
-/** Rows that an earlier run kept may exist nowhere else, so they are replaced only by a run that has read everything. */
+function isSameFile(path: string, other: string): boolean {
+  const [a, b] = [statOf(path), statOf(other)]
+  return a ? a.isFile() && a.ino === b?.ino && a.dev === b.dev : resolve(path) === resolve(other)
+}
+
+/** Renames a file to the first free one of `path.1`, `path.2` and so on. */
+function moveAside(path: string): string {
+  let number = 1
+  while (existsSync(`${path}.${number}`)) number++
+  renameSync(path, `${path}.${number}`)
+  return `${path}.${number}`
+}
+
+async function startsWith(path: string, start: string): Promise<boolean> {
+  const file = new Input(path)
+  let at = 0
+  for await (const piece of new Input(start).pieces()) {
+    if (!piece.equals(await file.read(at, at + piece.length))) return false
+    at += piece.length
+  }
+  return true
+}
+
+/** Rows that an earlier run kept may exist nowhere else, so they are dropped only if this run has kept them again. */
 export class Rejects {
-  rows = 0
   /** Why rows could not be kept, once that has happened. */
   failure: string | undefined
-  /** Where the rows are. */
-  written: string
   readonly #file: number
+  #rows = 0
+  /** Where the file's earlier content is. */
+  #earlier: string | undefined
   #header: string | undefined
 
   constructor(
@@ -21,17 +64,18 @@ export class Rejects {
     inputs: string[],
     private readonly reading: AbortController,
   ) {
+    if (path === STANDARD_INPUT) throw new UsageError('--rejects needs the name of a file.')
+    if (inputs.some((input) => isSameFile(path, input)))
+      throw new UsageError('--rejects names an input. Choose another file.')
     try {
       const earlier = statOf(path)
-      this.written = earlier?.isFile() && earlier.size > 0 ? `${path}.new` : path
-      for (const output of [earlier, statOf(this.written)]) {
-        const isOutput = (input: string) => statOf(input)?.ino === output?.ino && statOf(input)?.dev === output?.dev
-        if (output?.isFile() && inputs.some(isOutput))
-          throw new UsageError('--rejects names an input. Choose another file.')
+      if (earlier?.isFile() && earlier.size > 0) {
+        const target = realpathSync(path)
+        this.#earlier = moveAside(target === resolve(path) ? path : target)
       }
-      this.#file = openSync(this.written, 'w', 0o600)
+      this.#file = openSync(path, 'w', 0o600)
     } catch (error) {
-      throw error instanceof UsageError ? error : new Error(cannotWrite(path, error))
+      throw new Error(cannotWrite(path, error))
     }
   }
 
@@ -42,18 +86,22 @@ export class Rejects {
     this.#header = header ?? this.#header
     try {
       appendFileSync(this.#file, Buffer.concat(lines.flatMap((line) => [line, NEWLINE])))
-      this.rows += rows.length
+      this.#rows += rows.length
     } catch (error) {
-      this.failure = cannotWrite(this.written, error)
+      this.failure = cannotWrite(this.path, error)
       this.reading.abort()
     }
   }
 
-  close(isComplete: boolean): void {
+  /** It gives what the user should know about the file. */
+  async close(): Promise<string | undefined> {
     closeSync(this.#file)
-    if (!isComplete || this.failure || this.written === this.path) return
-    renameSync(this.written, this.path)
-    this.written = this.path
+    const kept = `Kept ${count(this.#rows, 'refused row')} in ${this.path}.`
+    if (this.#earlier === undefined) return this.#rows > 0 ? kept : undefined
+    const isKeptAgain = await startsWith(this.path, this.#earlier).catch(() => false)
+    if (!isKeptAgain) return `${kept} What it held before is now in ${this.#earlier}.`
+    unlinkSync(this.#earlier)
+    return kept
   }
 }
 

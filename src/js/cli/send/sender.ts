@@ -3,8 +3,9 @@ import { count } from '../common'
 import { openSource, problemsOf } from '../rows'
 import type { Input } from '../rows/input'
 import { type Block, type Problem, type ReadOptions, type Source, sliceOf, Unsettled } from '../rows/source'
+import type { CheckedBlock } from './declared'
 import type { Destination, Load } from './destination'
-import { after, type Position, rowsBefore, START } from './position'
+import { after, type Position, type Resumption, rowsBefore, START } from './position'
 import type { Rejects } from './rejects'
 import type { Report } from './report'
 
@@ -15,13 +16,11 @@ export interface SenderOptions {
   reading: AbortController
   rejects?: Rejects
   /** Holds rows to a declared table. */
-  check?: (block: Block) => Block
+  check?: (block: Block) => CheckedBlock
 }
 
 /** Takes each input's rows to the destination. It goes on past a bad row or a bad file. */
 export class Sender {
-  /** Whether every input was read to its end, and so every row that belongs in the rejects file was seen. */
-  isComplete = true
   readonly #sources = new Map<Input, Source | undefined>()
 
   constructor(
@@ -71,10 +70,10 @@ export class Sender {
     let load: Load | undefined
     try {
       this.options.reading.signal.throwIfAborted()
-      load = await this.destination.open(input)
+      load = await this.destination.open(input, source)
       if (load) await this.#sendRows(input, source, load, read)
     } catch (error) {
-      this.#onStopped(input, read.position, error)
+      this.#onStopped(input, read.position, error, load)
       // The service has failed, and would fail the other inputs too.
       if (error instanceof StreamingIngestError) this.options.reading.abort()
     }
@@ -82,38 +81,35 @@ export class Sender {
   }
 
   /** The rows that an earlier run sent are checked too, so that every run reports all of a file's problems. */
-  async #sendRows({ name }: Input, source: Source, load: Load, read: { position: Position }): Promise<void> {
+  async #sendRows({ name }: Input, source: Source, load: Load, read: { position: Resumption }): Promise<void> {
     const { report, reading } = this.options
     const { earlier } = load
-    let [passedBefore, isEmpty] = [0, true]
+    let [atEarlier, isEmpty] = [START, true]
     for await (const whole of source.blocks((bytes) => report.progress.addRead(bytes))) {
       reading.signal.throwIfAborted()
       isEmpty = false
       this.#refuse(name, whole.problems, source.header)
       const skipped = earlier ? rowsBefore(earlier, read.position, whole.lines) : 0
-      if (skipped > 0) passedBefore += this.#checked(name, sliceOf(whole, 0, skipped)).lines.length
-      const block = this.#checked(name, skipped > 0 ? sliceOf(whole, skipped) : whole)
-      const end = after(read.position, whole.lines)
-      if (block.lines.length > 0) await load.append(block, end)
-      read.position = end
+      if (skipped > 0) {
+        atEarlier = this.#checked(name, sliceOf(whole, 0, skipped), read.position).end
+        read.position = atEarlier
+      }
+      if (skipped < whole.lines.length) {
+        const { block, end } = this.#checked(name, skipped > 0 ? sliceOf(whole, skipped) : whole, read.position)
+        await load.append(block, end)
+        read.position = end
+      }
       await report.keepPace(reading.signal)
     }
     if (isEmpty) report.progress.note(`warn: ${name} has no rows.`)
-    if (!earlier || earlier.rows === passedBefore) return
-    this.isComplete = false
-    report.addProblem(
-      name,
-      earlier.line,
-      `An earlier run sent ${count(earlier.rows, 'row')} up to here, and with today's options ${count(passedBefore, 'row')} would pass. ` +
-        'Rows that it refused are not sent now. Send them from its rejects file.',
-    )
+    if (earlier && (earlier.rows !== atEarlier.rows || earlier.refused !== atEarlier.refused))
+      report.addProblem(name, earlier.line, describeMismatch(earlier, atEarlier, read.position))
   }
 
-  #checked(name: string, block: Block): Block {
-    if (!this.options.check || block.lines.length === 0) return block
-    const checked = this.options.check(block)
-    this.#refuse(name, checked.problems)
-    return checked
+  #checked(name: string, rows: Block, start: Resumption): { block: Block; end: Resumption } {
+    const checked = this.options.check?.(rows)
+    if (checked) this.#refuse(name, checked.problems)
+    return { block: checked ?? rows, end: after(start, rows.lines, checked?.refused ?? []) }
   }
 
   #refuse(name: string, problems: Problem[], header?: string): void {
@@ -124,12 +120,22 @@ export class Sender {
     )
   }
 
-  #onStopped({ name }: Input, { line, rowsOnLine }: Position, error: unknown): void {
+  #onStopped({ name }: Input, { line, rowsOnLine }: Position, error: unknown, load?: Load): void {
     const { report, reading } = this.options
-    this.isComplete = false
+    const isFilesFault = !reading.signal.aborted && !(error instanceof StreamingIngestError)
+    const advice = isFilesFault && load?.afterFault ? ` ${load.afterFault}` : ''
     if (!reading.signal.aborted) report.addProblems(name, problemsOf(error))
     const row = rowsOnLine > 1 ? `row ${rowsOnLine} of this line` : 'the row that starts here'
-    if (line > 0) report.addProblem(name, line, `Stopped after ${row}. Later rows were not sent.`)
+    if (line > 0) report.addProblem(name, line, `Stopped after ${row}. Later rows were not sent.${advice}`)
     else if (reading.signal.aborted) report.addProblem(name, null, 'Stopped before this input. None of it was sent.')
   }
+}
+
+function describeMismatch(earlier: Resumption, today: Resumption, end: Resumption): string {
+  const passing = earlier.rows === today.rows ? 'other rows' : count(today.rows, 'row')
+  const which = end.rows > today.rows ? 'those up to here, and no later ones,' : 'them'
+  return (
+    `An earlier run sent ${count(earlier.rows, 'row')} up to here, and with today's options ${passing} would pass. ` +
+    `The rows that it refused are not sent now. Send ${which} from that run's rejects file, and not from this run's.`
+  )
 }

@@ -29,4 +29,6 @@ export interface Decision {
   note?: string
 }
 
+export const UNREAD = 'Such values are sent as they are written.'
+
 export const theOnly = <T>(values: T[]) => (new Set(values).size === 1 ? values[0] : undefined)

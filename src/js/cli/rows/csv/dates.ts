@@ -1,7 +1,7 @@
 // Decides on the order of day, month and year in each column of dates.
 import type { DateOrder, DecimalMark } from '../../../native/messages'
 import { DATE_ORDERS } from '../flags'
-import { type Column, type Decision, type Doubt, type Table, theOnly } from './column'
+import { type Column, type Decision, type Doubt, type Table, theOnly, UNREAD } from './column'
 
 const ORDER_WORDS: Record<DateOrder, string> = { dmy: 'day first', mdy: 'month first', ymd: 'year first' }
 /** It is not used, because the column has no year of two digits. */
@@ -34,7 +34,7 @@ export function decideDates(
   }
   if (dates.shortYearLine !== null && options.firstYear === undefined) {
     const flag = '--first-year with the earliest year that they can mean, such as 1970'
-    doubts.push({ line: dates.shortYearLine, what: 'years of two digits', flag })
+    doubts.push({ line: dates.shortYearLine, what: 'codes, or dates with years of two digits', flag })
   }
   if (dates.local > 0 && dates.likeVersions === dates.count && !column.isChosen && options.dates !== 'ymd')
     doubts.push({ line: null, what: 'values that could be dates or versions', flag: '--dates ymd if they are dates' })
@@ -48,9 +48,8 @@ export function decideDates(
 /** A date that is sent as it is written gets a note, since whatever reads it later may take the wrong order. */
 export function noteOnUnreadDates({ dates, type, isChosen }: Column): string | undefined {
   if (isChosen && type !== 'date') return undefined
-  const unread = 'Such values are sent as they are written.'
   if (dates.otherTextLine !== null)
-    return `has a date that is followed by more than a time, as on line ${dates.otherTextLine}. ${unread}`
+    return `has a date that is followed by more than a time, as on line ${dates.otherTextLine}. ${UNREAD}`
   if (type === 'date' || dates.doubtfulLine === null) return undefined
-  return `is mostly no dates, but has one that could be read in two ways, as on line ${dates.doubtfulLine}. ${unread}`
+  return `is mostly no dates, but has one that could be read in two ways, as on line ${dates.doubtfulLine}. ${UNREAD}`
 }

@@ -14,11 +14,17 @@ const VALID_BY_CHANCE =
 const UNDEFINED = /[\x81\x8d\x8f\x90\x9d]/
 /** Its small letters, and the spaces, dashes and apostrophes that may stand within a word. */
 const WITHIN_WORDS = /^[\xdf-\xf6\xf8-\xff\x9a\x9c\x9e\x85\x91-\x97\x99\xa0\xa9\xad\xae\xb0\xb4\xb7\xd7]+$/
+/** A capital may follow an apostrophe, as in `L’Île`. */
+const ELIDED = /\x92[\xc0-\xdd]/
 
 /** Other scripts give long runs, and other Western code pages put symbols and capitals within words. */
 function isUnlikeWindows1252(before: string, run: string, after: string): boolean {
   const isWithinWord = /[a-z]$/i.test(before) && /[a-z]/.test(after)
-  return UNDEFINED.test(run) || (run.length >= 4 && !/^(.)\1*$/.test(run)) || (isWithinWord && !WITHIN_WORDS.test(run))
+  return (
+    UNDEFINED.test(run) ||
+    (run.length >= 4 && !/^(.)\1*$/.test(run)) ||
+    (isWithinWord && !WITHIN_WORDS.test(run.replace(ELIDED, '\x92')))
+  )
 }
 
 /** No piece ends within a run. */

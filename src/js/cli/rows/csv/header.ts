@@ -8,17 +8,20 @@ const NEARBY_ROWS = 20
 const MOST_DETAILS = 8
 /** A lone `#` names a column of row numbers. */
 const COMMENT = /^#./
-const NUMBER_OR_DATE = /^[-+\u2212(]?[$€£]?\d[\d\s.,:/'TZ+-]*(?:[AP]M|[%)€]|e[-+]?\d+)?$/i
+const NUMBER_OR_DATE = /^[-+\u2212(<]?(?:[A-Z]{0,2}\p{Sc} ?)?[.,]?\d[\d\s.,:/'TZ+-]*(?:[AP]M|[%)]|\p{Sc}|e[-+]?\d+)?$/iu
+/** Anything may follow these, such as the name of a zone. */
+const DATE_START =
+  /^(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ,]+\d|\d\d?[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}\b|[a-z]{3,9}\.? +\d\d?,? \d{4})/i
 const OTHER_VALUE = /^(?:true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/i
 const YEAR = /^(?:19|20)\d\d$/
-const MISSING = /^(?:n\/?a|null|nan|none|nil|-+|\?|#.*|\\n|)$/i
+const MISSING = /^(?:n\/?a|null|nan|none|nil|tb[ad]|unknown|pending|free|-+|\?|#.*|\\n|)$/i
 const NAME_OF_A_DATE = /date|datum|fecha|time|day$|(?:^|[_ ])at$/i
 /** These are the days from 1982 to 2064. */
 const DAY_NUMBER = /^[345]\d{4}(?:[.,]\d+)?$/
 const LONGEST_VALUE = 300
 
 const isValue = (field: string) =>
-  field.length < LONGEST_VALUE && (NUMBER_OR_DATE.test(field) || OTHER_VALUE.test(field))
+  field.length < LONGEST_VALUE && [NUMBER_OR_DATE, DATE_START, OTHER_VALUE].some((pattern) => pattern.test(field))
 const filledIn = ({ fields }: Row) => fields.filter(Boolean).length
 const below = (rows: Row[], row: Row) => rows.slice(rows.indexOf(row) + 1)
 const followsGap = (rows: Row[], row: Row) => row.line > (rows[rows.indexOf(row) - 1]?.lastLine ?? row.line) + 1
@@ -50,6 +53,9 @@ function likelyHeader(rows: Row[], used: number): Row {
   let header = rows.find((row) => filledIn(row) * 2 > used) ?? (rows[0] as Row)
   const wide = rows.find((row) => filledIn(row) > 2)
   if (wide && filledIn(wide) === used && filledIn(header) <= 2 && !hasValues(rows, wide)) header = wide
+  // The details above a bank's statement may fill more, but not every column.
+  const full = rows.find((row) => filledIn(row) === used)
+  if (full && followsGap(rows, full) && wordsOverValues(rows, full) > 0) header = full
   const afterComments = isComment(header) && below(rows, header).find((row) => !isComment(row))
   if (afterComments && wordsOverValues(rows, afterComments) > 0) header = afterComments
   const unreadable = rows.find(({ line, fields }) => line < header.line && fields.length === 0)
@@ -71,10 +77,11 @@ function rivalBelow(rows: Row[], header: Row, used: number): Row | undefined {
     const isApart = followsGap(rows, row) && filledIn(row) === used
     if (index > 0 && !isApart) return false
     const words = wordsOverValues(rows, row)
-    // A word such as "unknown" is a value if it comes again.
+    // A title seldom fills more than two columns, and a word such as "closed" is a value if it comes again.
     const isRepeated = (field: string, column: number) => body.some((it) => it !== row && it.fields[column] === field)
     const isNew = (field: string, column: number) => isWordOverValues(rows, row, column) && !isRepeated(field, column)
-    return words >= 2 || (words === 1 && (isApart || row.fields.some(isNew)))
+    const isAlone = row.fields.filter((field) => !MISSING.test(field)).length === 1
+    return words >= 2 || (words === 1 && (isApart || ((used <= 2 || isAlone) && row.fields.some(isNew))))
   })
   if (rival || wordsOverValues(rows, header) > 0) return rival
 
@@ -84,7 +91,7 @@ function rivalBelow(rows: Row[], header: Row, used: number): Row | undefined {
   if (!start || start === body.at(-1) || hasValues(rows, start) || followsGap(rows, below(rows, start)[0] as Row))
     return undefined
   const index = body.indexOf(start)
-  return isComment(header) || index === 0 || (used === 2 && index < MOST_DETAILS) ? start : undefined
+  return isComment(header) || (used <= 2 && index < MOST_DETAILS) ? start : undefined
 }
 
 /** `couldBeOneColumn` says whether the separators in a row could as well be a part of one value. */
@@ -98,7 +105,8 @@ export function findHeader(rows: Row[], couldBeOneColumn: (header: Row) => boole
   const above = rivalAbove(rows, header, used, couldBeOneColumn(header))
   const ifAbove = above && `If line ${above.line} names the columns, give --header-line ${above.line}.`
   if (hasValues(rows, header)) {
-    const fix = ifAbove ?? `If this line does name them, give --header-line ${line}.`
+    const fix =
+      ifAbove ?? `If this line does name them, give --header-line ${line}, or else the number of the line that does.`
     const message = `This line would be the header, and it looks like values. The columns need names. ${fix}`
     throw unsettled(line, message)
   }
@@ -114,6 +122,10 @@ export function findHeader(rows: Row[], couldBeOneColumn: (header: Row) => boole
       `To skip it, give --header-line ${line}-${second.lastLine}. If it is a row, give --header-line ${line}.`,
   )
 }
+
+/** SQL Server's tools underline the names. */
+export const isUnderline = ({ fields }: Row) =>
+  fields.every((field) => /^-+$/.test(field)) && fields.join('').length > fields.length
 
 /** A spreadsheet saves a date as its count of days since 1900, unless the cell is formatted as a date. */
 export function columnsOfDayNumbers({ fields: names }: Row, rows: Row[]): string[] {

@@ -10,12 +10,14 @@ import type { Input, Pieces } from '../input'
 import { type ReadOptions, type Source, unsettled } from '../source'
 import { unpack } from '../unpack'
 import { findEncoding } from './encoding'
-import { columnsOfDayNumbers, findHeader, widthOf } from './header'
+import { columnsOfDayNumbers, findHeader, isUnderline, widthOf } from './header'
 import { checkNames } from './names'
 import { readingsOf } from './readings'
 import { findSeparator, type Head, NO_SEPARATOR, type Row, rowsOf, separatorLineOf } from './separator'
 
 const HEAD_BYTES = 2 ** 20
+/** So many lists may be of one length by chance. */
+const FEW_ROWS = 5
 
 const textOf = (head: Head, { line, lastLine }: Row) =>
   head.text
@@ -45,14 +47,17 @@ function findTable(head: Head, isCalledCsv: boolean, options: ReadOptions) {
   if (!top && !head.isWhole) throw new Error('No row ends within its first megabyte. Check its quotes and line ends.')
   if (!top) return undefined
   // A value such as "Smith, John" or "a;b;c" has its own separators.
+  const couldBeLists = separator !== ',' && rows.length <= FEW_ROWS && !top.fields[0]?.includes(' ')
   const couldBeOneColumn = (row: Row) =>
-    !given && separator !== '\t' && (separator !== ',' || row.fields.length < 3 || textOf(head, row).includes(', '))
+    !given && separator !== '\t' && (couldBeLists || row.fields.length < 3 || textOf(head, row).includes(', '))
   const header = namesLine ? top : findHeader(rows, couldBeOneColumn)
-  if (header.fields.length === 0) throw unsettled(header.line, 'The header cannot be read. Check its quotes.')
+  if (header.fields.length === 0)
+    throw unsettled(header.line, 'The header cannot be read. Check its quotes. It may have 16,384 names at most.')
   if (header !== top) options.note(`Line ${header.line} is its header, and the lines above are skipped.`)
 
   const text = textOf(head, header)
-  const firstLine = Math.max(header.lastLine, lastHeaderLine) + 1
+  const underline = rows.find((row) => row.line === header.lastLine + 1 && isUnderline(row))
+  const firstLine = Math.max((underline ?? header).lastLine, lastHeaderLine) + 1
   const body = rows.filter(({ line }) => line >= firstLine)
   for (const name of columnsOfDayNumbers(header, body)) {
     const fix = 'If so, format the cells as dates and save the file again.'
@@ -89,6 +94,13 @@ async function surveyWithQuotesOrNone(
   return { layout: plain, survey: other }
 }
 
+const otherTable = (line: number, header: Row) =>
+  unsettled(
+    line,
+    'This line looks like the header of another table. Put each table in a file of its own, or give ' +
+      `--header-line ${line} to skip all above it. If it is a row, give --header-line ${header.line}.`,
+  )
+
 export async function openCsv(
   input: Input,
   marked: string | undefined,
@@ -105,11 +117,15 @@ export async function openCsv(
 
   const mayLackQuotes = options.quotes === undefined && '\t|'.includes(table.separator) && !table.text.includes('"')
   const { layout, survey } = await surveyWithQuotesOrNone(utf8, table.layout, mayLackQuotes, options)
-  if (!isCalledCsv && survey.wrongLengths + survey.badQuotes > 2 * survey.rows + 1) throw new Error(NO_TABLE)
+  // A lone sentence with a comma is more likely an error message than a header.
+  const isProse = survey.rows === 0 && layout.dialect.isPadded
+  if (!isCalledCsv && (isProse || survey.wrongLengths + survey.badQuotes > 2 * survey.rows + 1))
+    throw new Error(NO_TABLE)
   checkNames(
     table.header,
     survey.columns.map(({ filled }) => filled > 0),
   )
+  if (survey.otherHeaderLine !== null && !options.headerLine) throw otherTable(survey.otherHeaderLine, table.header)
   const readings = readingsOf({ ...layout, separator: table.separator }, survey.columns, options)
   for (const column of options.text ?? []) {
     const isThere = layout.names.some((name) => name.toLowerCase() === column.toLowerCase())

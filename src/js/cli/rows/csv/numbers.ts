@@ -1,6 +1,6 @@
 // Decides on the decimal mark of each column of numbers.
-import type { DecimalMark } from '../../../native/messages'
-import { type Column, type Decision, type Table, theOnly } from './column'
+import type { DecimalMark, NumberSurvey } from '../../../native/messages'
+import { type Column, type Decision, type Table, theOnly, UNREAD } from './column'
 
 const MARKS: DecimalMark[] = ['point', 'comma']
 /** The decimal mark of the countries that use each separator. */
@@ -10,10 +10,15 @@ const GOOD_PER_MALFORMED = 20
 
 const marksOf = ({ numbers }: Column) => MARKS.filter((mark) => numbers[mark].proofs > 0)
 
+/** Prices such as `12,50` ascend too, but have two decimals throughout. */
+const couldBeLists = ({ comma }: NumberSurvey, mark: DecimalMark, separator: string) =>
+  mark === 'comma' && separator === ',' && comma.singleDigits > 0 && comma.ascending === comma.proofs
+
 /** The marks that the file's columns show. Against the separator, `1,2` is as likely a list, and `1.2` a version. */
 export function marksShown({ columns, separator }: Table): DecimalMark[] {
   const isClear = ({ type, numbers }: Column, mark: DecimalMark) =>
     type === 'number' &&
+    !couldBeLists(numbers, mark, separator) &&
     numbers[mark].proofs > ((USUAL_MARKS[separator] ?? mark) === mark ? 0 : numbers[mark].singleDigits)
   return MARKS.filter((mark) => columns.some((column) => isClear(column, mark)))
 }
@@ -22,6 +27,8 @@ export function marksShown({ columns, separator }: Table): DecimalMark[] {
 function otherMeaningOf({ numbers }: Column, mark: DecimalMark, separator: string, shown: DecimalMark[]) {
   const { count, decorated, malformed, firstGroups } = numbers
   const { proofs, whole } = numbers[mark]
+  if (couldBeLists(numbers, mark, separator) && !shown.includes('comma'))
+    return 'commas between digits that could be lists'
   if ((mark === 'comma' || decorated > 0) && malformed * GOOD_PER_MALFORMED >= proofs)
     return 'numbers, and also digits with points or commas that make no number'
   const areAlike = whole === proofs && firstGroups.filter(Boolean).length === 1
@@ -59,4 +66,10 @@ export function decideNumbers(column: Column, { separator, options }: Table, sho
   if (!isRewritten) return { reading }
   const how = marks.length + numbers.doubtful > 0 && mark ? ` with a decimal ${mark}` : ''
   return { reading, note: `is read as numbers${how}, and sent in plain digits.` }
+}
+
+/** Snowflake would read `1.500` as one and a half, even among values such as `<0,05` that it cannot read. */
+export function noteOnUnreadNumbers({ numbers, type, isChosen }: Column, shown: DecimalMark[]): string | undefined {
+  if (isChosen || type === 'number' || numbers.doubtfulLine === null || theOnly(shown) === 'point') return undefined
+  return `is mostly no numbers, but has one that could be read in two ways, as on line ${numbers.doubtfulLine}. ${UNREAD}`
 }

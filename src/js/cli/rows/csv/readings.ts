@@ -5,7 +5,7 @@ import { forShell, oneLine, shown } from '../../output'
 import { type Problem, type ReadOptions, Unsettled } from '../source'
 import type { Column, Decision } from './column'
 import { decideDates, noteOnUnreadDates, orderShown } from './dates'
-import { decideNumbers, marksShown } from './numbers'
+import { decideNumbers, marksShown, noteOnUnreadNumbers } from './numbers'
 
 const DECLARED: Partial<Record<Kind, Reading['type']>> = {
   number: 'number',
@@ -60,7 +60,8 @@ export function readingsOf(
   )
   if (problems.length > 0) throw new Unsettled(problems)
   for (const { column, note } of decisions) {
-    for (const text of [note, noteOnUnreadDates(column)]) if (text) options.note(`${shown(column.name)} ${text}`)
+    for (const text of [note, noteOnUnreadDates(column), noteOnUnreadNumbers(column, marks)])
+      if (text) options.note(`${shown(column.name)} ${text}`)
   }
   return decisions.map(({ reading }) => reading)
 }

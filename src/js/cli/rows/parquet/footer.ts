@@ -32,6 +32,9 @@ export interface Footer {
 const MAGIC_BYTES = 4
 /** The footer's length, and then the magic. */
 const TAIL_BYTES = 8
+/** The end of one file and the start of the next. */
+const JOINT = 'PAR1PAR1'
+const SEARCHED_BYTES = 2 ** 20
 
 const cutShort = () =>
   new Error(
@@ -69,6 +72,17 @@ function refuseUnreadable({ row_groups: groups }: FileMetaData): void {
   }
 }
 
+/**
+ * Of files that were joined, only the last one's footer is found, and it would be applied to the first one's data. The
+ * last file then starts within as many bytes as that footer leaves unexplained.
+ */
+async function refuseJoined(source: ParquetSource, unexplainedBytes: number): Promise<void> {
+  for (let start = 0; start < unexplainedBytes; start += SEARCHED_BYTES) {
+    const bytes = await source.read(start, Math.min(start + SEARCHED_BYTES, unexplainedBytes) + JOINT.length)
+    if (bytes.includes(JOINT)) throw new Error('This holds several Parquet files, one after another. Name each file.')
+  }
+}
+
 /** Keeps only what reading needs, because statistics make up most of a footer. */
 export async function readFooter(source: ParquetSource, library: Library): Promise<Footer> {
   if (source.size < MAGIC_BYTES + TAIL_BYTES) throw cutShort()
@@ -93,5 +107,7 @@ export async function readFooter(source: ParquetSource, library: Library): Promi
   })
   const total = footer.groups.reduce((sum, group) => sum + group.rowCount, 0)
   if (total !== footer.rowCount) throw damaged("its row groups do not add up to the footer's row count")
+  const ends = footer.groups.flatMap(({ chunks }) => chunks.map(({ end }) => end))
+  await refuseJoined(source, dataEnd - ends.reduce((last, end) => Math.max(last, end), MAGIC_BYTES))
   return footer
 }

@@ -24,6 +24,8 @@ export interface ParquetFile {
   rowCount: number
   /** NDJSON: exactly one line for each row, in order, in pieces of whole lines of roughly 100 kB. */
   lines(): AsyncGenerator<Buffer>
+  /** Reads every page, and throws if one is damaged. It builds no rows. */
+  checkPages(): Promise<void>
 }
 
 const PIECE_BYTES = 100_000
@@ -68,17 +70,30 @@ export async function openParquet(source: ParquetSource, options: ParquetOptions
     }
   }
 
-  async function* lines(): AsyncGenerator<Buffer> {
+  function* readers(): Generator<[rows: number, PageReader[]]> {
     for (const [index, group] of groups.entries()) {
-      const cursors = group.chunks.map((chunk, at): [Leaf, Cursor] => {
+      const pages = group.chunks.map((chunk, at) => {
         const leaf = leaves[at]
         const decompress = codecs.get(chunk.codec)
         check(leaf && decompress)
-        return [leaf, new Cursor(new PageReader(leaf, chunk, { source, library, decompress, group: index + 1 }))]
+        return new PageReader(leaf, chunk, { source, library, decompress, group: index + 1 })
       })
-      yield* groupLines(row, new Map(cursors), group.rowCount)
+      yield [group.rowCount, pages]
     }
   }
 
-  return { types: new Map([...fields].map(([name, shape]) => [name, snowflakeType(shape)])), rowCount, lines }
+  async function* lines(): AsyncGenerator<Buffer> {
+    for (const [rows, columns] of readers())
+      yield* groupLines(row, new Map(columns.map((pages) => [pages.leaf, new Cursor(pages)])), rows)
+  }
+
+  async function checkPages(): Promise<void> {
+    for (const [, columns] of readers()) {
+      // A reader keeps its dictionary, so each is let go once it is read.
+      for (let pages = columns.shift(); pages; pages = columns.shift()) while (pages.entriesLeft > 0) await pages.next()
+    }
+  }
+
+  const types = new Map([...fields].map(([name, shape]) => [name, snowflakeType(shape)]))
+  return { types, rowCount, lines, checkPages }
 }
