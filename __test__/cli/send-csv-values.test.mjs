@@ -97,6 +97,7 @@ test('dates are converted where the file shows their order', async (t) => {
     [words('03-04-2026 25-04-2026'), days],
     [['3. 4. 2026', '25.04.2026'], days],
     [words('2026/04/03 2026.4.25'), days],
+    [['9999/12/31'], ['9999-12-31']],
     [['3 Apr 2026', 'April 25, 2026'], days],
     [words('03-APR-2026 2026-04-25'), days],
     [['03/04/2026'], [days[0]], { other: '25/04/2026' }],

@@ -181,6 +181,14 @@ test('a header that cannot be used is named, and no file is sent', async (t) => 
     ['a,b\nx,y\nb,a\ny,x\n', /^3: .*header of another table/],
     [`day,users\n${'1,5\n'.repeat(300)}day,new users\n1,2\n`, /^302: .*header of another table/],
     [`region,units\n${'a,5\n'.repeat(300)}\nproduct,price\nb,2\n`, /^303: .*header of another table/],
+    [`a,b\n${'x,5\n'.repeat(300)}\nc,Q1\ny,2\n`, /^303: .*header of another table/],
+    [`a,b,c\n${'1,x,y\n'.repeat(4)}\nd,e,f,g\n${'z,1,2,3\n'.repeat(9)}`, /^7: .*header/],
+    [`a,b,c,\n${'1,x,y,\n'.repeat(150)},,,\nd,e,f,g\nz,1,2,3\n`, /^1: Column 4 has values and no name/],
+    ...[1, 100].map((rows) => [
+      `a,b,\n${'x,1,\n'.repeat(rows)}y,lost,check this\n${'z,1,\n'.repeat(5)}`,
+      /^1: Column 3 has values and no name/,
+    ]),
+    ['By,Anna\n\nteam,pending\nA,1\nB,4\n', /^3: .*second header/],
     ['"id,name\nx,y\nz,w\n', /^1: The header cannot be read/],
     ['id,weight,price\n,kg,$\n1,2,3\n', /^2: .*second header, or like units.*--header-line 1-2/],
     ['By,Anna\n\nid,name\n1,x\n', /^3: .*second header.*--header-line 3/],
@@ -262,8 +270,21 @@ test('one word above numbers is a value if it comes again, means that one is mis
   assert.equal((await sendFiles(t, files)).rows.length, 9)
 })
 
+test('a header may start with #', async (t) => {
+  const { rows } = await sendFiles(t, ['#id,name,score\nab,Ann,absent\ncd,Bob,4\n'])
+  assert.deepEqual(rows, ['{"#id":"ab","name":"Ann","score":"absent"}', '{"#id":"cd","name":"Bob","score":"4"}'])
+})
+
+test('dashes below the header are skipped with a note, and after --header-line every later line is a row', async (t) => {
+  const file = 'a,b\n--,--\nx,1\n'
+  assert.match((await sendFiles(t, [file])).stderr, /Line 2 only underlines its header/)
+  const { sentRows, stderr } = await sendFiles(t, [`${file}\nc,d\ny,2\n`], { flags: ['--header-line', '1'] })
+  assert.equal(sentRows, 4)
+  assert.match(stderr, /Line 5 looks like the header of another table, but is sent as a row/)
+})
+
 test('totals at the end are reported and left out, and a name that starts like one is a row', async (t) => {
-  const ends = ['Total,100%', 'Total: Account,"$1,239"\nTotal: Search,--', 'Gesamtergebnis,6', 'Total Recall,6']
+  const ends = ['Total,100%', 'Total: Account,"$1,239"\nTotal: Search,--', 'Gesamtergebnis,6', 'Sum: Forty Tales,6']
   const { rows, problems } = await sendFiles(
     t,
     ends.map((end) => `a,b\nx,1\ny,2\n${end}\n`),

@@ -129,6 +129,18 @@ test('--rejects moves earlier rows aside, unless this run keeps them again', asy
   assert.deepEqual(['bad', 'target.1', 'target.2'].map(read), ['', 'earlier\n', `${BAD[3]}\n`.repeat(2)])
 })
 
+test('--rejects adds to a file that the shell has opened', { skip: process.platform === 'win32' }, async (t) => {
+  const { run, read } = await project(t, { rows: BAD[3], kept: 'earlier\n' })
+  await run([...SEND, '--rejects', '/dev/fd/3', 'rows'], { through: ['sh', '-c', '"$@" 3>> kept', 'sh'] })
+  assert.equal(read('kept'), `earlier\n${BAD[3]}\n`)
+})
+
+test('a run that fails before its first row says where the earlier rejects are', async (t) => {
+  const { run, write } = await emulatedProject(t, { tables: [] })
+  write('bad', 'earlier\n')
+  assert.match((await run([...SEND, '--rejects', 'bad'], { input: '{}' })).stderr, /is now in bad\.1/)
+})
+
 test('when the disk for --rejects fills, send stops and says where', { skip: noSmallDisk }, async (t) => {
   const { run, cwd } = await project(t, { rows: `{"id":1}\n${'x'.repeat(10_000)}\n`.repeat(1000) })
   mkdirSync(join(cwd, 'disk'))

@@ -88,9 +88,9 @@ impl<'a> Date<'a> {
         !self.rest.is_empty() && self.clock.is_none()
     }
 
-    /// A code such as `1001-1-2` starts with four digits too.
+    /// A code such as `1001-1-2` starts with four digits too. The years 1 and 9999 stand for a date that is open.
     pub fn starts_with_unlikely_year(&self) -> bool {
-        self.parts[0].digits == 4 && !(1800..2200).contains(&self.parts[0].value)
+        self.parts[0].digits == 4 && !matches!(self.parts[0].value, 1 | 1700..2200 | 9999)
     }
 
     /// Whether its form shows the order of its parts, so that it says nothing about the dates around it.

@@ -13,6 +13,11 @@ pub struct HeaderSearch {
     candidate: Option<(u64, usize)>,
 }
 
+/// A name such as `Q1` has its digits after a letter.
+fn starts_as_value(field: &str) -> bool {
+    field.chars().find(|character| character.is_alphanumeric()).is_some_and(|first| first.is_ascii_digit())
+}
+
 fn could_be_names(fields: Fields) -> bool {
     let mut names = HashSet::new();
     fields.iter().len() > 1
@@ -29,7 +34,7 @@ impl HeaderSearch {
         if starts_with_name && could_be_names(fields) && fields.iter().all(is_name) {
             return Some(record.line);
         }
-        if record.text.iter().any(u8::is_ascii_digit) {
+        if fields.iter().any(starts_as_value) {
             return candidate.filter(|(_, width)| *width == fields.iter().len()).map(|(line, _)| line);
         }
         let has_values = || columns.iter().any(ColumnSurvey::is_mostly_numbers_or_dates);

@@ -100,8 +100,7 @@ fn could_be_several_rows(record: &Record, layout: &Layout) -> bool {
 fn is_totals(fields: Fields) -> bool {
     let mut filled = fields.iter().map(str::trim).filter(|field| !field.is_empty()).peekable();
     let is_label = |field: &str| {
-        let label = field.split_once(':').map_or(field, |(label, _)| label);
-        TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label))
+        field.starts_with("Total: ") || TOTALS.iter().any(|word| word.eq_ignore_ascii_case(field.trim_end_matches(':')))
     };
     let is_number = |field: &str| {
         let digits = field.trim_matches(|it: char| "%$€£¥()".contains(it) || it.is_whitespace());

@@ -124,9 +124,10 @@ async function send(files: string[], flags: Flags): Promise<void> {
     retryTimeoutMs: Math.ceil(flags.timeout * 1000),
   }
   const client = table && !flags.dryRun ? await openTable({ ...flags, table }, tuning) : undefined
+  let rejects: Rejects | undefined
   try {
     const inUse = [...inputs.map(({ path }) => path), flags.tables, profileSource(flags.profile).profilePath]
-    const rejects =
+    rejects =
       flags.rejects === undefined
         ? undefined
         : new Rejects(
@@ -145,7 +146,6 @@ async function send(files: string[], flags: Flags): Promise<void> {
     })
     progress.start()
     await new Sender(destination, options).send(inputs).finally(() => progress.end())
-    const noteOnRejects = await rejects?.close()
     if (rejects?.failure) report.addProblem(rejects.path, null, rejects.failure)
     const rejections = await destination.countRejections(stop.aborted ? 0 : flags.wait)
 
@@ -154,9 +154,10 @@ async function send(files: string[], flags: Flags): Promise<void> {
     const ok = counts.problemCount === 0 && !rejections.rejectedRows
     if (flags.json) printJson({ ok, table: table ? formatTableName(table) : null, ...counts, ...rejections, ...fields })
     else print([...lines, ...summarise(counts, rejections, flags)].join('\n'))
-    if (noteOnRejects) progress.note(`note: ${noteOnRejects}`)
     if (!ok) process.exitCode = EXIT.failed
   } finally {
+    const note = await rejects?.close()
+    if (note) progress.note(`note: ${note}`)
     await client?.close()
   }
 }

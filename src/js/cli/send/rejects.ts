@@ -31,12 +31,18 @@ function isSameFile(path: string, other: string): boolean {
   return a ? a.isFile() && a.ino === b?.ino && a.dev === b.dev : resolve(path) === resolve(other)
 }
 
-/** Renames a file to the first free one of `path.1`, `path.2` and so on. */
-function moveAside(path: string): string {
+/** Renames a file with content to the first free one of `path.1`, `path.2` and so on, and gives that name. */
+function moveAside(path: string): string | undefined {
+  const stats = statOf(path)
+  if (!stats?.isFile() || stats.size === 0n) return undefined
+  const target = realpathSync(path) === resolve(path) ? path : realpathSync(path)
   let number = 1
-  while (existsSync(`${path}.${number}`)) number++
-  renameSync(path, `${path}.${number}`)
-  return `${path}.${number}`
+  while (existsSync(`${target}.${number}`)) number++
+  renameSync(target, `${target}.${number}`)
+  if (!existsSync(path)) return `${target}.${number}`
+  // A path such as /dev/stdout follows its file to any name, so that file stays and is added to.
+  renameSync(`${target}.${number}`, target)
+  return undefined
 }
 
 async function startsWith(path: string, start: string): Promise<boolean> {
@@ -68,12 +74,8 @@ export class Rejects {
     if (inputs.some((input) => isSameFile(path, input)))
       throw new UsageError('--rejects names an input. Choose another file.')
     try {
-      const earlier = statOf(path)
-      if (earlier?.isFile() && earlier.size > 0) {
-        const target = realpathSync(path)
-        this.#earlier = moveAside(target === resolve(path) ? path : target)
-      }
-      this.#file = openSync(path, 'w', 0o600)
+      this.#earlier = moveAside(path)
+      this.#file = openSync(path, 'a', 0o600)
     } catch (error) {
       throw new Error(cannotWrite(path, error))
     }

@@ -6,15 +6,16 @@ import { type Row, usualWidth } from './separator'
 const NEARBY_ROWS = 20
 /** Details such as "Exported by, Anna" take up to this many lines. */
 const MOST_DETAILS = 8
-/** A lone `#` names a column of row numbers. */
-const COMMENT = /^#./
-const NUMBER_OR_DATE = /^[-+\u2212(<]?(?:[A-Z]{0,2}\p{Sc} ?)?[.,]?\d[\d\s.,:/'TZ+-]*(?:[AP]M|[%)]|\p{Sc}|e[-+]?\d+)?$/iu
+const MOST_WIDE_DETAILS = 2
+const NUMBER_OR_DATE = /^[-+\u2212(]?(?:[A-Z]{0,2}\p{Sc} ?)?[.,]?\d[\d\s.,:/'TZ+-]*(?:[AP]M|[%)]|\p{Sc}|e[-+]?\d+)?$/iu
 /** Anything may follow these, such as the name of a zone. */
 const DATE_START =
   /^(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ,]+\d|\d\d?[-/. ]+[a-z]{3,9}[-/., ]+\d{2,4}\b|[a-z]{3,9}\.? +\d\d?,? \d{4})/i
 const OTHER_VALUE = /^(?:true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/i
 const YEAR = /^(?:19|20)\d\d$/
-const MISSING = /^(?:n\/?a|null|nan|none|nil|tb[ad]|unknown|pending|free|-+|\?|#.*|\\n|)$/i
+const MISSING = /^(?:n\/?a|null|nan|none|nil|tb[ad]|-+|\?|#.*|\\n|)$/i
+/** These stand in for a number or a date, and may also name a column. */
+const PLACEHOLDER = /^(?:unknown|pending|free)$/i
 const NAME_OF_A_DATE = /date|datum|fecha|time|day$|(?:^|[_ ])at$/i
 /** These are the days from 1982 to 2064. */
 const DAY_NUMBER = /^[345]\d{4}(?:[.,]\d+)?$/
@@ -45,18 +46,36 @@ const isWordOverValues = (rows: Row[], row: Row, column: number) =>
 const wordsOverValues = (rows: Row[], row: Row) =>
   hasValues(rows, row) ? 0 : row.fields.filter((_, column) => isWordOverValues(rows, row, column)).length
 
-const isComment = ({ fields }: Row) => COMMENT.test(fields[0] ?? '')
+/** A header may start with the mark too, as `#id` does, and then has a name for each column. */
+const isComment = (row: Row, used: number) => (filledIn(row) === used ? /^#[ #]/ : /^#./).test(row.fields[0] ?? '')
+
+/** Whether rows are a table in their own right, and so more than details about the one below them. */
+function isTable(rows: Row[]): boolean {
+  if (rows.length > NEARBY_ROWS || rows.filter((row) => filledIn(row) > 2).length > MOST_WIDE_DETAILS) return true
+  const [first, ...others] = rows
+  const names = first?.fields.slice(0, filledIn(first)) ?? []
+  const hasOnlyValues = (_: string, column: number) => others.every(({ fields }) => isValue(fields[column] ?? ''))
+  return others.length > 2 && names.every(Boolean) && names.some(hasOnlyValues)
+}
 
 /** The row that is most like a header. `used` is how many columns the table has. */
 function likelyHeader(rows: Row[], used: number): Row {
-  // A title fills few of the columns. Details such as "Exported by, Anna" fill two, which may be most of them.
-  let header = rows.find((row) => filledIn(row) * 2 > used) ?? (rows[0] as Row)
-  const wide = rows.find((row) => filledIn(row) > 2)
-  if (wide && filledIn(wide) === used && filledIn(header) <= 2 && !hasValues(rows, wide)) header = wide
+  // A title fills few of the columns.
+  const first = rows.find((row) => filledIn(row) * 2 > used) ?? (rows[0] as Row)
+  let header = first
+  // Details such as "Exported by, Anna" fill two, which may be most of them.
+  const isWide = (row: Row) => filledIn(row) > 2
+  const wide = rows.find(isWide)
+  if (wide && filledIn(wide) === used && !isWide(header) && !hasValues(rows, wide)) {
+    const later = below(rows, wide)
+    if (followsGap(rows, wide) || later.filter(isWide).length * 2 > later.length) header = wide
+  }
   // The details above a bank's statement may fill more, but not every column.
   const full = rows.find((row) => filledIn(row) === used)
   if (full && followsGap(rows, full) && wordsOverValues(rows, full) > 0) header = full
-  const afterComments = isComment(header) && below(rows, header).find((row) => !isComment(row))
+  if (isTable(rows.slice(rows.indexOf(first), rows.indexOf(header)).filter((row) => !isComment(row, used))))
+    header = first
+  const afterComments = isComment(header, used) && below(rows, header).find((row) => !isComment(row, used))
   if (afterComments && wordsOverValues(rows, afterComments) > 0) header = afterComments
   const unreadable = rows.find(({ line, fields }) => line < header.line && fields.length === 0)
   return unreadable && wordsOverValues(rows, header) === 0 ? unreadable : header
@@ -67,7 +86,7 @@ function rivalAbove(rows: Row[], header: Row, used: number, couldBeOneColumn: bo
   const above = rows[rows.indexOf(header) - 1]
   if (!above || followsGap(rows, header) || wordsOverValues(rows, header) > 0) return undefined
   const isTitle = filledIn(above) === 1 && (above.fields.length > 1 ? used > 2 : !couldBeOneColumn)
-  return isTitle || (isComment(above) && !hasValues(rows, header)) ? undefined : above
+  return isTitle || (isComment(above, used) && !hasValues(rows, header)) ? undefined : above
 }
 
 /** A line below the header that looks like one too. */
@@ -79,7 +98,8 @@ function rivalBelow(rows: Row[], header: Row, used: number): Row | undefined {
     const words = wordsOverValues(rows, row)
     // A title seldom fills more than two columns, and a word such as "closed" is a value if it comes again.
     const isRepeated = (field: string, column: number) => body.some((it) => it !== row && it.fields[column] === field)
-    const isNew = (field: string, column: number) => isWordOverValues(rows, row, column) && !isRepeated(field, column)
+    const isNew = (field: string, column: number) =>
+      isWordOverValues(rows, row, column) && !PLACEHOLDER.test(field) && !isRepeated(field, column)
     const isAlone = row.fields.filter((field) => !MISSING.test(field)).length === 1
     return words >= 2 || (words === 1 && (isApart || ((used <= 2 || isAlone) && row.fields.some(isNew))))
   })
@@ -87,11 +107,11 @@ function rivalBelow(rows: Row[], header: Row, used: number): Row | undefined {
 
   // In a table of words alone, only comments or an empty line set the header apart from what is above it.
   const afterGaps = body.filter((row) => followsGap(rows, row))
-  const start = isComment(header) ? body.find((row) => !isComment(row)) : afterGaps.at(-1)
+  const start = isComment(header, used) ? body.find((row) => !isComment(row, used)) : afterGaps.at(-1)
   if (!start || start === body.at(-1) || hasValues(rows, start) || followsGap(rows, below(rows, start)[0] as Row))
     return undefined
   const index = body.indexOf(start)
-  return isComment(header) || (used <= 2 && index < MOST_DETAILS) ? start : undefined
+  return isComment(header, used) || (used <= 2 && index < MOST_DETAILS) ? start : undefined
 }
 
 /** `couldBeOneColumn` says whether the separators in a row could as well be a part of one value. */
@@ -125,7 +145,7 @@ export function findHeader(rows: Row[], couldBeOneColumn: (header: Row) => boole
 
 /** SQL Server's tools underline the names. */
 export const isUnderline = ({ fields }: Row) =>
-  fields.every((field) => /^-+$/.test(field)) && fields.join('').length > fields.length
+  fields.length > 1 && fields.every((field) => /^-+$/.test(field)) && fields.join('').length > fields.length
 
 /** A spreadsheet saves a date as its count of days since 1900, unless the cell is formatted as a date. */
 export function columnsOfDayNumbers({ fields: names }: Row, rows: Row[]): string[] {

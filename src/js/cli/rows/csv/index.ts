@@ -56,7 +56,8 @@ function findTable(head: Head, isCalledCsv: boolean, options: ReadOptions) {
   if (header !== top) options.note(`Line ${header.line} is its header, and the lines above are skipped.`)
 
   const text = textOf(head, header)
-  const underline = rows.find((row) => row.line === header.lastLine + 1 && isUnderline(row))
+  const underline = rows.find((row) => !namesLine && row.line === header.lastLine + 1 && isUnderline(row))
+  if (underline) options.note(`Line ${underline.line} only underlines its header, and is skipped.`)
   const firstLine = Math.max((underline ?? header).lastLine, lastHeaderLine) + 1
   const body = rows.filter(({ line }) => line >= firstLine)
   for (const name of columnsOfDayNumbers(header, body)) {
@@ -94,12 +95,13 @@ async function surveyWithQuotesOrNone(
   return { layout: plain, survey: other }
 }
 
-const otherTable = (line: number, header: Row) =>
-  unsettled(
-    line,
-    'This line looks like the header of another table. Put each table in a file of its own, or give ' +
-      `--header-line ${line} to skip all above it. If it is a row, give --header-line ${header.line}.`,
-  )
+function checkOtherTable(line: number | null, header: Row, { headerLine, note }: ReadOptions): void {
+  if (line === null) return
+  const [doubt, fix] = ['looks like the header of another table', 'Put each table in a file of its own']
+  const flags = `or give --header-line ${line} to skip all above it. If it is a row, give --header-line ${header.line}.`
+  if (!headerLine) throw unsettled(line, `This line ${doubt}. ${fix}, ${flags}`)
+  note(`Line ${line} ${doubt}, but is sent as a row. ${fix}.`)
+}
 
 export async function openCsv(
   input: Input,
@@ -125,7 +127,7 @@ export async function openCsv(
     table.header,
     survey.columns.map(({ filled }) => filled > 0),
   )
-  if (survey.otherHeaderLine !== null && !options.headerLine) throw otherTable(survey.otherHeaderLine, table.header)
+  checkOtherTable(survey.otherHeaderLine, table.header, options)
   const readings = readingsOf({ ...layout, separator: table.separator }, survey.columns, options)
   for (const column of options.text ?? []) {
     const isThere = layout.names.some((name) => name.toLowerCase() === column.toLowerCase())
