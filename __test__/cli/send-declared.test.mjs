@@ -102,6 +102,13 @@ test('the refused lines of a CSV file are kept under its header, and a broken JS
   assert.deepEqual([read('bad.csv'), read('bad.json')], ['id;name\n2;b;c\n4\n', `${broken}\n`])
 })
 
+test('--rejects keeps the whole of a CSV line whose fault comes before the end of a read', async (t) => {
+  const line = `"a"b,${'x'.repeat(200_000)}`
+  const { run, read } = await project(t, { 'a.csv': `id,name\n1,a\n${line}\n2,b\n` })
+  await run([...SEND, '--rejects', 'bad', 'a.csv'])
+  assert.ok(read('bad') === `id,name\n${line}\n`)
+})
+
 test('--rejects does not take a file that the command reads', async (t) => {
   const { emulator, run, read } = await project(t, { rows: '{"id":1}' })
   const fromRows = { through: ['sh', '-c', '"$@" < rows', 'sh'] }

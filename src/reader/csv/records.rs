@@ -95,7 +95,9 @@ impl Records {
         if !self.input.is_worth_reading() {
             return None;
         }
-        let Some(outcome) = self.skip_to_record().and_then(|()| self.parse()) else {
+        let Some(outcome) =
+            self.skip_to_record().and_then(|()| self.parse()).filter(|it| it.is_ok() || self.has_line())
+        else {
             self.input.await_more();
             return None;
         };
@@ -113,6 +115,12 @@ impl Records {
             Ok(Fields { text: text.map_err(|_| Defect::NotUnicode)?, bounds: &self.bounds })
         });
         Some(Record { line, last_line: self.line, text, fields })
+    }
+
+    /// Whether all that would be kept of a refused line has arrived.
+    fn has_line(&self) -> bool {
+        let rest = self.input.rest();
+        self.input.has_ended || rest.len() > MAX_ROW_TEXT_BYTES || rest.iter().copied().any(is_line_end)
     }
 
     fn skip_to_record(&mut self) -> Option<()> {
