@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8'
 import type { Command } from 'commander'
 import type { StreamingIngestClient } from '../../core'
 import {
@@ -111,6 +112,8 @@ async function destinationOf(
 }
 
 async function send(files: string[], flags: Flags): Promise<void> {
+  // V8 enlarges its young generation as a run goes on, and used blocks then wait longer to be freed.
+  setFlagsFromString('--semi-space-growth-factor=1')
   const reading = new AbortController()
   const definition = flags.tables === undefined ? undefined : await findDefinition(flags.tables, flags.table)
   const table = tableOf(flags, definition?.name)
