@@ -83,6 +83,8 @@ describe('an idle client makes no requests', { ...BOUNDED, concurrency: true }, 
   test('with a spool and channels of both kinds', async (t) => {
     const { emulator, open } = await startSpool(t)
     const { client, channel } = await open()
+    // Without a count from before the row, no status shows that it covers the row, and the client looks again.
+    await channel.getChannelStatus()
     await channel.appendRowWithWait({ id: 0 })
     await commit(await openNamed(client), 1)
     // A status that covers the last row ends the look for rejected ones.
