@@ -206,6 +206,9 @@ test('a flag settles what is in doubt, and does not overrule what a column shows
 })
 
 test("a spreadsheet's numbers for days get a note", async (t) => {
-  const { stderr } = await sendFiles(t, ['zip,order_date\n46085,46085\n'])
-  assert.match(stderr, /^note: file0: "order_date" may hold a spreadsheet's numbers for days[^\n]*\n$/)
+  const dates = words('order_date ordered_on paidAt Created DOB')
+  const names = [...words('zip station format'), ...dates]
+  const { stderr } = await sendFiles(t, [`${names}\n${names.map(() => 46085)}\n`])
+  const note = /^note: file0: "(\w+)" may hold a spreadsheet's numbers for days.*\n/gm
+  assert.equal(stderr.replace(note, '$1 '), `${dates.join(' ')} `)
 })

@@ -1,10 +1,8 @@
 // What the user should know about the types that a sample gave.
 import { count } from '../common'
 import { forShell, shown } from '../output'
+import { isNamedAsTime } from '../rows/kinds'
 import { type ColumnStats, firstSpelling, hasTwinVersions, type SampleStats } from './sample-stats'
-
-/** Ten digits are as likely to be an id or a phone number, so the name must speak of a time too. */
-const NAME_OF_A_TIME = /time|date|epoch|stamp|created|updated|(?:^|_)(?:at|ts|t)$/i
 
 function noteOnLikeness(seen: ColumnStats, type: string): string | undefined {
   const name = firstSpelling(seen)
@@ -18,7 +16,8 @@ function noteOnLikeness(seen: ColumnStats, type: string): string | undefined {
     case 'milliseconds':
       return `looks like a time in milliseconds since 1970, but is ${type}. ${asTime}`
     case 'seconds':
-      if (!NAME_OF_A_TIME.test(name) && !/[a-z]At$/.test(name)) return undefined
+      // Ten digits are as likely to be an id or a phone number, so the name must speak of a time too.
+      if (!isNamedAsTime(name)) return undefined
       return `looks like a time in seconds since 1970, but is ${type}. A timestamp column takes milliseconds, or ISO 8601 text.`
     case 'number':
       return `looks like amounts with a currency or a percent sign, so it is ${type}. Remove the sign to store numbers.`

@@ -1,4 +1,5 @@
 // Finds the header among a file's first rows. A title may stand above it.
+import { isNamedAsTime } from '../kinds'
 import { unsettled } from '../source'
 import { type Row, usualWidth } from './separator'
 
@@ -16,7 +17,6 @@ const YEAR = /^(?:19|20)\d\d$/
 const MISSING = /^(?:n\/?a|null|nan|none|nil|tb[ad]|-+|\?|#.*|\\n|)$/i
 /** These stand in for a number or a date, and may also name a column. */
 const PLACEHOLDER = /^(?:unknown|pending|free)$/i
-const NAME_OF_A_DATE = /date|datum|fecha|time|day$|(?:^|[_ ])at$/i
 /** These are the days from 1982 to 2064. */
 const DAY_NUMBER = /^[345]\d{4}(?:[.,]\d+)?$/
 const LONGEST_VALUE = 300
@@ -150,7 +150,7 @@ export const isUnderline = ({ fields }: Row) =>
 /** A spreadsheet saves a date as its count of days since 1900, unless the cell is formatted as a date. */
 export function columnsOfDayNumbers({ fields: names }: Row, rows: Row[]): string[] {
   return names.filter(
-    (name, column) => NAME_OF_A_DATE.test(name) && isMostly(rows, column, (field) => DAY_NUMBER.test(field)),
+    (name, column) => isNamedAsTime(name) && isMostly(rows, column, (field) => DAY_NUMBER.test(field)),
   )
 }
 
