@@ -140,6 +140,15 @@ test('--rejects adds to a file that the shell has opened', { skip: process.platf
   const { run, read } = await project(t, { rows: BAD[3], kept: 'earlier\n' })
   await run([...SEND, '--rejects', '/dev/fd/3', 'rows'], { through: ['sh', '-c', '"$@" 3>> kept', 'sh'] })
   assert.equal(read('kept'), `earlier\n${BAD[3]}\n`)
+  for (const [path, redirection, ownOutput] of [
+    ['/dev/stdout', '> out', /1 problem reported/],
+    ['/dev/stderr', '2> out', /Kept 1 refused row/],
+    ['out', '> out 2>&1', /1 problem reported/],
+  ]) {
+    await run([...SEND, '--rejects', path, 'rows'], { through: ['sh', '-c', `"$@" ${redirection}`, 'sh'] })
+    assert.ok(read('out').split('\n').includes(BAD[3]), redirection)
+    assert.match(read('out'), ownOutput)
+  }
 })
 
 test('a run that fails before its first row says where the earlier rejects are', async (t) => {

@@ -16,19 +16,24 @@ import { count, UsageError } from '../common'
 import { Input, STANDARD_INPUT } from '../rows/input'
 
 const NEWLINE = Buffer.from('\n')
+/** Standard output and standard error. */
+const OUTPUTS = [1, 2]
 
-function statOf(path: string): BigIntStats | undefined {
+function statOf(file: string | number): BigIntStats | undefined {
+  const it = file === STANDARD_INPUT ? 0 : file
   try {
-    return path === STANDARD_INPUT ? fstatSync(0, { bigint: true }) : statSync(path, { bigint: true })
+    return typeof it === 'number' ? fstatSync(it, { bigint: true }) : statSync(it, { bigint: true })
   } catch {
     // Whoever opens the file reports that.
     return undefined
   }
 }
 
-function isSameFile(path: string, other: string): boolean {
+function isSameFile(path: string, other: string | number): boolean {
   const [a, b] = [statOf(path), statOf(other)]
-  return a ? a.isFile() && a.ino === b?.ino && a.dev === b.dev : resolve(path) === resolve(other)
+  return a
+    ? a.isFile() && a.ino === b?.ino && a.dev === b.dev
+    : typeof other === 'string' && resolve(path) === resolve(other)
 }
 
 /** Renames a file with content to the first free one of `path.1`, `path.2` and so on, and gives that name. */
@@ -40,7 +45,7 @@ function moveAside(path: string): string | undefined {
   while (existsSync(`${target}.${number}`)) number++
   renameSync(target, `${target}.${number}`)
   if (!existsSync(path)) return `${target}.${number}`
-  // A path such as /dev/stdout follows its file to any name, so that file stays and is added to.
+  // A path such as /dev/fd/3 follows its file to any name, so that file stays and is added to.
   renameSync(`${target}.${number}`, target)
   return undefined
 }
@@ -73,9 +78,11 @@ export class Rejects {
     if (path === STANDARD_INPUT) throw new UsageError('--rejects needs the name of a file.')
     if (inputs.some((input) => isSameFile(path, input)))
       throw new UsageError('--rejects names an input. Choose another file.')
+    // Opened again, the file would have a second position, and the command's own output would overwrite the rows.
+    const output = OUTPUTS.find((descriptor) => isSameFile(path, descriptor))
     try {
-      this.#earlier = moveAside(path)
-      this.#file = openSync(path, 'a', 0o600)
+      if (output === undefined) this.#earlier = moveAside(path)
+      this.#file = output ?? openSync(path, 'a', 0o600)
     } catch (error) {
       throw new Error(cannotWrite(path, error))
     }
@@ -97,7 +104,7 @@ export class Rejects {
 
   /** It gives what the user should know about the file. */
   async close(): Promise<string | undefined> {
-    closeSync(this.#file)
+    if (!OUTPUTS.includes(this.#file)) closeSync(this.#file)
     const kept = `Kept ${count(this.#rows, 'refused row')} in ${this.path}.`
     if (this.#earlier === undefined) return this.#rows > 0 ? kept : undefined
     const isKeptAgain = await startsWith(this.path, this.#earlier).catch(() => false)
