@@ -44,6 +44,8 @@ const VARIANTS = {
   'a title that a spreadsheet has padded': `Orders,,,\n,,,\n${csv()}`,
   'details of the export': `Exported by,Anna\nDate,2026-01-31\n\n${csv()}`,
   'comments above the header': `# Orders\n# "Q1\n${csv()}`,
+  'a bare comment mark among comments with commas': `# Orders, by zip, all\n#\n# Q1\n${csv()}`,
+  'comments with no space after the mark': `#Orders by zip, name, amount, note\n#Q1\n${csv()}`,
   'names of groups above the header': `Customer,,Order,\n${csv()}`,
   "a bank's details above the header": `Konto;Giro\nSaldo;12,50;EUR\n\n${csv({ separator: ';' })}`,
   'dashes below the names': csv({ table: TABLE.toSpliced(1, 0, ['---', '----', '------', '-']) }),
@@ -182,6 +184,14 @@ test('a header that cannot be used is named, and no file is sent', async (t) => 
     [`day,users\n${'1,5\n'.repeat(300)}day,new users\n1,2\n`, /^302: .*header of another table/],
     [`region,units\n${'a,5\n'.repeat(300)}\nproduct,price\nb,2\n`, /^303: .*header of another table/],
     [`a,b\n${'x,5\n'.repeat(300)}\nc,Q1\ny,2\n`, /^303: .*header of another table/],
+    ...[
+      'Returns,,\nd,e,f\ny,2,3',
+      '2026 returns\n#\nd,e,f\ny,2,3',
+      'd,e,\ny,2,',
+      ',Q1,Q2\ny,2,3',
+      'd,2025,2026\ny,2,3',
+    ].map((second) => [`a,b,c\n${'x,5,6\n'.repeat(300)},,\n${second}\n`, /^30\d: .*header of another table/]),
+    ['Lab,North\nsample,lead\nA,<0.5\nB,<0.5\nC,1.2\n', /^2: .*second header/],
     [`a,b,c\n${'1,x,y\n'.repeat(4)}\nd,e,f,g\n${'z,1,2,3\n'.repeat(9)}`, /^7: .*header/],
     [`a,b,c,\n${'1,x,y,\n'.repeat(150)},,,\nd,e,f,g\nz,1,2,3\n`, /^1: Column 4 has values and no name/],
     ...[1, 100].map((rows) => [
@@ -252,6 +262,9 @@ test('a layout in doubt is asked about, and each flag that the message names set
     ['Customers,Q1\nname,age\nAnna,3\n', '--header-line 2', { name: 'Anna', age: '3' }],
     ['Customers,Q1\na,b,c\nd,e,f\n', '--header-line 2', { a: 'd', b: 'e', c: 'f' }],
     ['Item,Sum\nIn,5\nOut,2\nEnd,3\n\nday,text,sum\n1,x,2\n', '--header-line 6', { day: '1', text: 'x', sum: '2' }],
+    [`day,sum,,\n${'1,2,,\n'.repeat(4)}\na,b,c,d\nx,1,2,3\n`, '--header-line 7', { a: 'x', b: '1', c: '2', d: '3' }],
+    [`name,,\n${'Anna,,\n'.repeat(30)}\na,b,c\nx,1,2\n`, '--header-line 33', { a: 'x', b: '1', c: '2' }],
+    [`#From the CRM, all\n${people}`, '--header-line 2', anna, bob],
     ['a,b\nb,a\n', '--header-line 1', { a: 'b', b: 'a' }],
     [strayQuotes, '--no-quotes', { id: '1', note: '"so' }, { id: '2', note: '5"' }],
     [strayQuotes, '--quotes', { id: '1', note: 'so\n2\t5' }],
@@ -270,6 +283,18 @@ test('one word above numbers is a value if it comes again, means that one is mis
   assert.equal((await sendFiles(t, files)).rows.length, 9)
 })
 
+test('a first row may stand in for its numbers with words or bounds', async (t) => {
+  const files = ['a,b,c\nx,Free,Pending\ny,3,4\n', 'a,b\nx,<0.5\ny,0.7\n']
+  assert.equal((await sendFiles(t, files)).rows.length, 4)
+})
+
+test('a row after an empty line is no header just because it has years or empty fields', async (t) => {
+  const pairs = ['x,y,\nx,z,3', 'x,,z\nx,2,z', 'x,2025,2026\nx,2020,2024', 'x,1950,2000\nx,2,3']
+  pairs.push('x,2025,2026\n\nx,2,3', 'x,y,\n\nx,2,')
+  const files = pairs.map((pair) => `a,b,c\n${'x,5,6\n'.repeat(30)}\n${pair}\n`)
+  assert.equal((await sendFiles(t, files)).rows.length, 32 * files.length)
+})
+
 test('a header may start with #', async (t) => {
   const { rows } = await sendFiles(t, ['#id,name,score\nab,Ann,absent\ncd,Bob,4\n'])
   assert.deepEqual(rows, ['{"#id":"ab","name":"Ann","score":"absent"}', '{"#id":"cd","name":"Bob","score":"4"}'])
@@ -278,6 +303,8 @@ test('a header may start with #', async (t) => {
 test('dashes below the header are skipped with a note, and after --header-line every later line is a row', async (t) => {
   const file = 'a,b\n--,--\nx,1\n'
   assert.match((await sendFiles(t, [file])).stderr, /Line 2 only underlines its header/)
+  const { rows } = await sendFiles(t, ['name\n----\nAnna\n', 'name\n--\n'], { extension: '.csv' })
+  assert.deepEqual(rows, ['{"name":"--"}', '{"name":"Anna"}'])
   const { sentRows, stderr } = await sendFiles(t, [`${file}\nc,d\ny,2\n`], { flags: ['--header-line', '1'] })
   assert.equal(sentRows, 4)
   assert.match(stderr, /Line 5 looks like the header of another table, but is sent as a row/)
@@ -285,11 +312,17 @@ test('dashes below the header are skipped with a note, and after --header-line e
 
 test('totals at the end are reported and left out, and a name that starts like one is a row', async (t) => {
   const ends = ['Total,100%', 'Total: Account,"$1,239"\nTotal: Search,--', 'Gesamtergebnis,6', 'Sum: Forty Tales,6']
+  ends.push('Gesamt: Konto,6', 'TOTAL :,6')
   const { rows, problems } = await sendFiles(
     t,
     ends.map((end) => `a,b\nx,1\ny,2\n${end}\n`),
   )
-  assert.deepEqual([rows.length, problems.map(({ line }) => line)], [9, [4, 4, 5, 4]])
+  assert.deepEqual([rows.length, problems.map(({ line }) => line)], [13, [4, 4, 5, 4, 4, 4]])
+})
+
+test('totals that could be rows are sent, with a note', async (t) => {
+  const { sentRows, stderr } = await sendFiles(t, ['a,b\nx,1\ny,2\nTotal,3\nz,4\nTotal,4\n', 'a,b\nx,1\nTotal,1\n'])
+  assert.deepEqual([sentRows, stderr.match(/Line \d(?= looks like a total\. It is sent)/g)], [7, ['Line 4', 'Line 3']])
 })
 
 test('lines whose quotes each run on into the next are refused one by one', async (t) => {

@@ -33,6 +33,8 @@ pub struct Survey {
     pub repeated_headers: u64,
     /// The first of the last rows, if they alone are labelled as totals and have nothing but numbers besides.
     pub totals_line: Option<u64>,
+    /// The first such row anywhere.
+    pub first_totals_line: Option<u64>,
     /// The first line that looks like the header of another table.
     pub other_header_line: Option<u64>,
     /// The first row on several lines, each of which would be a whole row if quotes meant nothing.
@@ -43,7 +45,6 @@ pub struct Survey {
 pub struct Surveyor {
     records: Records,
     layout: Layout,
-    has_totals: bool,
     headers: HeaderSearch,
     pub survey: Survey,
 }
@@ -51,13 +52,7 @@ pub struct Surveyor {
 impl Surveyor {
     pub fn new(layout: Layout) -> Self {
         let survey = Survey { columns: vec![ColumnSurvey::default(); layout.width], ..Survey::default() };
-        Self {
-            records: Records::new(layout.dialect, layout.width),
-            layout,
-            has_totals: false,
-            headers: HeaderSearch::default(),
-            survey,
-        }
+        Self { records: Records::new(layout.dialect, layout.width), layout, headers: HeaderSearch::default(), survey }
     }
 
     pub fn push(&mut self, piece: Option<&[u8]>) {
@@ -76,9 +71,10 @@ impl Surveyor {
                 Line::Row(fields) => {
                     survey.rows += 1;
                     let is_totals = is_totals(fields);
-                    let is_first = (is_totals && !self.has_totals && survey.rows > 2).then_some(record.line);
+                    let is_first =
+                        (is_totals && survey.first_totals_line.is_none() && survey.rows > 2).then_some(record.line);
                     survey.totals_line = survey.totals_line.filter(|_| is_totals).or(is_first);
-                    self.has_totals |= is_totals;
+                    survey.first_totals_line = survey.first_totals_line.or(is_totals.then_some(record.line));
                     if could_be_several_rows(&record, &self.layout) {
                         survey.joined_rows_line.get_or_insert(record.line);
                     }
@@ -100,7 +96,10 @@ fn could_be_several_rows(record: &Record, layout: &Layout) -> bool {
 fn is_totals(fields: Fields) -> bool {
     let mut filled = fields.iter().map(str::trim).filter(|field| !field.is_empty()).peekable();
     let is_label = |field: &str| {
-        field.starts_with("Total: ") || TOTALS.iter().any(|word| word.eq_ignore_ascii_case(field.trim_end_matches(':')))
+        let (label, rest) = field.split_once(": ").unwrap_or((field.trim_end_matches(':'), ""));
+        // "Total: Search" says what is totalled, but "Sum: Forty Tales" is more likely a name.
+        let is_name = !rest.is_empty() && label.eq_ignore_ascii_case("sum");
+        !is_name && TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label.trim_end()))
     };
     let is_number = |field: &str| {
         let digits = field.trim_matches(|it: char| "%$€£¥()".contains(it) || it.is_whitespace());

@@ -70,7 +70,7 @@ export function register(program: Command): void {
       examples(
         'snowfeed send --table DB.PUBLIC.EVENTS events.ndjson more.json.gz',
         'snowfeed send --table DB.PUBLIC.ORDERS --exactly-once orders.csv.gz archive/*.parquet',
-        'snowfeed send --tables tables.mjs --dry-run --rejects refused.ndjson orders.csv',
+        'snowfeed send --tables tables.mjs --dry-run --rejects refused.txt orders.csv',
         `echo '{"ID": 1}' | snowfeed send --table DB.PUBLIC.EVENTS`,
       ),
     )

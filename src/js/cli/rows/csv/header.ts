@@ -16,7 +16,7 @@ const OTHER_VALUE = /^(?:true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}(?:-[\
 const YEAR = /^(?:19|20)\d\d$/
 const MISSING = /^(?:n\/?a|null|nan|none|nil|tb[ad]|-+|\?|#.*|\\n|)$/i
 /** These stand in for a number or a date, and may also name a column. */
-const PLACEHOLDER = /^(?:unknown|pending|free)$/i
+const PLACEHOLDER = /^(?:unknown|pending|free|[<>≤≥]=? ?\d[\d.,]*)$/i
 /** These are the days from 1982 to 2064. */
 const DAY_NUMBER = /^[345]\d{4}(?:[.,]\d+)?$/
 const LONGEST_VALUE = 300
@@ -28,7 +28,9 @@ const below = (rows: Row[], row: Row) => rows.slice(rows.indexOf(row) + 1)
 const followsGap = (rows: Row[], row: Row) => row.line > (rows[rows.indexOf(row) - 1]?.lastLine ?? row.line) + 1
 
 function isMostly(rows: Row[], column: number, test: (field: string) => boolean): boolean {
-  const fields = rows.map((row) => row.fields[column] ?? '').filter((field) => !MISSING.test(field))
+  const fields = rows
+    .map((row) => row.fields[column] ?? '')
+    .filter((field) => !MISSING.test(field) && !PLACEHOLDER.test(field))
   return fields.filter(test).length * 2 > fields.length
 }
 
@@ -46,13 +48,17 @@ const isWordOverValues = (rows: Row[], row: Row, column: number) =>
 const wordsOverValues = (rows: Row[], row: Row) =>
   hasValues(rows, row) ? 0 : row.fields.filter((_, column) => isWordOverValues(rows, row, column)).length
 
-/** A header may start with the mark too, as `#id` does, and then has a name for each column. */
-const isComment = (row: Row, used: number) => (filledIn(row) === used ? /^#[ #]/ : /^#./).test(row.fields[0] ?? '')
+/** A header may start with the mark too, as `#id` or a lone `#` does, and then has a name for each column. */
+function isComment(row: Row, used: number): boolean {
+  const start = filledIn(row) === used ? /^#(?:#|.* )/ : filledIn(row) === 1 ? /^#/ : /^#./
+  return start.test(row.fields[0] ?? '')
+}
 
 /** Whether rows are a table in their own right, and so more than details about the one below them. */
-function isTable(rows: Row[]): boolean {
+function isTable(lines: Row[], used: number): boolean {
+  const rows = lines.filter((row) => !isComment(row, used))
   if (rows.length > NEARBY_ROWS || rows.filter((row) => filledIn(row) > 2).length > MOST_WIDE_DETAILS) return true
-  const [first, ...others] = rows
+  const [first, ...others] = rows.filter((row) => filledIn(row) > 1)
   const names = first?.fields.slice(0, filledIn(first)) ?? []
   const hasOnlyValues = (_: string, column: number) => others.every(({ fields }) => isValue(fields[column] ?? ''))
   return others.length > 2 && names.every(Boolean) && names.some(hasOnlyValues)
@@ -73,8 +79,7 @@ function likelyHeader(rows: Row[], used: number): Row {
   // The details above a bank's statement may fill more, but not every column.
   const full = rows.find((row) => filledIn(row) === used)
   if (full && followsGap(rows, full) && wordsOverValues(rows, full) > 0) header = full
-  if (isTable(rows.slice(rows.indexOf(first), rows.indexOf(header)).filter((row) => !isComment(row, used))))
-    header = first
+  if (isTable(rows.slice(rows.indexOf(first), rows.indexOf(header)), used)) header = first
   const afterComments = isComment(header, used) && below(rows, header).find((row) => !isComment(row, used))
   if (afterComments && wordsOverValues(rows, afterComments) > 0) header = afterComments
   const unreadable = rows.find(({ line, fields }) => line < header.line && fields.length === 0)
@@ -98,10 +103,12 @@ function rivalBelow(rows: Row[], header: Row, used: number): Row | undefined {
     const words = wordsOverValues(rows, row)
     // A title seldom fills more than two columns, and a word such as "closed" is a value if it comes again.
     const isRepeated = (field: string, column: number) => body.some((it) => it !== row && it.fields[column] === field)
-    const isNew = (field: string, column: number) =>
-      isWordOverValues(rows, row, column) && !PLACEHOLDER.test(field) && !isRepeated(field, column)
+    const isName = (field: string, column: number) => isWordOverValues(rows, row, column) && !PLACEHOLDER.test(field)
+    const isNew = (field: string, column: number) => isName(field, column) && !isRepeated(field, column)
     const isAlone = row.fields.filter((field) => !MISSING.test(field)).length === 1
-    return words >= 2 || (words === 1 && (isApart || ((used <= 2 || isAlone) && row.fields.some(isNew))))
+    if (words === 0 || isApart) return words > 0
+    const names = row.fields.filter(isName)
+    return names.length >= 2 || ((used <= 2 || isAlone) && row.fields.some(isNew))
   })
   if (rival || wordsOverValues(rows, header) > 0) return rival
 
@@ -134,6 +141,10 @@ export function findHeader(rows: Row[], couldBeOneColumn: (header: Row) => boole
     const doubt = 'This line has fewer names than the rows have fields, so it could be a title.'
     throw unsettled(above.line, `${doubt} If it is, give --header-line ${line}. ${ifAbove}`)
   }
+  if (isTable(rows.slice(0, rows.indexOf(header)), used)) {
+    const fix = `Put each table in a file of its own, or give --header-line ${line} to skip all above it.`
+    throw unsettled(line, `This line looks like a header, but the lines above it could be a table too. ${fix}`)
+  }
   const second = rivalBelow(rows, header, used)
   if (!second) return header
   throw unsettled(
@@ -143,9 +154,9 @@ export function findHeader(rows: Row[], couldBeOneColumn: (header: Row) => boole
   )
 }
 
-/** SQL Server's tools underline the names. */
+/** SQL Server's tools underline the names. One or two dashes may stand for a missing value. */
 export const isUnderline = ({ fields }: Row) =>
-  fields.length > 1 && fields.every((field) => /^-+$/.test(field)) && fields.join('').length > fields.length
+  fields.every((field) => /^-+$/.test(field)) && fields.join('').length > Math.max(fields.length, 2)
 
 /** A spreadsheet saves a date as its count of days since 1900, unless the cell is formatted as a date. */
 export function columnsOfDayNumbers({ fields: names }: Row, rows: Row[]): string[] {

@@ -133,6 +133,10 @@ export async function openCsv(
     const isThere = layout.names.some((name) => name.toLowerCase() === column.toLowerCase())
     if (!isThere) options.note(`It has no column ${shown(column)}, which --text names.`)
   }
+  if (survey.firstTotalsLine !== survey.totalsLine)
+    options.note(
+      `Line ${survey.firstTotalsLine} looks like a total. It is sent as a row, and so are any others like it.`,
+    )
   if (survey.repeatedHeaders > 0)
     options.note(`Its header comes ${count(survey.repeatedHeaders, 'more time')}, and is skipped.`)
 
