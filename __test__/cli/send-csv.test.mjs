@@ -48,6 +48,7 @@ const VARIANTS = {
   'comments with no space after the mark': `#Orders by zip, name, amount, note\n#Q1\n${csv()}`,
   'names of groups above the header': `Customer,,Order,\n${csv()}`,
   "a bank's details above the header": `Konto;Giro\nSaldo;12,50;EUR\n\n${csv({ separator: ';' })}`,
+  'a long notice above the header': `${'Use of this is restricted.\n'.repeat(25)}\n${csv()}`,
   'dashes below the names': csv({ table: TABLE.toSpliced(1, 0, ['---', '----', '------', '-']) }),
   'empty rows': csv({ table: [[''], ...TABLE.flatMap((row) => [row, [''], ['  '], ['', '', '', '']])] }),
   'a separator at the end of each line': csv({ table: TABLE.map((row) => [...row, '']) }),
@@ -191,6 +192,11 @@ test('a header that cannot be used is named, and no file is sent', async (t) => 
       ',Q1,Q2\ny,2,3',
       'd,2025,2026\ny,2,3',
     ].map((second) => [`a,b,c\n${'x,5,6\n'.repeat(300)},,\n${second}\n`, /^30\d: .*header of another table/]),
+    ...['mount,used,free', 'region,<65,>=65'].map((names) => [
+      `Use,March,all\n${names}\nx,1,2\n`,
+      /^2: .*second header/,
+    ]),
+    [`id,note\n1,late\n${'2,\n'.repeat(12)}\na,b,c\n${'1,x,2\n'.repeat(30)}`, /^16: .*header/],
     ['Lab,North\nsample,lead\nA,<0.5\nB,<0.5\nC,1.2\n', /^2: .*second header/],
     [`a,b,c\n${'1,x,y\n'.repeat(4)}\nd,e,f,g\n${'z,1,2,3\n'.repeat(9)}`, /^7: .*header/],
     [`a,b,c,\n${'1,x,y,\n'.repeat(150)},,,\nd,e,f,g\nz,1,2,3\n`, /^1: Column 4 has values and no name/],
@@ -234,6 +240,12 @@ test('a table of words finds its header below a title, comments and empty rows',
     { name: 'Bob', city: 'Lyon', land: 'FR' },
   ]
   assert.deepEqual([problems, rows], [[], sortedJson(files.flatMap(() => expected))])
+})
+
+test("a statement's details are skipped although they are all numbers and dates", async (t) => {
+  const details = 'Account,Giro\nNo.,123\nDate,2026-01-31\nIn,5\nOut,4\n'
+  const { rows } = await sendFiles(t, [`${details}\na,b,c,d\n${'x,1,2,3\n'.repeat(9)}`])
+  assert.deepEqual(rows, Array(9).fill('{"a":"x","b":"1","c":"2","d":"3"}'))
 })
 
 test('commas in a title, a comment or a name do not hide the table', async (t) => {
@@ -284,13 +296,13 @@ test('one word above numbers is a value if it comes again, means that one is mis
 })
 
 test('a first row may stand in for its numbers with words or bounds', async (t) => {
-  const files = ['a,b,c\nx,Free,Pending\ny,3,4\n', 'a,b\nx,<0.5\ny,0.7\n']
-  assert.equal((await sendFiles(t, files)).rows.length, 4)
+  const files = ['a,b,c\nx,Free,Pending\ny,3,4\n', 'a,b\nx,<0.5\ny,0.7\n', 'a,b,c\nx,ND,ND\ny,1,2\n']
+  assert.equal((await sendFiles(t, files)).rows.length, 6)
 })
 
 test('a row after an empty line is no header just because it has years or empty fields', async (t) => {
   const pairs = ['x,y,\nx,z,3', 'x,,z\nx,2,z', 'x,2025,2026\nx,2020,2024', 'x,1950,2000\nx,2,3']
-  pairs.push('x,2025,2026\n\nx,2,3', 'x,y,\n\nx,2,')
+  pairs.push('x,2025,2026\n\nx,2,3', 'x,y,\n\nx,2,', 'x,Rose Cottage,\nx,12 Mill Lane,')
   const files = pairs.map((pair) => `a,b,c\n${'x,5,6\n'.repeat(30)}\n${pair}\n`)
   assert.equal((await sendFiles(t, files)).rows.length, 32 * files.length)
 })
@@ -298,6 +310,7 @@ test('a row after an empty line is no header just because it has years or empty 
 test('a header may start with #', async (t) => {
   const { rows } = await sendFiles(t, ['#id,name,score\nab,Ann,absent\ncd,Bob,4\n'])
   assert.deepEqual(rows, ['{"#id":"ab","name":"Ann","score":"absent"}', '{"#id":"cd","name":"Bob","score":"4"}'])
+  assert.equal((await sendFiles(t, ['#Sample ID,lead\nA,<0.5\nB,1.2\n'])).rows[0], '{"#Sample ID":"A","lead":"<0.5"}')
 })
 
 test('dashes below the header are skipped with a note, and after --header-line every later line is a row', async (t) => {

@@ -55,12 +55,12 @@ impl Candidate {
 
     fn is_header_of(&self, fields: Fields, follows_gap: bool) -> bool {
         let under_names = || fields.iter().take(self.named.end).skip(self.named.start);
-        // In a file with an empty line after every row, a row with years or empty fields would often pass for a header.
+        // An ordinary row may have years or empty fields, so a plain number must stand directly below such a header.
         let is_weak = self.has_years || self.named.len() < self.width;
         let are_years_values = self.has_years && under_names().any(|field| year_of(field).is_some());
         fields.iter().len() == self.width
             && filled_columns(fields).all(|column| column < self.named.end)
-            && under_names().any(starts_as_value)
+            && under_names().any(|field| starts_as_value(field) && !(is_weak && field.contains(char::is_alphabetic)))
             && !are_years_values
             && !(is_weak && follows_gap)
     }

@@ -16,7 +16,7 @@ const OTHER_VALUE = /^(?:true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}(?:-[\
 const YEAR = /^(?:19|20)\d\d$/
 const MISSING = /^(?:n\/?a|null|nan|none|nil|tb[ad]|-+|\?|#.*|\\n|)$/i
 /** These stand in for a number or a date, and may also name a column. */
-const PLACEHOLDER = /^(?:unknown|pending|free|[<>≤≥]=? ?\d[\d.,]*)$/i
+const PLACEHOLDER = /^(?:unknown|pending|free|n\.?d\.?|bdl|< ?\d[\d.,]*)$/i
 /** These are the days from 1982 to 2064. */
 const DAY_NUMBER = /^[345]\d{4}(?:[.,]\d+)?$/
 const LONGEST_VALUE = 300
@@ -48,20 +48,29 @@ const isWordOverValues = (rows: Row[], row: Row, column: number) =>
 const wordsOverValues = (rows: Row[], row: Row) =>
   hasValues(rows, row) ? 0 : row.fields.filter((_, column) => isWordOverValues(rows, row, column)).length
 
-/** A header may start with the mark too, as `#id` or a lone `#` does, and then has a name for each column. */
+/** A header may start with the mark too, as `#Sample ID` or a lone `#` does, and then has a name for each column. */
 function isComment(row: Row, used: number): boolean {
-  const start = filledIn(row) === used ? /^#(?:#|.* )/ : filledIn(row) === 1 ? /^#/ : /^#./
+  const start = filledIn(row) === used ? /^#(?:[ #]|.*: |\S+ \S+ )/ : filledIn(row) === 1 ? /^#/ : /^#./
   return start.test(row.fields[0] ?? '')
 }
 
+const uncommentedAbove = (rows: Row[], header: Row, used: number) =>
+  rows.filter((row) => row.line < header.line && !isComment(row, used))
+
 /** Whether rows are a table in their own right, and so more than details about the one below them. */
-function isTable(lines: Row[], used: number): boolean {
-  const rows = lines.filter((row) => !isComment(row, used))
+function isTable(rows: Row[]): boolean {
   if (rows.length > NEARBY_ROWS || rows.filter((row) => filledIn(row) > 2).length > MOST_WIDE_DETAILS) return true
-  const [first, ...others] = rows.filter((row) => filledIn(row) > 1)
+  const [first, ...others] = rows
   const names = first?.fields.slice(0, filledIn(first)) ?? []
   const hasOnlyValues = (_: string, column: number) => others.every(({ fields }) => isValue(fields[column] ?? ''))
   return others.length > 2 && names.every(Boolean) && names.some(hasOnlyValues)
+}
+
+/** Rows much narrower than the table below are usually details, which have a label and one value, or are sentences. */
+function isNarrowTable(rows: Row[]): boolean {
+  const isSentence = (row: Row) => filledIn(row) === 1 && row.fields.join('').split(' ').length > 3
+  const isUnlabelled = ({ fields }: Row) => isValue(fields.find(Boolean) ?? '') || fields.filter(isValue).length > 1
+  return rows.filter((row) => !isSentence(row)).length > NEARBY_ROWS || rows.filter(isUnlabelled).length > 2
 }
 
 /** The row that is most like a header. `used` is how many columns the table has. */
@@ -79,7 +88,7 @@ function likelyHeader(rows: Row[], used: number): Row {
   // The details above a bank's statement may fill more, but not every column.
   const full = rows.find((row) => filledIn(row) === used)
   if (full && followsGap(rows, full) && wordsOverValues(rows, full) > 0) header = full
-  if (isTable(rows.slice(rows.indexOf(first), rows.indexOf(header)), used)) header = first
+  if (isTable(uncommentedAbove(rows, header, used).filter(({ line }) => line >= first.line))) header = first
   const afterComments = isComment(header, used) && below(rows, header).find((row) => !isComment(row, used))
   if (afterComments && wordsOverValues(rows, afterComments) > 0) header = afterComments
   const unreadable = rows.find(({ line, fields }) => line < header.line && fields.length === 0)
@@ -107,8 +116,7 @@ function rivalBelow(rows: Row[], header: Row, used: number): Row | undefined {
     const isNew = (field: string, column: number) => isName(field, column) && !isRepeated(field, column)
     const isAlone = row.fields.filter((field) => !MISSING.test(field)).length === 1
     if (words === 0 || isApart) return words > 0
-    const names = row.fields.filter(isName)
-    return names.length >= 2 || ((used <= 2 || isAlone) && row.fields.some(isNew))
+    return words >= 2 ? row.fields.some(isName) : (used <= 2 || isAlone) && row.fields.some(isNew)
   })
   if (rival || wordsOverValues(rows, header) > 0) return rival
 
@@ -141,7 +149,7 @@ export function findHeader(rows: Row[], couldBeOneColumn: (header: Row) => boole
     const doubt = 'This line has fewer names than the rows have fields, so it could be a title.'
     throw unsettled(above.line, `${doubt} If it is, give --header-line ${line}. ${ifAbove}`)
   }
-  if (isTable(rows.slice(0, rows.indexOf(header)), used)) {
+  if (isNarrowTable(uncommentedAbove(rows, header, used))) {
     const fix = `Put each table in a file of its own, or give --header-line ${line} to skip all above it.`
     throw unsettled(line, `This line looks like a header, but the lines above it could be a table too. ${fix}`)
   }
