@@ -14,6 +14,7 @@ const ENTRY_POINTS = {
   clickhouse: 'src/js/clickhouse/index.ts',
   files: 'src/js/files/index.ts',
   collector: 'src/js/collector/index.ts',
+  kafka: 'src/js/kafka/index.ts',
   pino: 'src/js/pino/index.ts',
   emulator: 'src/js/emulator/index.ts',
   cli: 'src/js/cli/index.ts',

@@ -7,6 +7,7 @@ const SOURCES = {
   'clickhouse.d.ts': 'src/js/clickhouse/index.ts',
   'files.d.ts': 'src/js/files/index.ts',
   'collector.d.ts': 'src/js/collector/index.ts',
+  'kafka.d.ts': 'src/js/kafka/index.ts',
   'pino.d.ts': 'src/js/pino/index.ts',
   'emulator.d.ts': 'src/js/emulator/index.ts',
 }

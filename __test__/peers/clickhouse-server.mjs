@@ -2,11 +2,11 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, mkdtempSync, rmSync } from 'node:fs'
-import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
+import { freePort } from './free-port.mjs'
 
 export const PREFIX = fileURLToPath(new URL('../../.peers/clickhouse/', import.meta.url))
 const LIBRARY = `${PREFIX}node_modules/@chdb/lib-linux-${process.arch}-gnu/libchdb.so`
@@ -24,14 +24,6 @@ export function reasonToSkip() {
   const obstacle = clickHouseObstacle()
   if (obstacle?.installable && process.env.CI === 'true') throw new Error(obstacle.reason)
   return obstacle?.reason ?? false
-}
-
-async function freePort() {
-  const server = createServer()
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  const { port } = server.address()
-  await once(server.close(), 'close')
-  return port
 }
 
 /** Starts an empty server with the database `db`. `kill` is SIGKILL, and `start` brings it back with its data. */

@@ -50,6 +50,8 @@ pub struct Error {
     /// This is set for the codes that take the destination's status.
     pub http_status: Option<u16>,
     pub outcome: Option<Outcome>,
+    /// One append failed alone, for its own content or size, so sending it again would fail again.
+    pub is_row_at_fault: bool,
 }
 
 impl Error {
@@ -62,6 +64,7 @@ impl Error {
             request_id: None,
             http_status: None,
             outcome: None,
+            is_row_at_fault: false,
         }
     }
 
@@ -83,6 +86,10 @@ impl Error {
     /// The same failure under another code and message, keeping what the server said.
     pub fn recast(self, code: ErrorCode, message: String) -> Self {
         Self { code, message, ..self }
+    }
+
+    pub fn blaming_row(self) -> Self {
+        Self { is_row_at_fault: true, ..self }
     }
 
     /// The failure of rows that will not be sent again.

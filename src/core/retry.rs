@@ -66,7 +66,9 @@ impl Retry {
         let asked = fault.retry_after.unwrap_or_default();
         let refused_since = self.refused_since.take();
         let ending = match fault.reaction {
-            Reaction::Refused | Reaction::Split => return Err(fault.error.clone()),
+            Reaction::Refused => return Err(fault.error.clone()),
+            // Whatever can be split has been by now.
+            Reaction::Split => return Err(fault.error.clone().blaming_row()),
             Reaction::Blocked => Some(fault.error.clone()),
             Reaction::Reauthenticate => {
                 self.refused_since = refused_since.or(Some(self.spent));

@@ -1,18 +1,19 @@
 // Everything that the entry points share, bundled once as dist/core.js so that they have the same error class and
 // logger. An entry point imports values from outside its own folder only through this file.
 
+export { readClose } from './channel/close'
 export { ConnectionCore } from './channel/connection-core'
-export { manyLines, oneJson, retryWhenRoom } from './channel/delivery'
+export { manyLines, oneJson, oneRow, retryWhenRoom } from './channel/delivery'
 export { LineSplitter, LongLine } from './channel/lines'
 export { StandaloneChannel } from './channel/standalone-channel'
 export { UnorderedChannel } from './channel/unordered-channel'
 export { detached } from './context'
 export { membersOf } from './encode/json-row'
-export { RawJson } from './encode/special'
-export { failure, isBadRow, isSaturated, kindOf, StreamingIngestError } from './errors'
+export { fieldsOfRow, isPlain, RawJson } from './encode/special'
+export { failure, isBadRow, isRowFault, isSaturated, kindOf, StreamingIngestError } from './errors'
 export { fanOut } from './fan-out/fan-out'
 export { log, logSynchronously, setLogger } from './log'
-export { addMetrics, METRICS_TYPE, metricsText } from './metrics'
+export { addMetrics, labelValue, METRICS_TYPE, metricFamily, metricsText } from './metrics'
 export { addon } from './native/addon'
 export { openAccount } from './snowflake/account'
 export { StreamingIngestClient } from './snowflake/client'

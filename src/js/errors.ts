@@ -27,6 +27,7 @@ export type ErrorCode =
   | 'ClickHouseError'
   | 'FileLoadError'
   | 'FanOutError'
+  | 'KafkaError'
 
 /**
  * Where the rows of a failed append are.
@@ -64,6 +65,7 @@ const STATUS_OF: Record<ErrorCode, number> = {
   ClickHouseError: 500,
   FileLoadError: 500,
   FanOutError: 500,
+  KafkaError: 500,
 }
 
 const STATUS_NAMES: Record<number, string> = {
@@ -133,6 +135,7 @@ interface Details {
 export interface ErrorData extends Details {
   code: ErrorCode
   message: string
+  isRowAtFault?: boolean
 }
 
 export function failure(
@@ -152,8 +155,17 @@ export function failure(
   return error
 }
 
-export function failureFrom({ code, message, ...details }: ErrorData): StreamingIngestError {
-  return failure(code, message, details)
+const rowFaults = new WeakSet<StreamingIngestError>()
+
+export function failureFrom({ code, message, isRowAtFault, ...details }: ErrorData): StreamingIngestError {
+  const error = failure(code, message, details)
+  if (isRowAtFault) rowFaults.add(error)
+  return error
+}
+
+/** Whether an append was taken and then failed alone, for its own content or size. */
+export function isRowFault(error: StreamingIngestError): boolean {
+  return rowFaults.has(error)
 }
 
 /** An append that was turned away during the call. */

@@ -42,7 +42,15 @@ export function addMetrics(text: () => string): void {
   addedMetrics.add(text)
 }
 
-/** The metrics of every open client in the process, and of this thread's collectors, in Prometheus's text format. */
+export const labelValue = (text: string): string => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`
+
+/** One metric's lines. As in Prometheus's convention, a name that ends in `_total` is a counter's. */
+export function metricFamily(name: string, help: string, series: [labels: string, value: number][]): string {
+  const samples = series.map(([labels, value]) => `${name}{${labels}} ${value}\n`)
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}\n${samples.join('')}`
+}
+
+/** The metrics of every open client in the process, and of this thread's collectors and Kafka sinks, in Prometheus's text format. */
 export function metricsText(): string {
   return addon().metricsText() + Array.from(addedMetrics, (text) => text()).join('')
 }

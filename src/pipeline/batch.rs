@@ -69,7 +69,7 @@ impl Packing {
         let (bytes, most) = (body.bytes.len(), self.max_body_bytes);
         let message =
             || format!("An append takes {bytes} bytes on the wire, and a request may hold {most}. Make it smaller.");
-        if bytes <= most { Ok(()) } else { Err(Error::new(ErrorCode::InvalidRequest, message())) }
+        if bytes <= most { Ok(()) } else { Err(Error::new(ErrorCode::InvalidRequest, message()).blaming_row()) }
     }
 }
 

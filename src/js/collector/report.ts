@@ -1,5 +1,5 @@
 // The counts and the log of all the collectors of a thread. Nothing that an event holds may reach either.
-import { addMetrics, SparseLog } from '../core'
+import { addMetrics, labelValue, metricFamily, SparseLog } from '../core'
 
 const OUTCOMES = ['accepted', 'rejected', 'dropped', 'retry'] as const
 export type EventCounts = Record<(typeof OUTCOMES)[number], number>
@@ -25,20 +25,13 @@ export function countRequest(status: number): void {
   requestsByStatus.set(status, (requestsByStatus.get(status) ?? 0) + 1)
 }
 
-const labelValue = (text: string) => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`
-
-function counter(name: string, help: string, series: [labels: string, count: number][]): string {
-  const samples = series.map(([labels, count]) => `${name}{${labels}} ${count}\n`)
-  return `# HELP ${name} ${help}\n# TYPE ${name} counter\n${samples.join('')}`
-}
-
 function metricsText(): string {
   const events = [...eventsBySource].flatMap(([source, counts]) =>
     OUTCOMES.map((outcome): [string, number] => [`source=${labelValue(source)},outcome="${outcome}"`, counts[outcome]]),
   )
   const requests = Array.from(requestsByStatus, ([status, count]): [string, number] => [`status="${status}"`, count])
   return (
-    counter('snowfeed_collector_events_total', 'Events that came with a known write key.', events) +
-    counter('snowfeed_collector_requests_total', 'Requests that a collector answered.', requests)
+    metricFamily('snowfeed_collector_events_total', 'Events that came with a known write key.', events) +
+    metricFamily('snowfeed_collector_requests_total', 'Requests that a collector answered.', requests)
   )
 }

@@ -160,6 +160,7 @@ const CLOSED = {
   requestId: null,
   httpStatus: null,
   outcome: null,
+  isRowAtFault: false,
 } as const
 
 export const closedClient = (): Error => failureFrom(CLOSED)

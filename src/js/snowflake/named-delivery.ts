@@ -43,6 +43,8 @@ function withOffsets<T>(writer: ChunkWriter, { encode, input, start, end }: Name
 export class NamedDelivery extends NativeDelivery {
   onCommit: ((detail: CommitDetail) => unknown) | undefined
   onError: ((detail: ChannelErrorDetail) => unknown) | undefined
+  /** The offset of the append that failed the channel, if its own size or content did. */
+  offsetAtFault: string | undefined
   readonly #uncommitted = new UncommittedOffsets()
   /** The handler that is to hear of the rows that have failed, once the channel has stopped. */
   #heardBy: { handler: NamedDelivery['onError']; error: StreamingIngestError } | undefined
@@ -138,6 +140,8 @@ export class NamedDelivery extends NativeDelivery {
     const reason = event.type === 'stopped' ? event.error : event.type === 'report' ? event.report.error : null
     // Programs written for Snowflake's SDK reopen on this code, whatever the cause was.
     if (reason) this.refuseAppends({ ...reason, code: 'InvalidChannelError' })
+    if (event.type === 'report' && reason?.isRowAtFault)
+      this.offsetAtFault = this.#uncommitted.endingAt(event.report.end)
     yield* super.onEvent(event)
     const offsetToken = this.progress.committedOffset
     if (this.progress.settled > settled) this.#uncommitted.commitBefore(this.progress.settled)

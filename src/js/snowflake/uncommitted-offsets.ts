@@ -46,6 +46,12 @@ export class UncommittedOffsets {
     return false
   }
 
+  /** The offset of the append that ends before this row. */
+  endingAt(row: number): string | undefined {
+    const page = this.#pages.find(({ ends }) => (ends.at(-1) as number) >= row)
+    return page?.offsets[page.ends.indexOf(row)]
+  }
+
   /** A page that holds committed offsets takes no more, so that it is soon freed. */
   commitBefore(row: number): void {
     this.#committedRows = row

@@ -233,7 +233,11 @@ impl Machine for Named {
         }
         let ending = self.stopped.clone().filter(|_| self.jobs_out == 0);
         if let Some(error) = &ending {
-            self.log.take_all().into_iter().for_each(|batch| self.report(Report::failed(batch, error.clone())));
+            for batch in self.log.take_all() {
+                // The other batches fail only because this one did.
+                let is_row_at_fault = error.is_row_at_fault && batch.range.start == self.log.accepted_before();
+                self.report(Report::failed(batch, Error { is_row_at_fault, ..error.clone() }));
+            }
         }
         self.actions.pop_front().or(ending.map(Action::Finish))
     }

@@ -1,0 +1,149 @@
+import { failure, isBadRow, type StreamingIngestError } from '../core'
+import type { TopicMetrics } from './metrics'
+import { withMetadata } from './rows'
+import { type Batch, describe, type Message, type PartitionOffset } from './source'
+import { nextTurnIfDue } from './time'
+import type { KafkaMessage, KafkaSinkOptions } from './types'
+import type { RowFailure, Writer } from './writer'
+
+export type Handlers = Pick<KafkaSinkOptions, 'toRow' | 'metadata' | 'onBadMessage'>
+
+const MESSAGES_PER_CLOCK_READING = 16
+
+/** The message itself stays out of it, and so does whatever the user's code threw, which may quote the message. */
+export function badMessage(at: PartitionOffset, error: StreamingIngestError): StreamingIngestError {
+  const { cause = error, column, serverCode, serverMessage, outcome } = error
+  const message = `The message at ${describe(at)}, offset ${at.offset} is bad. ${error.message}`
+  return failure('InvalidArgument', message, { cause, column, serverCode, serverMessage, outcome })
+}
+
+const toRowThrew = (cause: unknown) =>
+  failure('InvalidArgument', 'toRow threw. See `cause`.', { cause, outcome: 'not-stored' })
+
+const isThenable = (value: unknown): value is PromiseLike<unknown> =>
+  typeof (value as PromiseLike<unknown> | null)?.then === 'function'
+
+/** Turns one partition's messages into rows and appends them, in order. */
+export class Loader {
+  /** Each message before this offset has been appended or skipped. */
+  handledBefore = 0
+  /** By offset. Such a message is the only kind that is handled again when it is read again. */
+  readonly failures = new Map<number, RowFailure>()
+  /** Some row has failed in an outage, so others would too. */
+  isHeldUp = false
+  /** It takes no new messages. */
+  isClosing = false
+  #countedBefore = 0
+
+  constructor(
+    private readonly writer: Writer,
+    private readonly handlers: Handlers,
+    private readonly metrics: TopicMetrics,
+  ) {}
+
+  /** The first offset that has to be read for nothing to be missed. */
+  get firstUnhandled(): number {
+    let first = this.handledBefore
+    for (const offset of this.failures.keys()) if (offset < first) first = offset
+    return first
+  }
+
+  startAt(offset: number): void {
+    this.forgetFailures(0, offset)
+    this.handledBefore = offset
+  }
+
+  /** For a topic that was made anew. */
+  startOver(): void {
+    this.failures.clear()
+    this.handledBefore = this.#countedBefore = 0
+    this.isHeldUp = false
+  }
+
+  /** For a range of offsets in which only these messages are left. */
+  forgetFailures(from: number, to: number, left: readonly Message[] = []): void {
+    if (this.failures.size === 0) return
+    const offsets = new Set(left.map(({ offset }) => offset))
+    for (const offset of this.failures.keys()) {
+      if (offset >= from && offset < to && !offsets.has(offset)) this.failures.delete(offset)
+    }
+  }
+
+  /** It rejects with whatever has to stop the sink. After an abort it changes nothing more. */
+  async load({ messages, next }: Batch, signal: AbortSignal): Promise<void> {
+    for (let index = 0; index < messages.length; index++) {
+      if (index % MESSAGES_PER_CLOCK_READING === 0) {
+        for (let turn = nextTurnIfDue(); turn; turn = nextTurnIfDue()) await turn
+        if (signal.aborted) return
+      }
+      const message = messages[index] as Message
+      const { offset } = message
+      const [isNew, earlier] = [offset >= this.handledBefore, this.failures.get(offset)]
+      if (this.isHeldUp || (isNew && this.isClosing)) return
+      if (!isNew && !earlier) continue
+      const waiting = earlier?.isBad
+        ? this.#passOn(message, earlier.error)
+        : this.#handle(message, index === messages.length - 1 ? next : offset + 1, signal)
+      if (waiting && ((await waiting) === false || signal.aborted)) return
+      if (earlier && this.failures.get(offset) === earlier) this.failures.delete(offset)
+      if (isNew) this.handledBefore = offset + 1
+    }
+    // A batch that was left unfinished may lie between.
+    if (!this.isClosing && !this.isHeldUp && !signal.aborted) this.handledBefore = Math.max(this.handledBefore, next)
+  }
+
+  /** Gives a promise only if it has to wait. That resolves with `false` if the message was left as it was. */
+  #handle(message: Message, next: number, signal: AbortSignal): Promise<unknown> | undefined {
+    const { metrics, handlers } = this
+    const count = Number(message.offset >= this.#countedBefore)
+    this.#countedBefore = Math.max(this.#countedBefore, message.offset + 1)
+    metrics.messages += count
+    if (message.value === null) {
+      metrics.tombstones += count
+      return
+    }
+    let row: unknown = message.value
+    try {
+      if (handlers.toRow) row = handlers.toRow(message as KafkaMessage)
+    } catch (cause) {
+      return this.#passOn(message, toRowThrew(cause))
+    }
+    const append = (row: unknown) => {
+      if (row !== null) return this.#append(row, message as KafkaMessage, next, signal)
+      metrics.skipped += count
+    }
+    if (!isThenable(row)) return append(row)
+    const isWanted = () => !signal.aborted && !this.isClosing
+    return Promise.resolve(row).then<unknown, unknown>(
+      (given) => isWanted() && append(given),
+      (cause) => isWanted() && this.#passOn(message, toRowThrew(cause)),
+    )
+  }
+
+  #append(given: unknown, message: KafkaMessage, next: number, signal: AbortSignal): Promise<unknown> | undefined {
+    const row = this.handlers.metadata ? withMetadata(given, message) : given
+    const onRefusal = async (error: unknown) => {
+      if (signal.aborted) return false
+      if (isBadRow(error)) return this.#passOn(message, error)
+      if (this.isClosing) return false
+      throw error
+    }
+    try {
+      return this.writer.append(row, message, next, signal)?.catch(onRefusal)
+    } catch (error) {
+      return onRefusal(error)
+    }
+  }
+
+  async #passOn(message: Message, reason: StreamingIngestError): Promise<void> {
+    const [error, { onBadMessage }] = [badMessage(message, reason), this.handlers]
+    this.metrics.bad++
+    if (!onBadMessage) throw error
+    try {
+      await onBadMessage(error, message as KafkaMessage)
+    } catch (cause) {
+      const outcome = 'onBadMessage threw, so it was not skipped. See `cause`.'
+      throw failure('InvalidArgument', `${error.message} ${outcome}`, { cause })
+    }
+  }
+}

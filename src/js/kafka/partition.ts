@@ -1,0 +1,376 @@
+import { failure, remaining, type StreamingIngestError, timers, Waiters } from '../core'
+import type { WaitOptions } from '../wait'
+import { Cursor } from './cursor'
+import { GroupOffset } from './group-offset'
+import { badMessage, type Handlers, Loader } from './loader'
+import * as reports from './reports'
+import { type Batch, describe, type Source, type TopicPartition } from './source'
+import { endsWithin } from './time'
+import type { Topic } from './topic'
+import { isRecoverable } from './unordered-writer'
+import type { RowFailure, Writer, WriterListener } from './writer'
+
+/** What a partition needs of its sink. */
+export interface PartitionOwner {
+  readonly source: Source
+  readonly handlers: Handlers
+  /** Resolves once the broker has shown that this member is still in its group, as of a time after the call. */
+  confirmMembership(wait: WaitOptions): Promise<void>
+  /** With a `kind`, it is logged only now and then. */
+  warn(message: string, kind?: string): void
+  reportLoss(topic: Topic, message: string): void
+  /** Ends the sink. */
+  fail(error: unknown): void
+}
+
+/** How long the source waits for a batch before the partition is paused. Pausing for every full buffer would be slow. */
+const PATIENCE_MS = 1000
+const MOST_FAILURES_IN_A_ROW = 5
+/** Two sinks that take a channel from each other both commit, so only a channel that lasts this long is sound. */
+const SOUND_AFTER_MS = 60_000
+
+/** A partition for as long as this member has it. It decides what is read, and which offset the group may be given. */
+export class Partition implements WriterListener {
+  /** It is pending while the writer is being opened. It never rejects. */
+  opening: Promise<void> | undefined
+  /** It starts from the group's offset, or else from the oldest message. */
+  startsFromGroup = true
+  readonly groupOffset = new GroupOffset()
+  readonly #writer: Writer
+  readonly #loader: Loader
+  readonly #waiters = new Waiters()
+  #cursor = new Cursor()
+  /** Aborted when what is under way no longer counts: the channel has failed, or the partition is gone. */
+  #attempt = new AbortController()
+  #loading: Promise<void> | undefined
+  #isPaused = false
+  #hasBatchSinceSeek = true
+  #end = 0
+  /** Whether the loader knows where the partition starts. */
+  #hasStart = false
+  #opened = { atMs: 0, from: 0 }
+  #failuresInARow = 0
+  /** Why the rows that were read last are not stored. */
+  #channelFailure: StreamingIngestError | undefined
+  #hasStoppedSink = false
+
+  constructor(
+    readonly id: TopicPartition,
+    readonly topic: Topic,
+    private readonly owner: PartitionOwner,
+  ) {
+    this.#writer = topic.newWriter(id.partition, this)
+    this.#loader = new Loader(this.#writer, owner.handlers, topic.metrics)
+    topic.partitions.add(this)
+    topic.metrics.partitions.add(this)
+    this.#open(async () => {
+      this.groupOffset.value = await owner.source.groupOffset(id)
+      this.#cursor.next ??= this.groupOffset.value
+    })
+  }
+
+  /** Every message before this offset is stored, or was skipped. */
+  get #storedBefore(): number | undefined {
+    return this.#hasStart ? Math.min(this.#loader.firstUnhandled, this.#writer.firstPending) : undefined
+  }
+
+  get lag(): number {
+    return Math.max(0, this.#end - (this.#storedBefore ?? this.#cursor.next ?? this.#end))
+  }
+
+  get isConfirmed(): boolean {
+    return this.#cursor.isConfirmed
+  }
+
+  get hasPosition(): boolean {
+    return this.#cursor.next !== undefined
+  }
+
+  /** Opens the writer after `prepare`, and reads on from where the destination stands. */
+  #open(prepare: (signal: AbortSignal) => Promise<void>): void {
+    this.#attempt.abort()
+    this.#attempt = new AbortController()
+    const { signal } = this.#attempt
+    this.opening = this.#keepOpening(prepare, signal).then(
+      () => {
+        if (signal.aborted) return
+        this.opening = undefined
+        this.#seek()
+        this.resumeIfReady()
+      },
+      (error) => void (signal.aborted || this.#stopSink(error)),
+    )
+  }
+
+  async #keepOpening(prepare: (signal: AbortSignal) => Promise<void>, signal: AbortSignal): Promise<void> {
+    await prepare(signal)
+    for (;;) {
+      signal.throwIfAborted()
+      const before = this.#storedBefore
+      try {
+        const stored = await this.#writer.open(signal)
+        signal.throwIfAborted()
+        this.#channelFailure = undefined
+        this.#hasStart = false
+        if (stored) this.startsFromGroup = false
+        // A channel that has lost its offset leaves this member knowing more than the group does.
+        const start = stored ?? { next: before ?? this.#cursor.next }
+        this.#cursor = new Cursor(start)
+        if (start.next !== undefined) this.#startAt(start.next, stored !== undefined)
+        return
+      } catch (error) {
+        if (signal.aborted || !(error as StreamingIngestError).retryable) throw error
+        this.owner.warn(`A channel is not open yet, and the sink keeps trying. ${(error as Error).message}`, 'open')
+        await this.owner.confirmMembership({ signal })
+      }
+    }
+  }
+
+  #startAt(offset: number, isFromChannel: boolean): void {
+    const { channelName } = this.#writer
+    const isFirst = this.#opened.atMs === 0
+    const isKnown = this.owner.source.tellsGroupOffsets || !isFirst
+    const mayHaveHadOffset = isFirst
+      ? !isKnown || this.groupOffset.value !== undefined
+      : !this.startsFromGroup || offset > this.#opened.from
+    if (channelName && !isFromChannel && mayHaveHadOffset && offset > 0) {
+      this.owner.warn(reports.channelHasNoOffset(this.id, channelName, offset, isKnown))
+    }
+    this.#loader.startAt(offset)
+    this.#hasStart = true
+    this.#opened = { atMs: timers.nowMs(), from: offset }
+  }
+
+  onChannelFailed(error: StreamingIngestError, isRowAtFault: boolean): void {
+    this.#channelFailure = error
+    if (this.#loader.isClosing) {
+      this.#attempt.abort()
+      return
+    }
+    const reasonToStop = isRowAtFault || error.retryable ? undefined : this.#countFailure(error)
+    if (reasonToStop) {
+      this.#stopSink(reasonToStop)
+      return
+    }
+    const plan = 'The sink opens it again, if the partition is still its own.'
+    this.owner.warn(`The channel of ${describe(this.id)} failed. ${plan} ${error.message}`, 'channel')
+    // Another member may have taken the channel because the partition is now its own.
+    this.#open((signal) => this.owner.confirmMembership({ signal }))
+  }
+
+  /** Gives the error that stops the sink, if opening the channel again would not help. */
+  #countFailure(error: StreamingIngestError): StreamingIngestError | undefined {
+    if (error.errorCode !== 'InvalidChannelError') return error
+    const hasCommitted = (this.#storedBefore ?? 0) > this.#opened.from
+    const wasSound = hasCommitted && timers.nowMs() - this.#opened.atMs >= SOUND_AFTER_MS
+    this.#failuresInARow = wasSound ? 1 : this.#failuresInARow + 1
+    if (this.#failuresInARow < MOST_FAILURES_IN_A_ROW) return undefined
+    return reports.keepsFailing(this.id, this.#writer.channelName as string, error)
+  }
+
+  onRowFailed(offset: number, failed: RowFailure): void {
+    const { error, isBad } = failed
+    this.#loader.failures.set(offset, failed)
+    if (this.#writer.channelName !== undefined || this.#hasStoppedSink) return
+    if (!isRecoverable(error)) {
+      this.#stopSink(error)
+    } else if (!isBad) {
+      if (!this.#loader.isHeldUp) this.owner.warn(`Rows failed, and will be sent again. ${error.message}`, 'rows')
+      this.#loader.isHeldUp = true
+    } else if (!this.owner.handlers.onBadMessage) {
+      this.topic.metrics.bad++
+      this.#stopSink(badMessage({ ...this.id, offset }, error))
+    }
+  }
+
+  #stopSink(error: unknown): void {
+    this.#hasStoppedSink = true
+    this.#attempt.abort()
+    this.owner.fail(error)
+    this.#waiters.check()
+  }
+
+  get #canTake(): boolean {
+    const { isHeldUp, isClosing, failures } = this.#loader
+    const isWanted = !this.#hasStoppedSink && (!isClosing || failures.size > 0)
+    return isWanted && !this.opening && !this.#loading && !isHeldUp && !this.topic.isStalled
+  }
+
+  onBatch(batch: Batch): Promise<void> | undefined {
+    this.#hasBatchSinceSeek = true
+    if (batch.end >= 0) this.#end = batch.end
+    if (this.opening) return this.#waitForOpen(this.opening, batch)
+    if (this.#hasStoppedSink) return void this.pause()
+    if (!this.#follows(batch)) return
+    if (!this.#canTake) return void this.pause()
+    this.#loader.forgetFailures(this.#cursor.next as number, batch.next, batch.messages)
+    this.#cursor.advance(batch, timers.nowMs())
+    const { signal } = this.#attempt
+    const loading = this.#loader
+      .load(batch, signal)
+      .catch((error) => void (signal.aborted || this.#stopSink(error)))
+      .then(() => {
+        this.#loading = undefined
+        this.#readFailuresAgain()
+        this.resumeIfReady()
+        this.#waiters.check()
+      })
+    this.#loading = loading
+    return endsWithin(loading, PATIENCE_MS).then((hasEnded) => void (hasEnded || this.topic.stallUntil(loading)))
+  }
+
+  /** The batch is dropped either way, because the open ends with a seek. */
+  async #waitForOpen(opening: Promise<void>, { from }: Batch): Promise<void> {
+    this.#cursor.next ??= from
+    if (!this.#isPaused) await endsWithin(opening, PATIENCE_MS)
+    if (this.opening) this.pause()
+  }
+
+  #follows(batch: Batch): boolean {
+    const verdict = this.#cursor.check(batch, timers.nowMs())
+    const next = this.#cursor.next as number
+    if (verdict === 'unexpected') this.#seek()
+    else if (verdict === 'replaced') this.#onReplaced(next)
+    else if (verdict === 'deleted') return this.#passDeleted(next, batch)
+    if (verdict !== 'follows') return false
+    if (!this.#hasStart) this.#startAt(next, false)
+    this.groupOffset.onBatchFollowed()
+    return true
+  }
+
+  #passDeleted(next: number, batch: Batch): boolean {
+    const { from } = batch
+    // Snowflake's offset moves only with a row, and the group's passes skipped messages too.
+    if (from <= (this.groupOffset.value ?? -1)) this.owner.warn(reports.deletedBehindGroup(this.id, next, from))
+    else this.owner.reportLoss(this.topic, reports.deleted(this.id, next, from))
+    this.#loader.forgetFailures(next, from)
+    this.#cursor = new Cursor({ next: from })
+    return this.#follows(batch)
+  }
+
+  #onReplaced(next: number): void {
+    const { channelName } = this.#writer
+    if (channelName !== undefined) {
+      this.topic.isReplaced = true
+      this.pause()
+      this.#stopSink(reports.notTheSameTopic(this.id, channelName, next))
+      return
+    }
+    this.owner.warn(reports.readingAgain(this.id))
+    this.#open(async (signal) => {
+      await this.#writer.open(signal)
+      const { firstUnhandled } = this.#loader
+      if (firstUnhandled < next) this.owner.reportLoss(this.topic, reports.replacedTooSoon(this.id, firstUnhandled))
+      this.#loader.startOver()
+      this.groupOffset.onLost()
+    })
+  }
+
+  #seek(): void {
+    this.#hasBatchSinceSeek = false
+    this.owner.source.seek(this.id, this.#cursor.startSeek(timers.nowMs()))
+  }
+
+  pause(): void {
+    if (!this.topic.partitions.has(this)) return
+    this.#isPaused = true
+    this.owner.source.pause(this.id)
+  }
+
+  resumeIfReady(): void {
+    if (!this.#isPaused || !this.#canTake) return
+    this.#isPaused = false
+    this.#fetchAgain()
+  }
+
+  /** A paused partition drops its batches, and its topic may have been made anew meanwhile. */
+  #fetchAgain(): void {
+    if (this.#hasBatchSinceSeek) this.#seek()
+    this.owner.source.resume(this.id)
+  }
+
+  /** A partition that cannot take a batch fetches one all the same, to learn its lag and whether messages were deleted. */
+  peek(): void {
+    if (this.#isPaused || this.opening || this.#cursor.isWorthRechecking(timers.nowMs())) this.#fetchAgain()
+  }
+
+  /** The member has kept the partition through a rebalance, so its writer goes on. */
+  onAssignedAgain(): void {
+    this.#failuresInARow = 0
+    this.#seek()
+    if (this.#isPaused) this.pause()
+  }
+
+  onReset(): void {
+    this.groupOffset.onLost()
+    this.#cursor.onReset()
+  }
+
+  /** For when the source is not busy with a backlog, which would explain why a seek has had no answer. */
+  probeIfUnanswered(): void {
+    if (this.#isPaused || !this.#canTake || !this.#cursor.startProbe(timers.nowMs())) return
+    this.owner.source.seek(this.id, 0)
+  }
+
+  /** Called every second, which is also the pause before rows that failed in an outage are sent again. */
+  tick(): void {
+    const loader = this.#loader
+    if (!loader.isHeldUp) this.#readFailuresAgain()
+    else if (!loader.isClosing && !this.opening && !this.#loading && this.#writer.firstPending === Infinity)
+      this.#goBack()
+  }
+
+  /** A message is not kept while its row is pending, because it would keep its whole fetch in memory. */
+  #readFailuresAgain(): void {
+    const [loader, next] = [this.#loader, this.#cursor.next ?? 0]
+    if (loader.failures.size === 0 || loader.isHeldUp || this.opening || this.#loading) return
+    // Going back in the middle of a second reading could keep the partition from ever getting further.
+    if (next >= loader.handledBefore && next > loader.firstUnhandled) this.#goBack()
+  }
+
+  #goBack(): void {
+    this.#loader.isHeldUp = false
+    this.#cursor = new Cursor({ next: this.#loader.firstUnhandled })
+    this.#seek()
+    this.resumeIfReady()
+  }
+
+  offsetToCommit(isRefresh: boolean): number | undefined {
+    // A sink with a new name starts from the group's offset, which must not be one from the old topic.
+    if (this.topic.isReplaced) return 0
+    return this.groupOffset.toCommit(this.#storedBefore, isRefresh && this.isConfirmed)
+  }
+
+  stopReading(): void {
+    this.#loader.isClosing = true
+    if (this.opening) this.#attempt.abort()
+  }
+
+  /** Rejects unless every row that was appended is stored, or the partition has gone to another member. */
+  async finish(wait: WaitOptions): Promise<void> {
+    const [rest, { failures }] = [remaining(wait), this.#loader]
+    await this.#writer.finish(wait)
+    const isGone = () => !this.topic.partitions.has(this)
+    if (this.#channelFailure?.errorCode === 'InvalidChannelError' && !this.#hasStoppedSink) {
+      await this.owner.confirmMembership(rest()).catch(() => {})
+    }
+    if (isGone() || this.#hasStoppedSink) return
+    const unsent = this.#channelFailure ?? [...failures.values()].find(({ isBad }) => !isBad)?.error
+    if (unsent) throw unsent
+    if (this.#writer.channelName !== undefined) return
+    this.#readFailuresAgain()
+    const timedOut = () => failure('ChannelWaitForFlushTimeout', 'A bad message did not reach onBadMessage in time.')
+    await this.#waiters.until(() => failures.size === 0 || isGone() || this.#hasStoppedSink, rest(), timedOut)
+  }
+
+  /** Whoever has the partition next reads again whatever is not stored. */
+  release(): void {
+    this.topic.partitions.delete(this)
+    this.topic.metrics.partitions.delete(this)
+    this.#loader.isClosing = true
+    this.#loader.failures.clear()
+    this.#attempt.abort()
+    this.#writer.abandon()
+    this.#waiters.check()
+  }
+}

@@ -1,0 +1,35 @@
+import type { StreamingIngestError } from '../core'
+import type { WaitOptions } from '../wait'
+import type { Landmark, Position } from './offset-token'
+
+/** One partition's way into its destination. */
+export interface Writer {
+  /** The Named channel that it writes to. Without one, the group's offset is the only record of what is stored. */
+  readonly channelName?: string
+  /** The earliest offset that may have been appended and is not known to be stored. It is `Infinity` if there is none. */
+  readonly firstPending: number
+  /** Gives how far the destination has got, if it keeps a record of that. Afterwards no row is pending. */
+  open(signal: AbortSignal): Promise<Position | undefined>
+  /**
+   * Gives a promise only if it has to wait for room. A bad row throws or rejects. `next` is the first offset after the
+   * message's that may hold another.
+   */
+  append(row: unknown, message: Landmark, next: number, signal: AbortSignal): Promise<void> | undefined
+  /** Waits until every row is stored or has failed. */
+  finish(wait: WaitOptions): Promise<void>
+  /** Stops listening to what becomes of the rows. */
+  abandon(): void
+}
+
+/** A row that was appended, and then failed. Its message has to be read again. */
+export interface RowFailure {
+  readonly error: StreamingIngestError
+  /** If the row itself is at fault, the message is bad. Otherwise the row is sent again. */
+  readonly isBad: boolean
+}
+
+export interface WriterListener {
+  onRowFailed(offset: number, failure: RowFailure): void
+  /** Every pending row has failed, and the writer has to be opened again. */
+  onChannelFailed(error: StreamingIngestError, isRowAtFault: boolean): void
+}
