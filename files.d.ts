@@ -17,7 +17,7 @@ interface CloseOptions {
 	 * loads take about a minute. Then they fail, and `close` rejects. */
 	timeoutMs?: number;
 }
-type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError";
+type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError" | "KafkaError";
 type AppendOutcome = "not-stored" | "unknown" | "spooled";
 declare class StreamingIngestError extends Error {
 	/** Branch on this rather than on the message. */

@@ -21,7 +21,7 @@ export interface CloseOptions {
 	timeoutMs?: number;
 }
 /** What went wrong. The names are those of Snowflake's own SDK, plus a few of ours. Later releases may add more. */
-export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError";
+export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError" | "KafkaError";
 /**
  * Where the rows of a failed append are.
  * - `'not-stored'`: the destination does not have them. Sending them again is safe.
@@ -132,7 +132,7 @@ export interface Stats {
 	ackLatencySecondsSum: number;
 	ackLatencySecondsCount: number;
 }
-/** The metrics of every open client in the process, and of this thread's collectors, in Prometheus's text format. */
+/** The metrics of every open client in the process, and of this thread's collectors and Kafka sinks, in Prometheus's text format. */
 export declare function metricsText(): string;
 /** A bounded log on local disk that rows pass through, so that they survive crashes and long outages. */
 export interface SpoolOptions {

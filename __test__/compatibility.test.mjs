@@ -5,8 +5,10 @@ import { basename, join } from 'node:path'
 import { test } from 'node:test'
 import { gunzipSync } from 'node:zlib'
 import { createFileChannel } from 'snowfeed/files'
+import { startMember } from './kafka/support.mjs'
 import { exception, mockClickHouse, tokenOf } from './support/clickhouse.mjs'
-import { connect, emulate, temporaryDirectory } from './support/setup.mjs'
+import { MemoryCluster } from './support/kafka.mjs'
+import { connect, emulate, range, temporaryDirectory, until } from './support/setup.mjs'
 import { publicSurface } from './support/surface.mjs'
 
 const STORED_ROWS = [
@@ -70,4 +72,17 @@ test('a directory of files of format 1 is delivered under the same names', async
     names.filter((name) => name.endsWith('.gz')),
   )
   assert.deepEqual(emulator.rows('EVENTS', { raw: true }), STORED_ROWS)
+})
+
+test('a Kafka sink goes on from the channels and offsets of format 1', async (t) => {
+  const [emulator, cluster] = [await emulate(t), new MemoryCluster('shop.orders', 3)]
+  const client = await connect(t, emulator.properties, { tableName: 'ORDERS' })
+  for (const [partition, offsetToken] of ['1:v1:1700000000001', '1:v1:1700000000001:3', '3'].entries()) {
+    await client.openChannel({ name: `MY_SINK_SHOP_ORDERS_ACC46ACB_${partition}`, offsetToken })
+    for (const offset of range(5)) cluster.produce(partition, JSON.stringify({ id: `${partition}.${offset}` }))
+  }
+  await startMember(t, emulator, cluster.consumer(), { name: 'my-sink' })
+  await until(() => String(cluster.groupOffsets) === '5,5,5')
+  const ids = emulator.rows('ORDERS').map(({ id }) => id)
+  assert.deepEqual(ids.sort(), ['0.2', '0.3', '0.4', '1.3', '1.4', '2.4'])
 })

@@ -37,3 +37,11 @@ install_peer() {
   fi
   echo "Installed in $prefix: $*" >&2
 }
+
+install_node() {
+  if has micromamba; then
+    install_peer from_conda "node$1" "nodejs=$1"
+  else
+    install_peer from_npm_with_scripts "node$1" "node@$1"
+  fi
+}

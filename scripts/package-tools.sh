@@ -7,12 +7,6 @@ cd "$(dirname "$0")/.."
 install_peer from_npm package-tools jest@30.5.2 publint@0.3.25 @arethetypeswrong/cli@0.18.5
 install_peer from_npm_with_scripts bun bun@1.5.0
 
-for major in 20 22 24; do
-  if has micromamba; then
-    install_peer from_conda "node$major" "nodejs=$major"
-  else
-    install_peer from_npm_with_scripts "node$major" "node@$major"
-  fi
-done
+for major in 20 22 24; do install_node "$major"; done
 
 if has micromamba; then install_peer from_conda actionlint actionlint=1.7.12; fi

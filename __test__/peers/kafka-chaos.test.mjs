@@ -7,6 +7,8 @@ import { emulate, range, until } from '../support/setup.mjs'
 import { administer, CLIENTS, reasonToSkipKafka, startBroker } from './kafka-broker.mjs'
 
 const [PARTITIONS, TOPIC, TABLE] = [12, 'orders', 'DB.PUBLIC.ORDERS']
+/** An open may arrive before the message about its assignment does. */
+const IPC_DELAY_MS = 100
 const partitionOf = ({ path }) => Number(/_(\d+)(?:\/rows)?$/.exec(path)?.[1])
 
 /** Sends a few messages to every partition, and a tombstone now and then, until it is stopped. */
@@ -28,7 +30,7 @@ function keepProducing(kafka) {
 
 class Group {
   members = []
-  /** When each partition was last given to someone, and each such time. */
+  /** Each time that a partition was given to a member. */
   assignments = []
 
   constructor(t, emulator, settings) {
@@ -39,8 +41,10 @@ class Group {
     const env = { MEMBER: JSON.stringify(this.settings) }
     const member = { ...runScript(this.t, new URL('kafka-member.mjs', import.meta.url), { env }), partitions: [] }
     member.child.on('message', ({ partitions }) => {
+      for (const partition of partitions) {
+        this.assignments.push({ partition, atMs: performance.now(), isNew: !member.partitions.includes(partition) })
+      }
       member.partitions = partitions
-      for (const partition of partitions) this.assignments.push({ partition, atMs: performance.now() })
     })
     this.members.push(member)
     return member
@@ -70,12 +74,27 @@ class Group {
     for (const partition of range(PARTITIONS)) await until(() => this.firstAppendAfter(atMs, partition))
   }
 
-  /** The longest time from an assignment to its partition's next accepted append, among assignments since `from`. */
-  longestPause(from = 0) {
-    const pauses = this.assignments
-      .slice(from)
-      .map(({ atMs, partition }) => this.firstAppendAfter(atMs, partition) - atMs)
+  /** The longest time from an assignment to the next accepted append, which for a new owner comes after its open. */
+  longestPause() {
+    const pauses = this.assignments.map(({ atMs, partition, isNew }) => {
+      const isOpen = (request) =>
+        request.kind === 'open' && partitionOf(request) === partition && request.receivedAtMs > atMs - IPC_DELAY_MS
+      const readyAtMs = isNew ? Math.max(atMs, this.emulator.requests.find(isOpen)?.receivedAtMs) : atMs
+      return this.firstAppendAfter(readyAtMs, partition) - atMs
+    })
     return Math.round(Math.max(...pauses.filter(Number.isFinite)))
+  }
+
+  /** The longest time for which some partition had no accepted append, the wait for a dead member's session included. */
+  longestSilence() {
+    const appends = this.emulator.requests.filter(({ kind, status }) => kind === 'append' && status === 200)
+    const gaps = range(PARTITIONS).flatMap((partition) => {
+      const times = appends
+        .filter((request) => partitionOf(request) === partition)
+        .map(({ receivedAtMs }) => receivedAtMs)
+      return times.slice(1).map((atMs, index) => atMs - times[index])
+    })
+    return Math.round(Math.max(...gaps))
   }
 }
 
@@ -116,7 +135,7 @@ async function run(t, client) {
   leaving.child.send('close')
   assert.equal((await leaving.exited).code, 0)
   await group.settle()
-  const [pauseMs, calmAssignments] = [group.longestPause(), group.assignments.length]
+  const [pauseMs, silenceMs] = [group.longestPause(), group.longestSilence()]
 
   // A member that wakes after a failover finds that its channels must be opened again, and they are no longer its own.
   const zombie = group.takeOldest()
@@ -148,10 +167,11 @@ async function run(t, client) {
   }
   const lostReplies = emulator.requests.filter((request) => request.kind === 'append' && isLost(request)).length
   assert.ok(lostReplies > 10)
+  t.diagnostic(`${client}: ${rows.length} rows landed, and ${lostReplies} replies were lost.`)
   t.diagnostic(
-    `${client}: ${rows.length} rows, ${lostReplies} lost replies. The longest pause after an assignment was ${pauseMs} ms, ` +
-      `and ${group.longestPause(calmAssignments)} ms around the failover.`,
+    `Before the failover, the longest pause after a rebalance was ${pauseMs} ms, and the longest silence ${silenceMs} ms.`,
   )
+  t.diagnostic(`With it, the longest silence was ${group.longestSilence()} ms.`)
 }
 
 describe('a group of three processes', { skip: reasonToSkipKafka() }, () => {

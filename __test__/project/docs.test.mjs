@@ -15,6 +15,10 @@ declare module 'snowflake-sdk'
 declare module 'express'
 declare module 'fastify'
 declare module 'pino'
+declare module 'kafkajs'
+declare module '@platformatic/kafka'
+declare const consumer: import('snowfeed/kafka').KafkaSinkOptions['consumer']
+declare const producer: { send(record: object): Promise<unknown> }
 declare module 'winston'
 declare const collector: import('snowfeed/collector').Collector
 declare const createTableClient: typeof import('snowfeed').createTableClient

@@ -4,8 +4,10 @@ import { fileURLToPath } from 'node:url'
 import { connect, createTableClient, metricsText } from 'snowfeed'
 import { createCollector } from 'snowfeed/collector'
 import { startEmulator } from 'snowfeed/emulator'
+import { startKafkaSink } from 'snowfeed/kafka'
 import ts from 'typescript'
 import { runCli } from './cli.mjs'
+import { MemoryCluster } from './kafka.mjs'
 
 const require = createRequire(import.meta.url)
 const ENTRY_POINTS = Object.entries(require('snowfeed/package.json').exports).flatMap(([path, { types }]) =>
@@ -52,6 +54,8 @@ async function metricNames() {
   const connection = connect({ properties: emulator.properties })
   const collector = createCollector({ channel: connection.table('D.S.T'), writeKeys: { web: 'key' } })
   await collector.fetch(new Request('http://localhost/'))
+  const consumer = new MemoryCluster('t', 1).consumer([])
+  await (await startKafkaSink({ consumer, name: 'n', topics: { t: 'D.S.T' }, connection })).close()
   const text = metricsText()
   await Promise.all([client.close(), connection.close(), emulator.close()])
   return [

@@ -3,6 +3,7 @@ import { collector } from './collector.mjs'
 import { cpu, declared, overFloor, scale, wire } from './cost.mjs'
 import { delivery } from './delivery.mjs'
 import { appendTime, loopDelay } from './event-loop.mjs'
+import { kafka } from './kafka.mjs'
 import { coldStart, idleAcknowledgement, smallWindow } from './latency.mjs'
 import { named } from './named.mjs'
 import { sendMeasures } from './send.mjs'
@@ -37,4 +38,5 @@ export const MEASURES = {
   ...sendMeasures,
   delivery,
   clickhouse,
+  kafka,
 }

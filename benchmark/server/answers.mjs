@@ -1,5 +1,5 @@
 // What the sink says to each call. It checks no credentials and reads no rows.
-import { appendToNamed, committedOffset } from './named-channel.mjs'
+import { appendToNamed, channelNames, committedOffset, openChannel } from './named-channel.mjs'
 
 export const CHANNEL_NAME = 'BENCHMARK'
 const HOUR_MS = 3_600_000
@@ -55,7 +55,7 @@ const statusOf = (name) => ({
   pipe_name: 'EVENTS-STREAMING',
   channel_name: name,
   channel_status_code: 'SUCCESS',
-  last_committed_offset_token: committedOffset(),
+  last_committed_offset_token: committedOffset(name),
   created_on_ms: 0,
   rows_inserted: 0,
   rows_parsed: 0,
@@ -75,8 +75,11 @@ const ANSWERS = {
       encryption_info: { pipe_key: Buffer.alloc(32).toString('base64'), pipe_key_id: 1, diversifier: 'sink' },
       parameter_overrides: {},
     }),
-  status: () => json({ channel_statuses: { ELASTIC: statusOf('ELASTIC'), [CHANNEL_NAME]: statusOf(CHANNEL_NAME) } }),
-  open: () => json({ next_continuation_token: '0_0', channel_status: statusOf(CHANNEL_NAME) }),
+  status: () =>
+    json({
+      channel_statuses: Object.fromEntries(['ELASTIC', ...channelNames()].map((name) => [name, statusOf(name)])),
+    }),
+  open: (request) => json({ next_continuation_token: '0_0', channel_status: statusOf(openChannel(request)) }),
   telemetry: () => json({ success: true, code: '', message: '', data: '' }),
   unknown: () => ({ status: 400, ...json({ code: 'UNKNOWN_CALL' }) }),
 }

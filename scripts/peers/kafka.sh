@@ -19,4 +19,6 @@ from_crates_io() (
 
 install_peer from_npm kafka-clients kafkajs@2.2.4 @platformatic/kafka@1.35.0 \
   platformatic-2@npm:@platformatic/kafka@2.15.0
+# Version 2 of @platformatic/kafka does not run on Node 20.
+install_node 24
 install_peer from_crates_io nisshi nisshi@0.8.1

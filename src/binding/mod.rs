@@ -6,6 +6,7 @@
 mod reader;
 mod teardown;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -17,8 +18,8 @@ use napi_derive::napi;
 use crate::connection::chunks::Appended;
 use crate::connection::{Connection, calls};
 use crate::pipeline::driver::Command;
-use crate::pipeline::raw_json;
 use crate::pipeline::render::{Encoded, Slot, Text};
+use crate::reader::json::check::Checker;
 
 /// About what an idle connection holds. V8 sees only a small object, and would be in no hurry to collect a dropped one.
 const NATIVE_BYTES: i64 = 256 << 10;
@@ -139,14 +140,26 @@ pub fn metrics_text() -> String {
     crate::telemetry::metrics::text()
 }
 
+thread_local! {
+    static CHECKER: RefCell<Checker> = RefCell::default();
+}
+
 /// Rewrites the JSON in place. Gives its new length, or what is wrong with it.
 #[napi(catch_unwind)]
 pub fn compact_json(mut json: Uint8ArraySlice) -> Either<u32, String> {
     // SAFETY: this is the facade's private buffer, and no JavaScript runs during the call.
-    match raw_json::compact(unsafe { json.as_mut() }) {
+    match CHECKER.with_borrow_mut(|checker| checker.compact(unsafe { json.as_mut() })) {
         Ok(length) => Either::A(length as u32),
         Err(problem) => Either::B(problem.to_string()),
     }
+}
+
+/// Like `compact_json` for many rows, each with a spare byte after it. Gives nothing if one is bad.
+#[napi(catch_unwind)]
+pub fn compact_json_lines(mut text: Uint8ArraySlice, lengths: &[u32]) -> Option<u32> {
+    // SAFETY: as in `compact_json`.
+    let text = unsafe { text.as_mut() };
+    CHECKER.with_borrow_mut(|checker| checker.compact_lines(text, lengths)).map(|length| length as u32)
 }
 
 /// A chunk of one channel as NDJSON.

@@ -3,6 +3,7 @@
 //! `src/js/encode/format.ts` describes the chunk. It never leaves the process, so it has no version.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::json_text::{Unit, characters, write_integer, write_number, write_prefix, write_string};
@@ -26,6 +27,10 @@ const CHANNEL: u32 = 14;
 const LINES: u32 = 15;
 
 const LONG_LENGTH: u32 = 1024;
+/// A bit of an `END_OF_APPEND`.
+const MAY_JOIN: u32 = 1 << 4;
+/// An append travels in one request, so joined ones stay far below the smallest batch.
+const MAX_JOINED_BYTES: usize = 16 << 10;
 /// The most room that a slot takes before it has the rows to fill it.
 const MAX_FIRST_TEXT_BYTES: usize = 32 << 10;
 const SHORT_KEY_BYTES: usize = 31;
@@ -60,6 +65,8 @@ pub struct Rendered {
 pub struct Slot {
     rendered: Rendered,
     rows_in_appends: u64,
+    /// Where the text of the last append starts, and where it ends.
+    last_append: Range<usize>,
     /// The next text starts with room for as much, or it would grow in many small steps.
     last_text_bytes: usize,
     keys: Keys,
@@ -93,7 +100,7 @@ impl Slot {
     }
 
     pub fn take(&mut self) -> Rendered {
-        self.rows_in_appends = 0;
+        (self.rows_in_appends, self.last_append) = (0, 0..0);
         self.last_text_bytes = self.rendered.text.len();
         // Only id 0 can have a name of any length, and it is named anew at each use.
         if let Some(key) = self.keys.long.first_mut().filter(|key| key.capacity() > LONG_LENGTH as usize) {
@@ -146,7 +153,7 @@ impl<'a, U: Unit> Renderer<'a, U> {
 
     /// Renders one channel's run of rows, and gives the slot of the next run.
     fn rows(&mut self, slot: &mut Slot) -> Result<Option<usize>, Malformed> {
-        let Slot { rendered: into, rows_in_appends, last_text_bytes, keys } = slot;
+        let Slot { rendered: into, rows_in_appends, last_append, last_text_bytes, keys } = slot;
         while let Ok(word) = self.word() {
             match word.tag() {
                 CHANNEL => return Ok(Some(word.slot())),
@@ -154,7 +161,15 @@ impl<'a, U: Unit> Renderer<'a, U> {
                     let start = self.offset(&None)?;
                     let offsets = Offsets { end: self.offset(&start)?, start };
                     let row_count = into.rows - std::mem::replace(rows_in_appends, into.rows);
-                    into.appends.push(Append { row_count, offsets });
+                    let joins = word.0 & MAY_JOIN != 0 && into.text.len() - last_append.start <= MAX_JOINED_BYTES;
+                    if let Some(last) = into.appends.last_mut().filter(|_| joins) {
+                        last.row_count += row_count;
+                        last.offsets.end = offsets.end;
+                    } else {
+                        into.appends.push(Append { row_count, offsets });
+                        last_append.start = last_append.end;
+                    }
+                    last_append.end = into.text.len();
                 }
                 LINES => {
                     let lines = Some(self.sized_bytes()?).filter(|lines| lines.ends_with(b"\n")).ok_or(Malformed)?;

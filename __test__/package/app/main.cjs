@@ -9,6 +9,7 @@ async function main() {
   await assert.rejects(createClickHouseChannel({}), snowfeed.StreamingIngestError)
   await assert.rejects(createFileChannel({}), snowfeed.StreamingIngestError)
   assert.throws(() => require('snowfeed/collector').createCollector({}), snowfeed.StreamingIngestError)
+  await assert.rejects(require('snowfeed/kafka').startKafkaSink({}), snowfeed.StreamingIngestError)
   assert.throws(() => require('snowfeed/pino')({}), snowfeed.StreamingIngestError)
   console.log(await land(snowfeed, require('snowfeed/emulator')))
 }

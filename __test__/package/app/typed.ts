@@ -1,9 +1,10 @@
 import { createServer } from 'node:http'
-import { connect, createTableClient, fanOut, StreamingIngestError } from 'snowfeed'
+import { connect, createTableClient, defineTable, fanOut, StreamingIngestError } from 'snowfeed'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
 import { createCollector, type SegmentRow, segmentTable } from 'snowfeed/collector'
 import { startEmulator } from 'snowfeed/emulator'
 import { createFileChannel, type FileChannelOptions } from 'snowfeed/files'
+import { type KafkaSinkOptions, startKafkaSink } from 'snowfeed/kafka'
 
 interface Reading {
   id: number
@@ -57,4 +58,17 @@ export function collect(): void {
   createCollector({ channel: readings, writeKeys })
   // @ts-expect-error transform cannot be async
   createCollector({ channel, writeKeys, transform: async (row) => row })
+}
+
+export async function sink(consumer: KafkaSinkOptions['consumer']): Promise<void> {
+  const [connection, Readings] = [connect(), defineTable('READINGS', { ID: 'NUMBER NOT NULL' })]
+  const house = await createClickHouseChannel<Reading>({ url: 'http://127.0.0.1', database: 'db', table: 't' })
+  const topics = { named: 'DB.PUBLIC.T', declared: Readings, elastic: connection.table(Readings), house }
+  const { done } = await startKafkaSink({ consumer, name: 'n', topics, connection, toRow: async ({ value }) => value })
+
+  // @ts-expect-error a connection is not a consumer
+  startKafkaSink({ consumer: connection, name: 'n', topics })
+  // @ts-expect-error toRow must give a row or null
+  startKafkaSink({ consumer, name: 'n', topics, toRow() {} })
+  return done
 }

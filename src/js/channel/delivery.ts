@@ -38,6 +38,11 @@ export const oneJson: Encode<unknown> = (writer, json) => {
   return 1
 }
 
+export const manyJson: Encode<readonly Uint8Array[]> = (writer, rows) => {
+  writer.writeJsonLines(rows)
+  return rows.length
+}
+
 /** `text` has one checked row for each entry of `lines`. */
 export const manyLines: Encode<{ text: Uint8Array; lines: { length: number } }> = (writer, { text, lines }) => {
   writer.writeLines(text)

@@ -41,6 +41,8 @@ export const enum Tag {
 export const enum Word {
   KeyShift = 4,
   LengthShift = 16,
+  /** A bit of an EndOfAppend: this append and the one before it may be kept as one. */
+  MayJoin = 1 << 4,
   /** As a length: the real one, which is at least this, is in the next word. */
   LongLength = 1024,
 }

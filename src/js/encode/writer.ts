@@ -117,6 +117,25 @@ export class ChunkWriter extends ValueWriter {
     this.endBytes(Tag.Json, length)
   }
 
+  /** Like `writeJson` for each of many small rows, in one native call. A refusal does not say which row is bad. */
+  writeJsonLines(rows: readonly Uint8Array[]): void {
+    if (this.rules.schema) {
+      for (const row of rows) this.writeJson(row)
+      return
+    }
+    const lengths = new Uint32Array(rows.length)
+    const bytes = this.roomForBytes(rows.reduce((sum, row) => sum + row.length + 1, 0))
+    for (let index = 0, at = 0; index < rows.length; index++) {
+      const row = rows[index] as Uint8Array
+      bytes.set(row, at)
+      lengths[index] = row.length
+      at += row.length + 1
+    }
+    const length = addon().compactJsonLines(bytes, lengths)
+    if (length === null) throw refusal('InvalidArgument', 'One of the rows is not the JSON of an object.')
+    this.endBytes(Tag.Lines, length)
+  }
+
   /** For NDJSON that Rust's reader has checked. It is not checked again, even for a declared table. */
   writeLines(text: Uint8Array): void {
     this.roomForBytes(text.length).set(text)
@@ -137,9 +156,9 @@ export class ChunkWriter extends ValueWriter {
     this.impliedBytes += length >> 1
   }
 
-  endAppend(start: string | undefined, end: string | undefined): void {
+  endAppend(start: string | undefined, end: string | undefined, mayJoin = false): void {
     this.rowStartBytes = this.textBytes
-    let at = this.word(Tag.EndOfAppend, this.reserve(this.length))
+    let at = this.word(Tag.EndOfAppend | (mayJoin ? Word.MayJoin : 0), this.reserve(this.length))
     at = start === undefined ? this.word(Tag.Null, at) : this.string(Tag.String, start, at)
     if (end === start) this.length = this.word(Tag.SameOffset, at)
     else this.length = end === undefined ? this.word(Tag.Null, at) : this.string(Tag.String, end, at)

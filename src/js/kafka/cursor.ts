@@ -1,5 +1,5 @@
 import type { Landmark, Position } from './offset-token'
-import type { Batch } from './source'
+import { type Batch, messagesOf } from './source'
 
 /**
  * - `follows`: the batch goes on from where the reading stands.
@@ -95,22 +95,22 @@ export class Cursor {
       return 'short'
     }
     this.#wasSurprised = false
-    if (batch.next < this.#expectedFrom || (batch.messages.length > 0 && this.#isSilent(nowMs))) return 'unexpected'
+    if (batch.next < this.#expectedFrom || (batch.values.length > 0 && this.#isSilent(nowMs))) return 'unexpected'
     this.isConfirmed = this.#mayProbe = true
     this.#heardAtMs = nowMs
     return 'follows'
   }
 
   /** Compaction or retention may have removed that message, which proves nothing either way. */
-  #hasOtherLastMessage({ from, messages }: Batch): boolean {
+  #hasOtherLastMessage(batch: Batch): boolean {
     const last = this.#last
-    if (last === undefined || from > last.offset) return false
-    return messages.some(({ offset, timestamp }) => offset === last.offset && timestamp !== last.timestamp)
+    if (last === undefined || batch.from > last.offset) return false
+    return messagesOf(batch).some(({ offset, timestamp }) => offset === last.offset && timestamp !== last.timestamp)
   }
 
   /** For a batch that follows, and that will be read. */
-  advance({ next, end, messages }: Batch, nowMs: number): void {
-    const message = messages.at(-1)
+  advance({ next, end, values, messageAt }: Batch, nowMs: number): void {
+    const message = values.length > 0 && messageAt(values.length - 1)
     if (message && message.offset >= (this.next ?? 0)) {
       this.#last = { offset: message.offset, timestamp: message.timestamp }
       this.#movedAtMs = nowMs

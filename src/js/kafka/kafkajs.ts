@@ -71,6 +71,7 @@ const HEARTBEAT_CHECK_MS = 200
 /** A crash disconnects first, and is announced only once the user's `restartOnFailure` has answered. */
 const CRASH_NOTICE_MS = 10_000
 const LOG_APPEND_TIME = 1
+const NO_MESSAGES = { values: [], messageAt: () => undefined as never }
 
 interface Place {
   /** Where the sink was last told that the next batch starts. */
@@ -163,21 +164,22 @@ export class KafkaJsSource implements Source {
     this.#listener.onReset()
   }
 
-  async #eachBatch({ batch, resolveOffset, heartbeat, isStale }: EachBatch): Promise<void> {
+  async #eachBatch(each: EachBatch): Promise<void> {
+    const place = this.#places.get(keyOf(each.batch))
+    if (place?.mayGetOldBatch) place.mayGetOldBatch = false
+    else if (place && !each.isStale()) await this.#take(place, each)
+    await this.#idleWhilePaused(each.heartbeat)
+  }
+
+  #take(place: Place, { batch, resolveOffset }: EachBatch): Promise<void> | undefined {
     const { topic, partition } = batch
-    const place = this.#places.get(keyOf(batch))
-    if (place === undefined || isStale()) return
-    if (place.mayGetOldBatch) {
-      place.mayGetOldBatch = false
-      return
-    }
     const fetched = Number(batch.fetchedOffset)
     const from = fetched === place.skippedTo && !place.mayHaveJumped ? (place.next ?? fetched) : fetched
-    const messages = batch.messages.map((message) => messageOf(batch, message))
+    const values = batch.messages.map(({ value }) => value)
+    const messageAt = (index: number) => messageOf(batch, batch.messages[index] as KafkaJsMessage)
     resolveOffset(batch.lastOffset())
     const next = Number(batch.lastOffset()) + 1
-    await this.#deliver(place, { topic, partition, from, next, end: Number(batch.highWatermark), messages })
-    await this.#idleWhilePaused(heartbeat)
+    return this.#deliver(place, { topic, partition, from, next, end: Number(batch.highWatermark), values, messageAt })
   }
 
   /** A fetch that brings only transaction markers or aborted messages passes `eachBatch` by, and hides where it began. */
@@ -186,7 +188,7 @@ export class KafkaJsSource implements Source {
     if (place === undefined || place.mayGetOldBatch) return
     const [from, next] = [Number(firstOffset ?? lastOffset), Number(lastOffset) + 1]
     if (from > (place.next ?? from)) place.skippedTo = next
-    else void this.#deliver(place, { topic, partition, from, next, end: Number(highWatermark), messages: [] })
+    else void this.#deliver(place, { topic, partition, from, next, end: Number(highWatermark), ...NO_MESSAGES })
   }
 
   #deliver(place: Place, batch: Batch): Promise<void> | undefined {

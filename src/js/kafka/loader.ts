@@ -1,7 +1,7 @@
 import { failure, isBadRow, type StreamingIngestError } from '../core'
 import type { TopicMetrics } from './metrics'
 import { withMetadata } from './rows'
-import { type Batch, describe, type Message, type PartitionOffset } from './source'
+import { type Batch, describe, type Message, messagesOf, type PartitionOffset } from './source'
 import { nextTurnIfDue } from './time'
 import type { KafkaMessage, KafkaSinkOptions } from './types'
 import type { RowFailure, Writer } from './writer'
@@ -9,6 +9,11 @@ import type { RowFailure, Writer } from './writer'
 export type Handlers = Pick<KafkaSinkOptions, 'toRow' | 'metadata' | 'onBadMessage'>
 
 const MESSAGES_PER_CLOCK_READING = 16
+const RUN_BYTES = 64 * 1024
+
+/** The offsets that follow a batch's last message are transaction markers or gaps, and are done with when it is. */
+const nextAfter = ({ values, next }: Batch, index: number, offset: number) =>
+  index === values.length - 1 ? next : offset + 1
 
 /** The message itself stays out of it, and so does whatever the user's code threw, which may quote the message. */
 export function badMessage(at: PartitionOffset, error: StreamingIngestError): StreamingIngestError {
@@ -33,13 +38,16 @@ export class Loader {
   isHeldUp = false
   /** It takes no new messages. */
   isClosing = false
+  readonly #takesPlainValues: boolean
   #countedBefore = 0
 
   constructor(
     private readonly writer: Writer,
     private readonly handlers: Handlers,
     private readonly metrics: TopicMetrics,
-  ) {}
+  ) {
+    this.#takesPlainValues = writer.appendValues !== undefined && !handlers.toRow && !handlers.metadata
+  }
 
   /** The first offset that has to be read for nothing to be missed. */
   get firstUnhandled(): number {
@@ -60,36 +68,62 @@ export class Loader {
     this.isHeldUp = false
   }
 
-  /** For a range of offsets in which only these messages are left. */
-  forgetFailures(from: number, to: number, left: readonly Message[] = []): void {
+  /** For a range of offsets in which only this batch's messages are left. */
+  forgetFailures(from: number, to: number, left?: Batch): void {
     if (this.failures.size === 0) return
-    const offsets = new Set(left.map(({ offset }) => offset))
+    const offsets = new Set(left && messagesOf(left).map(({ offset }) => offset))
     for (const offset of this.failures.keys()) {
       if (offset >= from && offset < to && !offsets.has(offset)) this.failures.delete(offset)
     }
   }
 
   /** It rejects with whatever has to stop the sink. After an abort it changes nothing more. */
-  async load({ messages, next }: Batch, signal: AbortSignal): Promise<void> {
-    for (let index = 0; index < messages.length; index++) {
-      if (index % MESSAGES_PER_CLOCK_READING === 0) {
-        for (let turn = nextTurnIfDue(); turn; turn = nextTurnIfDue()) await turn
-        if (signal.aborted) return
+  async load(batch: Batch, signal: AbortSignal): Promise<void> {
+    const count = batch.values.length
+    for (let start = 0, end = 0; start < count; start = end) {
+      for (let turn = nextTurnIfDue(); turn; turn = nextTurnIfDue()) await turn
+      if (signal.aborted) return
+      const values = this.#plainValuesFrom(batch, start)
+      end = Math.min(start + (values.length || MESSAGES_PER_CLOCK_READING), count)
+      if (values.length > 0 && this.#appendValues(values, batch, start)) continue
+      for (let index = start; index < end; index++) {
+        const message = batch.messageAt(index)
+        const { offset } = message
+        const [isNew, earlier] = [offset >= this.handledBefore, this.failures.get(offset)]
+        if (this.isHeldUp || (isNew && this.isClosing)) return
+        if (!isNew && !earlier) continue
+        const waiting = earlier?.isBad
+          ? this.#passOn(message, earlier.error)
+          : this.#handle(message, nextAfter(batch, index, offset), signal)
+        if (waiting && ((await waiting) === false || signal.aborted)) return
+        if (earlier && this.failures.get(offset) === earlier) this.failures.delete(offset)
+        if (isNew) this.handledBefore = offset + 1
       }
-      const message = messages[index] as Message
-      const { offset } = message
-      const [isNew, earlier] = [offset >= this.handledBefore, this.failures.get(offset)]
-      if (this.isHeldUp || (isNew && this.isClosing)) return
-      if (!isNew && !earlier) continue
-      const waiting = earlier?.isBad
-        ? this.#passOn(message, earlier.error)
-        : this.#handle(message, index === messages.length - 1 ? next : offset + 1, signal)
-      if (waiting && ((await waiting) === false || signal.aborted)) return
-      if (earlier && this.failures.get(offset) === earlier) this.failures.delete(offset)
-      if (isNew) this.handledBefore = offset + 1
     }
     // A batch that was left unfinished may lie between.
-    if (!this.isClosing && !this.isHeldUp && !signal.aborted) this.handledBefore = Math.max(this.handledBefore, next)
+    if (this.isClosing || this.isHeldUp || signal.aborted) return
+    this.handledBefore = Math.max(this.handledBefore, batch.next)
+  }
+
+  /** The values of a run of new messages that are rows as they stand. One append of many costs far less than many. */
+  #plainValuesFrom({ values, messageAt }: Batch, start: number): Uint8Array[] {
+    if (!this.#takesPlainValues || this.isClosing || this.failures.size > 0) return []
+    if (messageAt(start).offset < Math.max(this.handledBefore, this.#countedBefore)) return []
+    let end = start
+    for (let bytes = 0; end < values.length; end++) {
+      bytes += (values[end]?.length ?? Infinity) + 1
+      if (bytes > RUN_BYTES) break
+    }
+    return values.slice(start, end) as Buffer[]
+  }
+
+  #appendValues(values: Uint8Array[], batch: Batch, start: number): boolean {
+    const lastIndex = start + values.length - 1
+    const [first, last] = [batch.messageAt(start), batch.messageAt(lastIndex)]
+    if (!this.writer.appendValues?.(values, first.offset, last, nextAfter(batch, lastIndex, last.offset))) return false
+    this.metrics.messages += values.length
+    this.handledBefore = this.#countedBefore = last.offset + 1
+    return true
   }
 
   /** Gives a promise only if it has to wait. That resolves with `false` if the message was left as it was. */

@@ -1,8 +1,10 @@
 import { once } from 'node:events'
+import type { Encode } from '../channel/delivery'
 import {
   type Connection,
   failure,
   isSaturated,
+  manyJson,
   retryWhenRoom,
   StreamingIngestChannel,
   type StreamingIngestError,
@@ -17,11 +19,10 @@ import type { Writer, WriterListener } from './writer'
 const OPEN_TIMEOUT_MS = 30_000
 
 const unsendable = (cause: unknown) =>
-  failure(
-    'InvalidArgument',
-    'Its row is too large for one request, which holds 4 MB after compression, or cannot be encoded for its pipe.',
-    { cause, outcome: 'not-stored' },
-  )
+  failure('InvalidArgument', 'Its row is too large for one request, which holds 4 MB after compression.', {
+    cause,
+    outcome: 'not-stored',
+  })
 
 /** Exactly once and in order: each row carries its message's offset, and Snowflake commits the two together. */
 export class NamedWriter implements Writer {
@@ -60,13 +61,8 @@ export class NamedWriter implements Writer {
   }
 
   append(row: unknown, message: Landmark, next: number, signal: AbortSignal): Promise<void> | undefined {
-    const [channel, token] = [this.#channel as StreamingIngestChannel, writeToken(message, next)]
-    const delivery = StreamingIngestChannel.deliveryOf(channel)
-    const append = () => {
-      delivery.appendWithOffsets({ encode: encoderOf(row), input: row, start: token, end: token }, undefined)
-      this.#lastToken = token
-      this.firstPending = Math.min(this.firstPending, message.offset)
-    }
+    const channel = this.#channel as StreamingIngestChannel
+    const append = () => this.#append(encoderOf(row), row, message.offset, writeToken(message, next))
     // A channel that has failed is about to tell its handler why, and the reading is aborted then.
     const onRefusal = async (error: unknown) => {
       if ((error as StreamingIngestError).errorCode !== 'InvalidChannelError') throw error
@@ -78,6 +74,21 @@ export class NamedWriter implements Writer {
       if (!isSaturated(error)) return onRefusal(error)
       return retryWhenRoom(append, () => channel.waitForCapacity({ signal })).catch(onRefusal)
     }
+  }
+
+  appendValues(values: readonly Uint8Array[], first: number, last: Landmark, next: number): boolean {
+    try {
+      this.#append(manyJson, values, first, writeToken(last, next))
+      return true
+    } catch {
+      return false
+    }
+  }
+
+  #append<T>(encode: Encode<T>, input: T, firstOffset: number, token: string): void {
+    StreamingIngestChannel.deliveryOf(this.#channel as StreamingIngestChannel).appendJoined(encode, input, token)
+    this.#lastToken = token
+    this.firstPending = Math.min(this.firstPending, firstOffset)
   }
 
   async finish({ timeoutMs }: WaitOptions): Promise<void> {

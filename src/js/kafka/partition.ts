@@ -203,7 +203,7 @@ export class Partition implements WriterListener {
     if (this.#hasStoppedSink) return void this.pause()
     if (!this.#follows(batch)) return
     if (!this.#canTake) return void this.pause()
-    this.#loader.forgetFailures(this.#cursor.next as number, batch.next, batch.messages)
+    this.#loader.forgetFailures(this.#cursor.next as number, batch.next, batch)
     this.#cursor.advance(batch, timers.nowMs())
     const { signal } = this.#attempt
     const loading = this.#loader

@@ -52,7 +52,8 @@ export function batchOf({ topic, partition }: TopicPartition, from: number, fetc
   }
   const last = fetched.records?.at(-1)
   const next = Math.max(from, last ? Number(last.firstOffset) + last.lastOffsetDelta + 1 : 0)
-  return { topic, partition, from, next, end: Number(fetched.highWatermark), messages }
+  const [values, messageAt] = [messages.map(({ value }) => value), (index: number) => messages[index] as Message]
+  return { topic, partition, from, next, end: Number(fetched.highWatermark), values, messageAt }
 }
 
 /** Version 1 of the client drops a producer's last aborted transaction in a fetch, and lets any others through. */

@@ -22,8 +22,12 @@ export interface Batch extends TopicPartition {
   readonly next: number
   /** The partition's high watermark, which is the offset after its last message. It is negative if it is not known. */
   readonly end: number
-  readonly messages: readonly Message[]
+  /** One for each message. Most messages need nothing more, so the rest of one is made only on demand. */
+  readonly values: readonly (Buffer | null)[]
+  messageAt(index: number): Message
 }
+
+export const messagesOf = (batch: Batch): Message[] => batch.values.map((_, index) => batch.messageAt(index))
 
 export interface SourceListener {
   /** These are all that the member has now. The source has forgotten every position, and which partitions were paused. */

@@ -15,6 +15,11 @@ export interface Writer {
    * message's that may hold another.
    */
   append(row: unknown, message: Landmark, next: number, signal: AbortSignal): Promise<void> | undefined
+  /**
+   * Appends the values of several messages as they are, all or none, and says which. After a refusal, `append` takes
+   * them one by one, and tells the reason.
+   */
+  appendValues?(values: readonly Uint8Array[], firstOffset: number, last: Landmark, next: number): boolean
   /** Waits until every row is stored or has failed. */
   finish(wait: WaitOptions): Promise<void>
   /** Stops listening to what becomes of the rows. */

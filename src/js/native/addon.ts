@@ -51,6 +51,7 @@ interface Addon {
   headRecords(text: string, isWhole: boolean, dialect: string, firstLine: number, count: number): string
   metricsText(): string
   compactJson(json: Uint8Array): number | string
+  compactJsonLines(text: Uint8Array, lengths: Uint32Array): number | null
   render(...chunk: Chunk): string
   measure(...chunk: Chunk): number
 }

@@ -1,6 +1,6 @@
 import { types } from 'node:util'
 import { type Encode, manyRows } from '../channel/delivery'
-import type { Resolve } from '../channel/ledger'
+import type { Resolve, Tally } from '../channel/ledger'
 import { type DeliveryOptions, type DeliveryOwner, NativeDelivery } from '../channel/native-delivery'
 import type { ChunkWriter } from '../encode/writer'
 import { type ErrorCode, type ErrorData, failure, failureFrom, refusal, type StreamingIngestError } from '../errors'
@@ -36,6 +36,25 @@ function withOffsets<T>(writer: ChunkWriter, { encode, input, start, end }: Name
     throw refusal('InvalidArgument', 'These rows pass 15 MiB, and one append travels as one request. Append fewer.')
   }
   writer.endAppend(start, end)
+  return rows
+}
+
+/** An append that is joined to others costs almost nothing but its rows. */
+const JOINED: Tally = { isAwaited: false, bytes: 8, settle: () => false }
+/** By the writer's estimate, no shorter row can be too large for a request. */
+const LARGE_ROW_BYTES = 2 ** 17
+
+interface JoinedAppend<T> {
+  encode: Encode<T>
+  input: T
+  offset: string
+  isLargeRow: boolean
+}
+
+function withJoinedOffset<T>(writer: ChunkWriter, append: JoinedAppend<T>, maxBytes: number): number {
+  const rows = append.encode(writer, append.input, maxBytes)
+  append.isLargeRow = rows === 1 && writer.appendBytes >= LARGE_ROW_BYTES
+  writer.endAppend(append.offset, append.offset, true)
   return rows
 }
 
@@ -83,6 +102,16 @@ export class NamedDelivery extends NativeDelivery {
     }
     this.append(withOffsets, append, resolve, undefined, 'settled')
     if (end !== undefined) this.#uncommitted.add(end, this.tracker.nextRow)
+  }
+
+  /**
+   * For a source whose offsets are all new, and that waits for no row of its own. Small appends are kept as one, so
+   * the buffer holds several times as many rows while they await their commit.
+   */
+  appendJoined<T>(encode: Encode<T>, input: T, offset: string): void {
+    const append: JoinedAppend<T> = { encode, input, offset, isLargeRow: false }
+    this.append(withJoinedOffset, append, JOINED, undefined, 'settled')
+    if (append.isLargeRow) this.#uncommitted.add(offset, this.tracker.nextRow)
   }
 
   waitForAcceptance(wait: WaitOptions): Promise<void> {

@@ -5,7 +5,7 @@
 use bytemuck::cast;
 use wide::u8x16;
 
-use crate::pipeline::raw_json::{escaped_unit, may_repeat};
+use crate::pipeline::raw_json::{self, BadJson, escaped_unit, may_repeat};
 use crate::pipeline::render::MAX_DEPTH;
 use crate::reader::pending::count_while;
 
@@ -13,9 +13,42 @@ use crate::reader::pending::count_while;
 pub struct Checker {
     /// The hashes of the keys of all open objects.
     keys: Vec<u64>,
+    compacted: Vec<u8>,
 }
 
+/// The copy of a longer row is not kept for the next.
+const MOST_KEPT_BYTES: usize = 256 << 10;
+
 impl Checker {
+    /// Does what `raw_json::compact` does, and is quick for an ordinary row.
+    pub fn compact(&mut self, json: &mut [u8]) -> Result<usize, BadJson> {
+        let mut out = std::mem::take(&mut self.compacted);
+        let length = (self.copy_object(json, &mut out) == Some(json.len())).then_some(out.len());
+        if let Some(length) = length.filter(|length| *length < json.len()) {
+            json[..length].copy_from_slice(&out);
+        }
+        out.clear();
+        out.shrink_to(MOST_KEPT_BYTES);
+        self.compacted = out;
+        length.map_or_else(|| raw_json::compact(json), Ok)
+    }
+
+    /// `text` has rows of these lengths, each with a spare byte after it. This turns it into NDJSON in place, and gives
+    /// the new length, or nothing if a row is bad.
+    pub fn compact_lines(&mut self, text: &mut [u8], lengths: &[u32]) -> Option<usize> {
+        let (mut read, mut written) = (0, 0);
+        for length in lengths.iter().map(|length| *length as usize) {
+            let (_, row) = text.get_mut(read..=read + length)?.split_last_mut()?;
+            let compacted = self.compact(row).ok()?;
+            if written < read {
+                text.copy_within(read..read + compacted, written);
+            }
+            text[written + compacted] = b'\n';
+            (read, written) = (read + length + 1, written + compacted + 1);
+        }
+        Some(written)
+    }
+
     /// Appends the object that `text` starts with, and gives its length in `text`. After `None`, `out` may have a part.
     pub fn copy_object(&mut self, text: &[u8], out: &mut Vec<u8>) -> Option<usize> {
         self.keys.clear();
