@@ -104,6 +104,11 @@ export class NativeDelivery implements Delivery, InputOwner {
     this.owner.intake.append(this.#input, encode, input, listener, token, until)
   }
 
+  /** The size of the smallest budget that the channel draws on. */
+  get maxAppendBytes(): number {
+    return this.#input.channel.maxAppendBytes
+  }
+
   get schema(): Schema | undefined {
     return this.#input.rules.schema
   }

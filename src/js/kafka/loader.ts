@@ -9,7 +9,6 @@ import type { RowFailure, Writer } from './writer'
 export type Handlers = Pick<KafkaSinkOptions, 'toRow' | 'metadata' | 'onBadMessage'>
 
 const MESSAGES_PER_CLOCK_READING = 16
-const RUN_BYTES = 64 * 1024
 
 /** The offsets that follow a batch's last message are transaction markers or gaps, and are done with when it is. */
 const nextAfter = ({ values, next }: Batch, index: number, offset: number) =>
@@ -38,16 +37,13 @@ export class Loader {
   isHeldUp = false
   /** It takes no new messages. */
   isClosing = false
-  readonly #takesPlainValues: boolean
   #countedBefore = 0
 
   constructor(
     private readonly writer: Writer,
     private readonly handlers: Handlers,
     private readonly metrics: TopicMetrics,
-  ) {
-    this.#takesPlainValues = writer.appendValues !== undefined && !handlers.toRow && !handlers.metadata
-  }
+  ) {}
 
   /** The first offset that has to be read for nothing to be missed. */
   get firstUnhandled(): number {
@@ -107,12 +103,13 @@ export class Loader {
 
   /** The values of a run of new messages that are rows as they stand. One append of many costs far less than many. */
   #plainValuesFrom({ values, messageAt }: Batch, start: number): Uint8Array[] {
-    if (!this.#takesPlainValues || this.isClosing || this.failures.size > 0) return []
+    const [{ runBytes }, { toRow, metadata }] = [this.writer, this.handlers]
+    if (!runBytes || toRow || metadata || this.isClosing || this.failures.size > 0) return []
     if (messageAt(start).offset < Math.max(this.handledBefore, this.#countedBefore)) return []
     let end = start
     for (let bytes = 0; end < values.length; end++) {
       bytes += (values[end]?.length ?? Infinity) + 1
-      if (bytes > RUN_BYTES) break
+      if (bytes > runBytes) break
     }
     return values.slice(start, end) as Buffer[]
   }

@@ -17,6 +17,9 @@ import type { Writer, WriterListener } from './writer'
 
 /** An open that takes longer starts over, so that a member cut off from its group does not go on asking for the channel. */
 const OPEN_TIMEOUT_MS = 30_000
+const RUN_BYTES = 64 * 1024
+/** A wait for room asks for as much as recent appends took, and beside a stuck table there is little. */
+const RUNS_PER_BUDGET = 256
 
 const unsendable = (cause: unknown) =>
   failure('InvalidArgument', 'Its row is too large for one request, which holds 4 MB after compression.', {
@@ -27,6 +30,7 @@ const unsendable = (cause: unknown) =>
 /** Exactly once and in order: each row carries its message's offset, and Snowflake commits the two together. */
 export class NamedWriter implements Writer {
   firstPending = Infinity
+  runBytes = 0
   #channel: StreamingIngestChannel | undefined
   #lastToken: string | undefined
 
@@ -44,6 +48,7 @@ export class NamedWriter implements Writer {
     if (signal.aborted) this.abandon()
     signal.throwIfAborted()
     this.firstPending = Infinity
+    this.runBytes = Math.min(RUN_BYTES, StreamingIngestChannel.deliveryOf(channel).maxAppendBytes / RUNS_PER_BUDGET)
     channel.setCommitHandler(({ offsetToken }) => {
       this.firstPending = offsetToken === this.#lastToken ? Infinity : (readToken(offsetToken) as Position).next
     })

@@ -8,6 +8,8 @@ export interface Writer {
   readonly channelName?: string
   /** The earliest offset that may have been appended and is not known to be stored. It is `Infinity` if there is none. */
   readonly firstPending: number
+  /** How many bytes `appendValues` takes at once. */
+  readonly runBytes?: number
   /** Gives how far the destination has got, if it keeps a record of that. Afterwards no row is pending. */
   open(signal: AbortSignal): Promise<Position | undefined>
   /**
