@@ -97,8 +97,8 @@ export interface KafkaMessage {
 	readonly key: Buffer | null;
 	/** The bytes as they were produced. A message with no value is a tombstone, and is never passed to your functions. */
 	readonly value: Buffer;
-	/** If a name is repeated, this has its last value. */
-	readonly headers: Readonly<Record<string, Buffer | null>>;
+	/** If a name is repeated, this has its last value. A header with no value is `undefined`. */
+	readonly headers: Readonly<Record<string, Buffer | undefined>>;
 }
 /** For `startKafkaSink`. */
 export interface KafkaSinkOptions {
@@ -149,13 +149,15 @@ export interface KafkaSink {
 	/**
 	 * Stops reading, waits until the rows that were read are stored, commits the group's offsets and leaves the group.
 	 * Even when it rejects, the sink has ended, and the next one reads again whatever was not stored. If the sink is
-	 * ending already, this waits for that and then resolves.
+	 * ending already, this waits for that, shortens its wait if `options` ask for less, and then resolves.
 	 */
 	close(options?: CloseOptions): Promise<void>;
+	/** `await using` closes with the defaults. */
+	[Symbol.asyncDispose](): Promise<void>;
 }
 /**
  * Reads Kafka topics into Snowflake tables exactly once, or into other channels at least once. It resolves once the
- * consumer has joined its group. To share the partitions among more processes, start the same sink in each.
+ * consumer has started. To share the partitions among more processes, start the same sink in each.
  */
 export declare function startKafkaSink(options: KafkaSinkOptions): Promise<KafkaSink>;
 

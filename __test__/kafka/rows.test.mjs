@@ -71,7 +71,7 @@ test('small rows that await their commit take little more of the buffer than the
 
 test('a value that is too large for a request is the bad message, and its neighbours land', async (t) => {
   const [emulator, cluster, bad] = [await emulate(t), new MemoryCluster(TOPIC, 1), []]
-  const sizes = [1, 1, 300_000, 1, 4_500_000, 1, 300_000, 4_500_000]
+  const sizes = [1, 1, 300_000, 1, 4_500_000, 1, 300_000, 4_500_000, 4_500_000]
   for (const [id, size] of sizes.entries()) cluster.produce(0, JSON.stringify({ id, text: incompressible(size) }))
   await startMember(t, emulator, cluster.consumer(), { onBadMessage: (_, { offset }) => bad.push(offset) })
   await until(() => cluster.groupOffsets[0] === sizes.length)
@@ -79,7 +79,7 @@ test('a value that is too large for a request is the bad message, and its neighb
     [emulator.rows(TABLE).map(({ id }) => id), bad],
     [
       [0, 1, 2, 3, 5, 6],
-      [4, 7],
+      [4, 7, 8],
     ],
   )
 })

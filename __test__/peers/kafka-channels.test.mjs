@@ -3,7 +3,6 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { connect, fanOut } from 'snowfeed'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
-import { startFiles } from '../support/files.mjs'
 import { emulate, outage, range, rejection, temporaryDirectory, until } from '../support/setup.mjs'
 import { reasonToSkip, startClickHouse } from './clickhouse-server.mjs'
 import { numbered, sorted, TABLE, withEachClient } from './kafka-support.mjs'
@@ -71,17 +70,6 @@ withEachClient('unordered channels', (setUp) => {
     await it.start({ target: own })
     await it.committed(510)
     assert.deepEqual([sorted(it.ids()), sorted(second.rows(TABLE).map(({ id }) => id))], [range(500), range(510)])
-  })
-
-  test('a file that loads in part is reported by its channel, and its good rows are not sent again', async (t) => {
-    const [it, files] = [await setUp(t), await startFiles(t, { rejectRow: ({ id }) => (id === 2 ? 'No.' : undefined) })]
-    const channel = await files.open()
-    await it.produce(numbered(0, 5))
-    const sink = await it.start({ target: channel })
-    await until(() => it.metric('messages_total') === 5)
-    await sink.close()
-    assert.deepEqual([files.ids(), await it.groupOffsets()], [[0, 1, 3, 4], [5]])
-    assert.equal((await rejection(channel.close())).serverCode, 'PARTIALLY_LOADED')
   })
 
   test('rows that ClickHouse refuses reach onBadMessage, and no other row is sent twice', {

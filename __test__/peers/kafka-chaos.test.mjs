@@ -82,7 +82,8 @@ class Group {
       const readyAtMs = isNew ? Math.max(atMs, this.emulator.requests.find(isOpen)?.receivedAtMs) : atMs
       return this.firstAppendAfter(readyAtMs, partition) - atMs
     })
-    return Math.round(Math.max(...pauses.filter(Number.isFinite)))
+    assert.ok(pauses.every(Number.isFinite))
+    return Math.round(Math.max(...pauses))
   }
 
   /** The longest time for which some partition had no accepted append, the wait for a dead member's session included. */

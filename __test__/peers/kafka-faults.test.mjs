@@ -222,6 +222,34 @@ withEachClient('faults', (setUp, client) => {
     assert.match((await rejection(done)).message, /End a sink with its own close/)
   })
 
+  if (client === 'kafkajs') {
+    test('so does one that is only stopped', async (t) => {
+      const it = await setUp(t)
+      await it.produce(numbered(0, 1))
+      const { consumer, done } = await it.start()
+      await it.committed(1)
+      await consumer.stop()
+      assert.match((await rejection(done)).message, /End a sink with its own close/)
+    })
+  } else {
+    test('partitions that are added to a topic are read', async (t) => {
+      const it = await setUp(t, { partitions: 2 })
+      const consumer = await it.newConsumer({ metadataMaxAge: 500 })
+      // Nisshi cannot add a partition, so the second one is hidden at first.
+      const hide = ({ topics }) => {
+        const topic = topics.get(it.name)
+        if (topic) topic.partitionsCount = topic.partitions.length = 1
+      }
+      consumer.on('client:metadata', hide)
+      await it.produce([...numbered(0, 1, { partition: 0 }), ...numbered(1, 2, { partition: 1 })])
+      await it.start({ consumer })
+      await it.committed(1, -1)
+      consumer.off('client:metadata', hide)
+      await it.committed(1, 1)
+      assert.deepEqual(it.ids(), [0, 1])
+    })
+  }
+
   test('a connection that is closed under its sink ends it with an error', async (t) => {
     const it = await setUp(t)
     await it.produce(numbered(0, 5))

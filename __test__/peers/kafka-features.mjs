@@ -42,26 +42,38 @@ function wrapKafkaJs() {
 }
 
 function wrapPlatformatic(consumer) {
-  const fetch = consumer.fetch.bind(consumer)
+  const [fetch, consume] = [consumer.fetch.bind(consumer), consumer.consume.bind(consumer)]
   consumer.fetch = async (request) => {
     const response = await fetch(request)
     const [fetched] = response.responses[0].partitions
-    if (request.topics[0].partitions[0].fetchOffset > fetched.highWatermark) {
-      Object.assign(fetched, { errorCode: 1, highWatermark: -1n })
-      throw Object.assign(new Error('out of range'), { response })
-    }
-    fetched.abortedTransactions = []
-    for (const batch of fetched.records ?? []) {
-      const [record] = batch.records
-      const kind = kindOf(record)
-      if (kind === 'aborted')
-        fetched.abortedTransactions.push({ producerId: BigInt(PRODUCER), firstOffset: batch.firstOffset })
-      if (kind === 'compacted') batch.records = []
-      else if (kind) Object.assign(batch, { producerId: BigInt(PRODUCER), attributes: TRANSACTIONAL })
-      if (!(kind in MARKER_KEYS)) continue
-      batch.attributes |= CONTROL
-      record.key = MARKER_KEYS[kind]
-    }
-    return response
+    if (request.topics[0].partitions[0].fetchOffset <= fetched.highWatermark) return response
+    Object.assign(fetched, { errorCode: 1, highWatermark: -1n })
+    throw Object.assign(new Error('out of range'), { response })
   }
+  // The client filters an answer after its socket has parsed it, so transactions have to be put in by then.
+  consumer.consume = async (options) => {
+    const { connections } = await consume(options)
+    const sendOn =
+      (socket) =>
+      (key, version, request, parse, ...rest) =>
+        socket.send(key, version, request, (...args) => withTransactions(parse(...args)), ...rest)
+    const get = (broker, done) => connections.get(broker, (error, socket) => done(error, { send: sendOn(socket) }))
+    return { connections: { get } }
+  }
+}
+
+function withTransactions(response) {
+  const [fetched] = response.responses[0].partitions
+  fetched.abortedTransactions = []
+  for (const batch of fetched.records ?? []) {
+    const [[record], producerId] = [batch.records, BigInt(PRODUCER)]
+    const kind = kindOf(record)
+    if (kind === 'aborted') fetched.abortedTransactions.push({ producerId, firstOffset: batch.firstOffset })
+    if (kind === 'compacted') batch.records = []
+    else if (kind) Object.assign(batch, { producerId, attributes: TRANSACTIONAL })
+    if (!(kind in MARKER_KEYS)) continue
+    batch.attributes |= CONTROL
+    record.key = MARKER_KEYS[kind]
+  }
+  return response
 }

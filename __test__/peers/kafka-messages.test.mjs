@@ -180,6 +180,15 @@ withEachClient('messages', (setUp) => {
     assert.deepEqual([it.ids(), it.logs()], [[3, 8, 12, 13, 15], []])
   })
 
+  test('a transaction that was aborted with no message takes no committed one with it', async (t) => {
+    const it = await setUp(t, { likeKafka: true })
+    const keys = ['aborted', 'abort', 'committed', 'commit', 'abort', 'plain']
+    for (const [offset, key] of keys.entries()) await it.produce(numbered(offset, offset + 1, { key }))
+    await it.start()
+    await it.committed(6)
+    assert.deepEqual(it.ids(), [2, 5])
+  })
+
   test('a topic that does not exist, and a consumer that is in use, are refused at the start', async (t) => {
     const it = await setUp(t)
     const missing = await rejection(it.start({ topics: { 'no-such-topic': TABLE } }))

@@ -20,7 +20,7 @@ async function withChannel(it, options, closeOptions) {
 }
 
 /** The same ids as before would hide a message that was skipped, and the same times would hide the new topic. */
-const newMessages = (count) => numbered(100, 100 + count, { timestamp: '1700000000000' })
+const newMessages = (count) => numbered(100, 100 + count, { timestamp: String(Date.now() + 1000) })
 
 /** Nisshi does not fail the fetch under way, and KafkaJS looks twice only at a partition that was silent for a second. */
 function quiet({ consumer }) {
@@ -140,7 +140,7 @@ withEachClient('offsets', (setUp, client) => {
     })
 
     test(`retention that overtakes a ${kind} in an outage is reported before the outage ends`, async (t) => {
-      const it = await setUp(t, { tuning: { maxBufferedBytes: 20_000 } })
+      const it = await setUp(t, { tuning: { maxBufferedBytes: 5000 } })
       const end = outage(it.emulator)
       await it.produce(numbered(0, 1000))
       await it.start(options(it))

@@ -57,14 +57,15 @@ async function setUp(t, client, { broker, partitions = 1, emulator: emulatorOpti
     ids,
     groupOffsets,
     produce: (messages, options) => kafka.produce(name, messages, options),
-    async start({ target = TABLE, group = name, client: other = client, consumerOptions, ...options } = {}) {
-      const consumer = options.consumer ?? (await newConsumer(other, broker.address, group, consumerOptions))
+    async start({ target = TABLE, group = name, client: other = client, ...options } = {}) {
+      const consumer = options.consumer ?? (await newConsumer(other, broker.address, group))
       if (likeKafka) actLikeKafka(consumer, name)
       const sink = await startKafkaSink({ name, topics: { [name]: target }, connection, ...options, consumer })
       sink.done.catch(() => {})
       sinks.push(sink)
       return { ...sink, consumer }
     },
+    newConsumer: (options) => newConsumer(client, broker.address, name, options),
     landed: (count, table) => until(() => ids(table).length >= count),
     committed: (...offsets) => until(async () => String(await groupOffsets()) === String(offsets)),
     setGroupOffset: (offset) =>

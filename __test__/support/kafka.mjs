@@ -55,6 +55,10 @@ class MemoryConsumer extends EventEmitter {
     return { connections: {} }
   }
 
+  isActive() {
+    return true
+  }
+
   async metadata() {
     const { topic, logs, brokers } = this.cluster
     return {

@@ -50,7 +50,7 @@ pub struct Error {
     /// This is set for the codes that take the destination's status.
     pub http_status: Option<u16>,
     pub outcome: Option<Outcome>,
-    /// One append failed alone, for its own content or size, so sending it again would fail again.
+    /// The content or size of one of the rows is the cause, so sending them again would fail again.
     pub is_row_at_fault: bool,
 }
 

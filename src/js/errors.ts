@@ -120,6 +120,9 @@ export class StreamingIngestError extends Error {
 }
 StreamingIngestError.prototype.name = 'StreamingIngestError'
 
+/** By a fan-out's leg name: its error, or `null` if it succeeded. */
+export type Outcomes = Record<string, StreamingIngestError | null>
+
 interface Details {
   serverCode?: string | null
   serverMessage?: string | null
@@ -163,7 +166,7 @@ export function failureFrom({ code, message, isRowAtFault, ...details }: ErrorDa
   return error
 }
 
-/** Whether an append was taken and then failed alone, for its own content or size. */
+/** Whether a row was taken and then failed alone, for its own content or size. */
 export function isRowFault(error: StreamingIngestError): boolean {
   return rowFaults.has(error)
 }

@@ -79,7 +79,7 @@ export class Waiters {
 }
 
 /** Limits the wait for a promise, which goes on either way. */
-export function within(promise: Promise<unknown>, wait: WaitOptions, timedOut: () => Error): Promise<void> {
+export function within(promise: Promise<unknown>, wait: WaitOptions, timedOut?: () => Error): Promise<void> {
   const waiters = new Waiters()
   let hasEnded = false
   const end = () => {

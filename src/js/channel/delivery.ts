@@ -2,7 +2,7 @@ import { KeyCache } from '../encode/keys'
 import type { Schema } from '../encode/row-check'
 import { RowRules } from '../encode/rules'
 import { ChunkWriter } from '../encode/writer'
-import { isSaturated, kindOf, refusal } from '../errors'
+import { isSaturated, kindOf, type Outcomes, refusal } from '../errors'
 import type { WaitOptions } from '../wait'
 import type { Listener, Tally } from './ledger'
 import type { Tracker, Until } from './tracker'
@@ -15,11 +15,23 @@ export interface Delivery {
   readonly hasSpool: boolean
   /** The table's columns, if it has been declared. */
   readonly schema?: Schema
+  /** How long its `close` waits by default, if that is longer than usual. */
+  readonly closeTimeoutMs?: number | undefined
+  /** Whether rows go to a leg that the user wrote, which has no budget. */
+  readonly hasOwnLeg?: boolean
   checkOpen(): void
   /** Takes the append whole, or throws and keeps nothing. */
   append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void
   /** Like `append` of one row, but a full buffer gives a promise, which resolves once the row has been taken. */
   appendWhenRoom<T>(encode: Encode<T>, row: T, tally: Tally, signal: AbortSignal | undefined): Promise<void> | undefined
+  /** On a fan-out: like `appendWhenRoom`, for only the legs that have an error in `outcomes`. */
+  resendWhenRoom?<T>(
+    encode: Encode<T>,
+    row: T,
+    tally: Tally,
+    signal: AbortSignal,
+    outcomes: Outcomes,
+  ): Promise<void> | undefined
   flush(): void
   waitForFlush(wait: WaitOptions): Promise<void>
   waitForCapacity(wait: WaitOptions): Promise<void>

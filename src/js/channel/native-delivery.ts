@@ -35,6 +35,7 @@ export class NativeDelivery implements Delivery, InputOwner {
   readonly tracker: Tracker
   readonly hasSpool: boolean
   readonly share: Share
+  closeTimeoutMs: number | undefined
   /** Why appends are refused, once they are. */
   closedBy: ErrorData | undefined
   /** Why the channel stopped, once it has. */
@@ -242,7 +243,7 @@ export class NativeDelivery implements Delivery, InputOwner {
   }
 
   *#onReport({ start, end, isAdopted, requestId, retryCount, error: data, bodyId }: RowsReport): Slices {
-    const error = data ? failureFrom(data) : undefined
+    const error = data ? failureFrom({ ...data, isRowAtFault: data.isRowAtFault && end - start === 1 }) : undefined
     // Turning a failed batch back into text costs time, so it waits for a handler that wants it.
     const isWanted = this.tracker.onError !== undefined && !isAdopted
     const rows = bodyId === null ? undefined : yield* this.#takeFailedRows(bodyId, isWanted)

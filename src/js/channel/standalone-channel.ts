@@ -12,7 +12,6 @@ const REASON = { code: 'ClosedChannelError', message: 'The channel is closed. Cr
 /** A channel with no client: it has its own budget, and closes by itself. */
 export class StandaloneChannel<Row extends object = object> extends UnorderedChannel<Row> {
   readonly #core: ConnectionCore
-  readonly #closeTimeoutMs: number | undefined
 
   /** @internal */
   constructor(core: ConnectionCore, channel: ChannelInfo, binaryFormat: BinaryInputFormat, closeTimeoutMs?: number) {
@@ -21,9 +20,9 @@ export class StandaloneChannel<Row extends object = object> extends UnorderedCha
       rules: new RowRules(() => binaryFormat, core.bridge.logFields),
     })
     super(delivery)
+    delivery.closeTimeoutMs = closeTimeoutMs
     core.deliveries.add(delivery)
     this.#core = core
-    this.#closeTimeoutMs = closeTimeoutMs
   }
 
   /**
@@ -36,7 +35,7 @@ export class StandaloneChannel<Row extends object = object> extends UnorderedCha
       pendingCode: REASON.code,
       timeoutCode: 'ChannelWaitForFlushTimeout',
     } as const
-    return this.#core.close(() => readClose(options, this.#closeTimeoutMs), closing)
+    return this.#core.close(() => readClose(options, UnorderedChannel.deliveryOf(this)?.closeTimeoutMs), closing)
   }
 
   /** This channel's metrics, as of now. */

@@ -3,7 +3,7 @@ import { checkRows, type Delivery, type Encode, manyRows, oneJson } from '../cha
 import type { Listener, Tally } from '../channel/ledger'
 import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
 import { ChunkWriter } from '../encode/writer'
-import { failure, refusal, StreamingIngestError, thrownFrom, withOutcome } from '../errors'
+import { failure, type Outcomes, refusal, StreamingIngestError, thrownFrom, withOutcome } from '../errors'
 import { addon } from '../native/addon'
 import { remaining, Waiters, type WaitOptions } from '../wait'
 import { Join, type JoinOwner, type LegPart } from './join'
@@ -40,6 +40,14 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     return this.#closing !== undefined
   }
 
+  get closeTimeoutMs(): number | undefined {
+    return Math.max(...this.#all.map(({ delivery }) => delivery?.closeTimeoutMs ?? 0)) || undefined
+  }
+
+  get hasOwnLeg(): boolean {
+    return this.#all.some(({ delivery }) => !delivery || delivery.hasOwnLeg)
+  }
+
   checkOpen(): void {
     if (this.#closing) throw refusal('ClosedChannelError', 'The fan-out is closed. Create a new one.')
   }
@@ -68,6 +76,25 @@ export class FanOutDelivery implements Delivery, JoinOwner {
       if (waiting) waits.push(waiting.catch((error) => part.end(notTaken(error))))
     })
     return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined
+  }
+
+  resendWhenRoom<T>(
+    encode: Encode<T>,
+    row: T,
+    tally: Tally,
+    signal: AbortSignal,
+    outcomes: Outcomes,
+  ): Promise<void> | undefined {
+    return this.appendWhenRoom(encode, row, tally, signal, this.#failedShares(row, outcomes))
+  }
+
+  #failedShares<T>(input: T, outcomes: Outcomes): Share<T>[] {
+    return this.#all.flatMap((leg) => {
+      const [error, fanOut] = [outcomes[leg.name], leg.delivery]
+      if (!error) return []
+      const isNested = error.legs && fanOut instanceof FanOutDelivery
+      return { leg, input, nested: isNested ? { fanOut, shares: fanOut.#failedShares(input, error.legs) } : undefined }
+    })
   }
 
   #offer<T>(
@@ -255,7 +282,7 @@ function notTaken(cause: unknown): StreamingIngestError {
   return refusal('ReceiverSaturated', 'Its buffer was full, and the wait for room was aborted.', cause)
 }
 
-function outcomesOf({ parts }: Join): Record<string, StreamingIngestError | null> {
+function outcomesOf({ parts }: Join): Outcomes {
   return Object.fromEntries(parts.map(({ leg, error }) => [leg, error ?? null]))
 }
 

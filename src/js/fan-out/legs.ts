@@ -2,7 +2,7 @@ import type { CloseOptions } from '../channel/close'
 import { type Delivery, type Encode, manyRows, oneJson, retryWhenRoom } from '../channel/delivery'
 import type { Until } from '../channel/tracker'
 import { UnorderedChannel } from '../channel/unordered-channel'
-import { failure, isSaturated, kindOf, refusal, type StreamingIngestError } from '../errors'
+import { failure, isSaturated, kindOf, type Outcomes, refusal, type StreamingIngestError } from '../errors'
 import type { Wait } from '../wait'
 import type { LegPart } from './join'
 
@@ -17,9 +17,6 @@ export interface Leg<Row extends object = object> {
   waitForCapacity(wait?: Wait): Promise<void>
   close?(options?: CloseOptions): Promise<void>
 }
-
-/** By leg name: its error, or `null` if it succeeded. */
-export type Outcomes = Record<string, StreamingIngestError | null>
 
 /** A leg as the fan-out appends to it. Both methods throw a refusal, and otherwise end `part` later. */
 export interface NamedLeg {

@@ -14,6 +14,8 @@ export type Verdict = 'follows' | 'short' | 'unexpected' | 'deleted' | 'replaced
 const SILENCE_MS = 1000
 /** KafkaJS acts on a seek only after the fetch under way, which takes up to 5 s by default. */
 const UNANSWERED_MS = 7000
+/** A new leader's end can lag until a dead follower is given up, which takes 30 s by default. */
+const SHORT_FOR_GOOD_MS = 35_000
 /** After this long, retention may have taken the last message, and KafkaJS would log an error about a seek to it. */
 const RECHECK_FOR_MS = 10 * 60_000
 
@@ -31,10 +33,11 @@ export class Cursor {
   #last: Landmark | undefined
   #expectedFrom = 0
   #isCaughtUp = false
-  #isShort = false
+  #shortSinceMs: number | undefined
   /** One batch out of place may be stale. A second, after a seek, is not. */
   #wasSurprised = false
   #mayProbe = true
+  #isProbing = false
   #soughtAtMs = 0
   #heardAtMs = 0
   #movedAtMs = -Infinity
@@ -47,7 +50,7 @@ export class Cursor {
   /** Gives the offset to seek to. */
   startSeek(nowMs: number): number | undefined {
     const offset = this.#last?.offset ?? this.next
-    this.isConfirmed = false
+    this.isConfirmed = this.#isProbing = false
     this.#expectedFrom = offset ?? 0
     this.#soughtAtMs = nowMs
     return offset
@@ -58,10 +61,10 @@ export class Cursor {
    * end, but some brokers just let the fetch wait until the partition has grown that far.
    */
   startProbe(nowMs: number): boolean {
-    const isAnswerDue = this.#last !== undefined || this.#isShort
+    const isAnswerDue = this.#last !== undefined || this.#shortSinceMs !== undefined
     if (this.isConfirmed || !isAnswerDue || !this.#mayProbe || nowMs - this.#soughtAtMs < UNANSWERED_MS) return false
     this.#mayProbe = false
-    this.#wasSurprised = true
+    this.#isProbing = true
     return true
   }
 
@@ -82,23 +85,34 @@ export class Cursor {
   check(batch: Batch, nowMs: number): Verdict {
     const { from, end } = batch
     this.next ??= from
-    this.#isShort = end >= 0 && end < this.next
-    const wasSentBack = from < this.#expectedFrom
-    const verdict = from > this.next ? 'deleted' : wasSentBack && this.#isShort ? 'replaced' : undefined
+    const isShort = end >= 0 && end < this.next
+    this.#shortSinceMs = isShort ? (this.#shortSinceMs ?? nowMs) : undefined
+    const wasSentBack = isShort && from < this.#expectedFrom
+    if (wasSentBack && this.#isProbing) return this.#judgeProbe(batch, nowMs)
+    const verdict = from > this.next ? 'deleted' : wasSentBack ? 'replaced' : undefined
     if (verdict) {
       this.#wasSurprised = !this.#wasSurprised
       return this.#wasSurprised ? 'unexpected' : verdict
     }
     if (this.#hasOtherLastMessage(batch)) return 'replaced'
-    if (this.#isShort) {
+    if (isShort) {
       this.isConfirmed = false
       return 'short'
     }
     this.#wasSurprised = false
     if (batch.next < this.#expectedFrom || (batch.values.length > 0 && this.#isSilent(nowMs))) return 'unexpected'
     this.isConfirmed = this.#mayProbe = true
+    this.#isProbing = false
     this.#heardAtMs = nowMs
     return 'follows'
+  }
+
+  /** The broker has refused nothing, so it takes an oldest message that is newer than the last one read, or time. */
+  #judgeProbe({ values, messageAt }: Batch, nowMs: number): Verdict {
+    const isNewer = values.length > 0 && messageAt(0).timestamp > (this.#last?.timestamp ?? Infinity)
+    if (isNewer || nowMs - (this.#shortSinceMs as number) >= SHORT_FOR_GOOD_MS) return 'replaced'
+    this.#mayProbe = true
+    return 'unexpected'
   }
 
   /** Compaction or retention may have removed that message, which proves nothing either way. */

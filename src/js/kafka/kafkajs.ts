@@ -49,6 +49,7 @@ interface Events {
   CRASH: { error: unknown; restart: boolean }
   HEARTBEAT: unknown
   REBALANCING: unknown
+  STOP: unknown
   DISCONNECT: unknown
 }
 
@@ -120,6 +121,7 @@ export class KafkaJsSource implements Source {
     this.#on('HEARTBEAT', () => listener.onHeartbeat())
     this.#on('REQUEST', (request) => this.#onRequest(request))
     this.#on('END_BATCH_PROCESS', (batch) => batch.batchSize === 0 && this.#onNoMessages(batch))
+    this.#on('STOP', () => this.#onDisconnect())
     this.#on('DISCONNECT', () => this.#onDisconnect())
     this.#on('CRASH', (crash) => this.#onCrash(crash))
     await consumer.run({
@@ -215,7 +217,7 @@ export class KafkaJsSource implements Source {
   #onDisconnect(): void {
     this.#isRunning = false
     if (this.#hasLeft) return
-    const error = failure('KafkaError', 'The consumer was disconnected. End a sink with its own close().')
+    const error = failure('KafkaError', 'The consumer was stopped or disconnected. End a sink with its own close().')
     this.#disconnectTimer ??= detached(() => timers.setTimeout(() => this.#listener.onFailure(error), CRASH_NOTICE_MS))
   }
 
@@ -283,6 +285,6 @@ function headersOf(headers: NonNullable<KafkaJsMessage['headers']>): Message['he
   const entries = Object.entries(headers)
   if (entries.length === 0) return NO_HEADERS
   return Object.fromEntries(
-    entries.map(([name, value]) => [name, (Array.isArray(value) ? value.at(-1) : value) ?? null]),
+    entries.map(([name, value]) => [name, (Array.isArray(value) ? value.at(-1) : value) ?? undefined]),
   )
 }

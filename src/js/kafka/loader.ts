@@ -9,6 +9,7 @@ import type { RowFailure, Writer } from './writer'
 export type Handlers = Pick<KafkaSinkOptions, 'toRow' | 'metadata' | 'onBadMessage'>
 
 const MESSAGES_PER_CLOCK_READING = 16
+const MOST_REMEMBERED_BAD_MESSAGES = 10_000
 
 /** The offsets that follow a batch's last message are transaction markers or gaps, and are done with when it is. */
 const nextAfter = ({ values, next }: Batch, index: number, offset: number) =>
@@ -17,7 +18,8 @@ const nextAfter = ({ values, next }: Batch, index: number, offset: number) =>
 /** The message itself stays out of it, and so does whatever the user's code threw, which may quote the message. */
 export function badMessage(at: PartitionOffset, error: StreamingIngestError): StreamingIngestError {
   const { cause = error, column, serverCode, serverMessage, outcome } = error
-  const message = `The message at ${describe(at)}, offset ${at.offset} is bad. ${error.message}`
+  const reason = error.message.replace(/^json is/, 'Its text is').replace('Pass the text of', 'It must hold')
+  const message = `The message at ${describe(at)}, offset ${at.offset} is bad. ${reason}`
   return failure('InvalidArgument', message, { cause, column, serverCode, serverMessage, outcome })
 }
 
@@ -37,7 +39,11 @@ export class Loader {
   isHeldUp = false
   /** It takes no new messages. */
   isClosing = false
+  /** The user's function that it is waiting for, and for which message. */
+  awaited: { name: 'toRow' | 'onBadMessage'; offset: number } | undefined
   #countedBefore = 0
+  /** A Named channel that is opened again goes back to its last row, which may lie before messages that were bad. */
+  readonly #passedOn = new Set<number>()
 
   constructor(
     private readonly writer: Writer,
@@ -60,6 +66,7 @@ export class Loader {
   /** For a topic that was made anew. */
   startOver(): void {
     this.failures.clear()
+    this.#passedOn.clear()
     this.handledBefore = this.#countedBefore = 0
     this.isHeldUp = false
   }
@@ -88,9 +95,7 @@ export class Loader {
         const [isNew, earlier] = [offset >= this.handledBefore, this.failures.get(offset)]
         if (this.isHeldUp || (isNew && this.isClosing)) return
         if (!isNew && !earlier) continue
-        const waiting = earlier?.isBad
-          ? this.#passOn(message, earlier.error)
-          : this.#handle(message, nextAfter(batch, index, offset), signal)
+        const waiting = this.#handle(message, nextAfter(batch, index, offset), signal)
         if (waiting && ((await waiting) === false || signal.aborted)) return
         if (earlier && this.failures.get(offset) === earlier) this.failures.delete(offset)
         if (isNew) this.handledBefore = offset + 1
@@ -133,6 +138,9 @@ export class Loader {
       metrics.tombstones += count
       return
     }
+    if (this.#passedOn.has(message.offset)) return
+    const earlier = this.failures.get(message.offset)
+    if (earlier?.kind === 'bad') return this.#passOn(message, earlier.error)
     let row: unknown = message.value
     try {
       if (handlers.toRow) row = handlers.toRow(message as KafkaMessage)
@@ -145,7 +153,7 @@ export class Loader {
     }
     if (!isThenable(row)) return append(row)
     const isWanted = () => !signal.aborted && !this.isClosing
-    return Promise.resolve(row).then<unknown, unknown>(
+    return this.#awaitUser('toRow', message, row).then<unknown, unknown>(
       (given) => isWanted() && append(given),
       (cause) => isWanted() && this.#passOn(message, toRowThrew(cause)),
     )
@@ -160,7 +168,7 @@ export class Loader {
       throw error
     }
     try {
-      return this.writer.append(row, message, next, signal)?.catch(onRefusal)
+      return this.writer.append(row, message, next, signal, this.failures.get(message.offset))?.catch(onRefusal)
     } catch (error) {
       return onRefusal(error)
     }
@@ -171,10 +179,22 @@ export class Loader {
     this.metrics.bad++
     if (!onBadMessage) throw error
     try {
-      await onBadMessage(error, message as KafkaMessage)
+      await this.#awaitUser('onBadMessage', message, onBadMessage(error, message as KafkaMessage))
     } catch (cause) {
       const outcome = 'onBadMessage threw, so it was not skipped. See `cause`.'
       throw failure('InvalidArgument', `${error.message} ${outcome}`, { cause })
+    }
+    this.#passedOn.add(message.offset)
+    if (this.#passedOn.size <= MOST_REMEMBERED_BAD_MESSAGES) return
+    for (const offset of [...this.#passedOn].slice(0, MOST_REMEMBERED_BAD_MESSAGES / 2)) this.#passedOn.delete(offset)
+  }
+
+  async #awaitUser(name: 'toRow' | 'onBadMessage', { offset }: Message, result: unknown): Promise<unknown> {
+    this.awaited = { name, offset }
+    try {
+      return await result
+    } finally {
+      this.awaited = undefined
     }
   }
 }

@@ -25,6 +25,8 @@ export interface Settings {
   source: Source
   topics: Map<string, Topic>
   handlers: Handlers
+  /** That of the slowest channel, if it is longer than usual. */
+  closeTimeoutMs: number | undefined
 }
 
 export function readOptions(options: KafkaSinkOptions): Settings {
@@ -43,7 +45,9 @@ export function readOptions(options: KafkaSinkOptions): Settings {
   if (entries.length === 0) throw wrong("topics must be an object, such as { orders: 'SHOP.PUBLIC.ORDERS' }.")
   const writers = entries.map(([topic, target]) => [topic, readTarget(topic, target, options)] as const)
   const topics = new Map(writers.map(([topic, newWriter]) => [topic, new Topic(newWriter, metricsOf(name, topic))]))
-  return { name, source, topics, handlers: { toRow: options.toRow, metadata, onBadMessage: options.onBadMessage } }
+  const handlers = { toRow: options.toRow, metadata, onBadMessage: options.onBadMessage }
+  const timeouts = entries.map(([, target]) => UnorderedChannel.deliveryOf(Object(target))?.closeTimeoutMs ?? 0)
+  return { name, source, topics, handlers, closeTimeoutMs: Math.max(...timeouts) || undefined }
 }
 
 function sourceOf(consumer: unknown): Source {

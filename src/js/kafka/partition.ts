@@ -1,5 +1,6 @@
 import { failure, remaining, type StreamingIngestError, timers, Waiters } from '../core'
 import type { WaitOptions } from '../wait'
+import { ChannelHistory } from './channel-history'
 import { Cursor } from './cursor'
 import { GroupOffset } from './group-offset'
 import { badMessage, type Handlers, Loader } from './loader'
@@ -7,7 +8,6 @@ import * as reports from './reports'
 import { type Batch, describe, type Source, type TopicPartition } from './source'
 import { endsWithin } from './time'
 import type { Topic } from './topic'
-import { isRecoverable } from './unordered-writer'
 import type { RowFailure, Writer, WriterListener } from './writer'
 
 /** What a partition needs of its sink. */
@@ -25,9 +25,6 @@ export interface PartitionOwner {
 
 /** How long the source waits for a batch before the partition is paused. Pausing for every full buffer would be slow. */
 const PATIENCE_MS = 1000
-const MOST_FAILURES_IN_A_ROW = 5
-/** Two sinks that take a channel from each other both commit, so only a channel that lasts this long is sound. */
-const SOUND_AFTER_MS = 60_000
 
 /** A partition for as long as this member has it. It decides what is read, and which offset the group may be given. */
 export class Partition implements WriterListener {
@@ -38,6 +35,7 @@ export class Partition implements WriterListener {
   readonly groupOffset = new GroupOffset()
   readonly #writer: Writer
   readonly #loader: Loader
+  readonly #history: ChannelHistory | undefined
   readonly #waiters = new Waiters()
   #cursor = new Cursor()
   /** Aborted when what is under way no longer counts: the channel has failed, or the partition is gone. */
@@ -48,8 +46,9 @@ export class Partition implements WriterListener {
   #end = 0
   /** Whether the loader knows where the partition starts. */
   #hasStart = false
-  #opened = { atMs: 0, from: 0 }
-  #failuresInARow = 0
+  /** Until then, a seek would go to the oldest message, and that would pass for the group's offset. */
+  #hasAskedGroup = false
+  #lastAwaited: Loader['awaited']
   /** Why the rows that were read last are not stored. */
   #channelFailure: StreamingIngestError | undefined
   #hasStoppedSink = false
@@ -61,11 +60,14 @@ export class Partition implements WriterListener {
   ) {
     this.#writer = topic.newWriter(id.partition, this)
     this.#loader = new Loader(this.#writer, owner.handlers, topic.metrics)
+    const { channelName } = this.#writer
+    this.#history = channelName === undefined ? undefined : new ChannelHistory(id, channelName)
     topic.partitions.add(this)
     topic.metrics.partitions.add(this)
     this.#open(async () => {
       this.groupOffset.value = await owner.source.groupOffset(id)
       this.#cursor.next ??= this.groupOffset.value
+      this.#hasAskedGroup = true
     })
   }
 
@@ -127,18 +129,11 @@ export class Partition implements WriterListener {
   }
 
   #startAt(offset: number, isFromChannel: boolean): void {
-    const { channelName } = this.#writer
-    const isFirst = this.#opened.atMs === 0
-    const isKnown = this.owner.source.tellsGroupOffsets || !isFirst
-    const mayHaveHadOffset = isFirst
-      ? !isKnown || this.groupOffset.value !== undefined
-      : !this.startsFromGroup || offset > this.#opened.from
-    if (channelName && !isFromChannel && mayHaveHadOffset && offset > 0) {
-      this.owner.warn(reports.channelHasNoOffset(this.id, channelName, offset, isKnown))
-    }
+    const groupHasOffset = this.owner.source.tellsGroupOffsets ? this.groupOffset.value !== undefined : undefined
+    const warning = this.#history?.onStart(offset, isFromChannel, groupHasOffset)
+    if (warning) this.owner.warn(warning)
     this.#loader.startAt(offset)
     this.#hasStart = true
-    this.#opened = { atMs: timers.nowMs(), from: offset }
   }
 
   onChannelFailed(error: StreamingIngestError, isRowAtFault: boolean): void {
@@ -147,7 +142,7 @@ export class Partition implements WriterListener {
       this.#attempt.abort()
       return
     }
-    const reasonToStop = isRowAtFault || error.retryable ? undefined : this.#countFailure(error)
+    const reasonToStop = isRowAtFault ? undefined : this.#history?.onFailure(error, this.#storedBefore ?? 0)
     if (reasonToStop) {
       this.#stopSink(reasonToStop)
       return
@@ -158,23 +153,13 @@ export class Partition implements WriterListener {
     this.#open((signal) => this.owner.confirmMembership({ signal }))
   }
 
-  /** Gives the error that stops the sink, if opening the channel again would not help. */
-  #countFailure(error: StreamingIngestError): StreamingIngestError | undefined {
-    if (error.errorCode !== 'InvalidChannelError') return error
-    const hasCommitted = (this.#storedBefore ?? 0) > this.#opened.from
-    const wasSound = hasCommitted && timers.nowMs() - this.#opened.atMs >= SOUND_AFTER_MS
-    this.#failuresInARow = wasSound ? 1 : this.#failuresInARow + 1
-    if (this.#failuresInARow < MOST_FAILURES_IN_A_ROW) return undefined
-    return reports.keepsFailing(this.id, this.#writer.channelName as string, error)
-  }
-
   onRowFailed(offset: number, failed: RowFailure): void {
-    const { error, isBad } = failed
+    const { error, kind } = failed
     this.#loader.failures.set(offset, failed)
     if (this.#writer.channelName !== undefined || this.#hasStoppedSink) return
-    if (!isRecoverable(error)) {
+    if (kind === 'lasting') {
       this.#stopSink(error)
-    } else if (!isBad) {
+    } else if (kind === 'passing') {
       if (!this.#loader.isHeldUp) this.owner.warn(`Rows failed, and will be sent again. ${error.message}`, 'rows')
       this.#loader.isHeldUp = true
     } else if (!this.owner.handlers.onBadMessage) {
@@ -267,6 +252,7 @@ export class Partition implements WriterListener {
   }
 
   #seek(): void {
+    if (!this.#hasAskedGroup) return
     this.#hasBatchSinceSeek = false
     this.owner.source.seek(this.id, this.#cursor.startSeek(timers.nowMs()))
   }
@@ -294,9 +280,15 @@ export class Partition implements WriterListener {
     if (this.#isPaused || this.opening || this.#cursor.isWorthRechecking(timers.nowMs())) this.#fetchAgain()
   }
 
+  warnIfStuck(): void {
+    const { awaited } = this.#loader
+    if (awaited && awaited === this.#lastAwaited) this.owner.warn(reports.stuck(this.id, awaited), 'stuck')
+    this.#lastAwaited = awaited
+  }
+
   /** The member has kept the partition through a rebalance, so its writer goes on. */
   onAssignedAgain(): void {
-    this.#failuresInARow = 0
+    this.#history?.onRebalance()
     this.#seek()
     if (this.#isPaused) this.pause()
   }
@@ -348,16 +340,17 @@ export class Partition implements WriterListener {
 
   /** Rejects unless every row that was appended is stored, or the partition has gone to another member. */
   async finish(wait: WaitOptions): Promise<void> {
-    const [rest, { failures }] = [remaining(wait), this.#loader]
+    const [rest, { failures, awaited }] = [remaining(wait), this.#loader]
     await this.#writer.finish(wait)
     const isGone = () => !this.topic.partitions.has(this)
     if (this.#channelFailure?.errorCode === 'InvalidChannelError' && !this.#hasStoppedSink) {
       await this.owner.confirmMembership(rest()).catch(() => {})
     }
     if (isGone() || this.#hasStoppedSink) return
-    const unsent = this.#channelFailure ?? [...failures.values()].find(({ isBad }) => !isBad)?.error
+    const unsent = this.#channelFailure ?? [...failures.values()].find(({ kind }) => kind !== 'bad')?.error
     if (unsent) throw unsent
-    if (this.#writer.channelName !== undefined) return
+    // A call that is under way may itself be waiting for the close.
+    if (this.#writer.channelName !== undefined || awaited) return
     this.#readFailuresAgain()
     const timedOut = () => failure('ChannelWaitForFlushTimeout', 'A bad message did not reach onBadMessage in time.')
     await this.#waiters.until(() => failures.size === 0 || isGone() || this.#hasStoppedSink, rest(), timedOut)

@@ -25,13 +25,25 @@ export interface FetchedPartition {
   records?: RecordBatch[]
 }
 
+export interface FetchResponse {
+  responses: { topicId: string; partitions: FetchedPartition[] }[]
+}
+
+type Callback<T> = (error: unknown, result?: T) => void
+
+export interface SocketPool {
+  get(broker: unknown, callback: Callback<{ send(...args: unknown[]): unknown }>): unknown
+  close(): Promise<void>
+}
+
 /** Bits of a record batch's attributes. */
 const [LOG_APPEND_TIME, TRANSACTIONAL, CONTROL] = [1 << 3, 1 << 4, 1 << 5]
 const ABORT_MARKER = 0
 
 export function batchOf({ topic, partition }: TopicPartition, from: number, fetched: FetchedPartition): Batch {
   const messages: Message[] = []
-  for (const batch of committedBatches(fetched)) {
+  for (const batch of fetched.records ?? []) {
+    if (batch.attributes & CONTROL) continue
     const [firstOffset, firstTimestamp] = [Number(batch.firstOffset), Number(batch.firstTimestamp)]
     const appendedAt = batch.attributes & LOG_APPEND_TIME ? Number(batch.maxTimestamp) : undefined
     for (const { offsetDelta, timestampDelta, key, value, headers } of batch.records) {
@@ -46,7 +58,9 @@ export function batchOf({ topic, partition }: TopicPartition, from: number, fetc
         key,
         value,
         headers:
-          headers.length === 0 ? NO_HEADERS : Object.fromEntries(headers.map(([name, data]) => [String(name), data])),
+          headers.length === 0
+            ? NO_HEADERS
+            : Object.fromEntries(headers.map(([name, data]) => [String(name), data ?? undefined])),
       })
     }
   }
@@ -56,18 +70,40 @@ export function batchOf({ topic, partition }: TopicPartition, from: number, fetc
   return { topic, partition, from, next, end: Number(fetched.highWatermark), values, messageAt }
 }
 
-/** Version 1 of the client drops a producer's last aborted transaction in a fetch, and lets any others through. */
-function committedBatches({ records = [], abortedTransactions }: FetchedPartition): RecordBatch[] {
-  const starts = (abortedTransactions ?? []).toSorted((a, b) => Number(b.firstOffset - a.firstOffset))
+/**
+ * Version 1 of the client lets some aborted messages through, and can drop committed ones or crash when a transaction
+ * was empty. So this takes the aborted ones out of each answer before the client sees it.
+ */
+export function withoutAborted(pool: SocketPool): Pick<SocketPool, 'get'> {
+  const filtering = (callback: Callback<FetchResponse>) => (error: unknown, response?: FetchResponse) => {
+    for (const { partitions } of response?.responses ?? []) partitions.forEach(dropAborted)
+    callback(error, response)
+  }
+  return {
+    get: (broker, callback) =>
+      pool.get(broker, (error, socket) => {
+        const send = (...args: unknown[]) =>
+          socket?.send(...args.slice(0, -1), filtering(args.at(-1) as Callback<FetchResponse>))
+        callback(error, socket && { send })
+      }),
+  }
+}
+
+function dropAborted(fetched: FetchedPartition): void {
+  const starts = (fetched.abortedTransactions ?? []).toSorted((a, b) => Number(b.firstOffset - a.firstOffset))
   const aborting = new Set<bigint>()
-  return records.filter(({ firstOffset, lastOffsetDelta, attributes, producerId, records: [marker] }) => {
+  fetched.abortedTransactions = []
+  for (const batch of fetched.records ?? []) {
+    const { firstOffset, lastOffsetDelta, attributes, producerId, records } = batch
     const lastOffset = firstOffset + BigInt(lastOffsetDelta)
     for (let start = starts.at(-1); start && start.firstOffset <= lastOffset; start = starts.at(-1)) {
       aborting.add(start.producerId)
       starts.pop()
     }
-    if (!(attributes & CONTROL)) return !(attributes & TRANSACTIONAL && aborting.has(producerId))
-    if (marker?.key?.readInt16BE(2) === ABORT_MARKER) aborting.delete(producerId)
-    return false
-  })
+    if (attributes & CONTROL) {
+      if (records[0]?.key?.readInt16BE(2) === ABORT_MARKER) aborting.delete(producerId)
+    } else if (attributes & TRANSACTIONAL && aborting.has(producerId)) {
+      batch.records = []
+    }
+  }
 }

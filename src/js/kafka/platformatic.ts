@@ -1,7 +1,14 @@
 // The stream of `@platformatic/kafka` can neither pause nor seek one partition, so this uses the consumer's own fetch.
 // The consumer sends its heartbeats from a timer.
 import { failure, SparseLog } from '../core'
-import { batchOf, type FetchedPartition } from './platformatic-records'
+import { hasAnswer, isPermanent, OFFSET_OUT_OF_RANGE, onlyOutOfRange } from './platformatic-errors'
+import {
+  batchOf,
+  type FetchedPartition,
+  type FetchResponse,
+  type SocketPool,
+  withoutAborted,
+} from './platformatic-records'
 import {
   alreadyInUse,
   clientFailure,
@@ -15,23 +22,8 @@ import {
 } from './source'
 import { Sleepers } from './time'
 
-interface Sockets {
-  close(): Promise<void>
-}
-
-interface FetchResponse {
-  responses: { topicId: string; partitions: FetchedPartition[] }[]
-}
-
 interface Metadata {
   topics: Map<string, { id: string; partitions: { leader: number }[] }>
-}
-
-interface ClientError {
-  code?: string
-  apiId?: string
-  errors?: ClientError[]
-  response?: Partial<FetchResponse>
 }
 
 type Offsets = Promise<Map<string, bigint[]>>
@@ -41,11 +33,11 @@ export interface PlatformaticConsumer {
   readonly memberId: string | null
   readonly assignments: { topic: string; partitions: number[] }[] | null
   readonly topics: { trackAll(topics: string[]): unknown }
-  readonly connections: Sockets
+  readonly connections: SocketPool
   on(event: string, listener: (payload: unknown) => void): unknown
   isActive(): boolean
   metadata(options: { topics: string[]; forceUpdate?: boolean }): Promise<Metadata>
-  consume(options: { topics: string[]; autocommit: boolean }): Promise<{ connections?: Sockets }>
+  consume(options: { topics: string[]; autocommit: boolean }): Promise<{ connections?: SocketPool }>
   joinGroup(options: object): Promise<unknown>
   fetch(options: object): Promise<FetchResponse>
   listOffsets(options: { topics: string[]; partitions: Record<string, number[]>; timestamp: bigint }): Offsets
@@ -58,7 +50,8 @@ export interface PlatformaticConsumer {
 const [FETCH_WAIT_MS, PARTITION_BYTES] = [500, 2 ** 20]
 const RETRY_MS = 1000
 const OLDEST = -2n
-const OFFSET_OUT_OF_RANGE = 1
+/** Version 1 never looks the group's coordinator up again, so it cannot follow one that has moved or died. */
+const [MOST_REFUSED_JOINS, MOST_UNANSWERED_JOINS] = [3, 30]
 
 /** A seek replaces it, which is how a fetch that was under way is known to be stale. */
 interface Place extends TopicPartition {
@@ -70,18 +63,20 @@ export class PlatformaticSource implements Source {
   readonly tellsGroupOffsets = true
   #listener!: SourceListener
   #topics: string[] = []
-  #sockets: Sockets | undefined
+  #sockets: SocketPool | undefined
+  #fetchSockets: object | undefined
   #assigned = new Set<string>()
   /** A fetch has room for only so many, so the one that was served last goes to the end. */
   readonly #places = new Map<string, Place>()
   readonly #paused = new Set<string>()
   readonly #busyBrokers = new Set<number>()
-  readonly #topicIds = new Map<string, string>()
+  #known!: Metadata
   readonly #sleepers = new Sleepers()
   readonly #backoff = new Sleepers()
   readonly #log = new SparseLog()
   #isRebalancing = false
   #isRejoining = false
+  #isJoinDue = false
   #hasLeft = false
 
   constructor(private readonly consumer: PlatformaticConsumer) {}
@@ -92,7 +87,7 @@ export class PlatformaticSource implements Source {
     this.#listener = listener
     this.#topics = topics
     try {
-      await consumer.metadata({ topics: [...topics] })
+      this.#known = await consumer.metadata({ topics: [...topics] })
       consumer.topics.trackAll(topics)
       // A stream of no topics joins the group, and has sockets of its own, so that no heartbeat waits behind a fetch.
       this.#sockets = (await consumer.consume({ topics: [], autocommit: false })).connections
@@ -104,6 +99,7 @@ export class PlatformaticSource implements Source {
       await this.leave().catch(() => {})
       throw failure('ConfigError', 'This version of @platformatic/kafka is too old. Use 1.35 or later.')
     }
+    this.#fetchSockets = withoutAborted(this.#sockets)
     consumer.on('consumer:group:rebalance', () => (this.#isRebalancing = true))
     consumer.on('consumer:group:join', () => this.#announce())
     consumer.on('consumer:heartbeat:end', () => this.#onHeartbeat())
@@ -136,11 +132,36 @@ export class PlatformaticSource implements Source {
   }
 
   /** The consumer sends no more heartbeats once a join has failed, nor in version 1 once a heartbeat has. */
-  async #rejoin(): Promise<void> {
+  async #rejoin(isForced = false): Promise<void> {
+    this.#isJoinDue ||= isForced
     if (this.#isRejoining) return
     this.#isRejoining = true
-    await this.#retrying(async () => this.consumer.isActive() || (await this.consumer.joinGroup({})))
+    const failures = { refused: 0, unanswered: 0 }
+    while (!this.#hasLeft && (this.#isJoinDue || !this.consumer.isActive())) {
+      const wasDue = this.#isJoinDue
+      this.#isJoinDue = false
+      try {
+        await this.consumer.joinGroup({})
+        if (!this.#isJoinDue) break
+      } catch (error) {
+        this.#isJoinDue ||= wasDue
+        if (hasAnswer(error, /NOT_COORDINATOR/)) failures.refused++
+        else if (!hasAnswer(error, /./) && (await this.#refreshMetadata())) failures.unanswered++
+        if (failures.refused >= MOST_REFUSED_JOINS || failures.unanswered >= MOST_UNANSWERED_JOINS) {
+          const lead =
+            "The consumer cannot reach its group's coordinator. Start a new one, or use version 2 of its package"
+          this.#listener.onFailure(clientFailure(lead, error))
+        }
+        await this.#backOff(error)
+      }
+    }
     this.#isRejoining = false
+  }
+
+  /** Says whether the cluster answered. */
+  async #refreshMetadata(): Promise<boolean> {
+    if (this.#hasLeft) return false
+    return this.consumer.metadata({ topics: [...this.#topics], forceUpdate: true }).then(Boolean, () => false)
   }
 
   /** Gives nothing once the source has ended. */
@@ -156,7 +177,7 @@ export class PlatformaticSource implements Source {
 
   async #backOff(error: unknown): Promise<void> {
     if (this.#hasLeft) return
-    if (this.consumer.closed || allOf(error).some(isPermanent)) {
+    if (this.consumer.closed || isPermanent(error)) {
       this.#listener.onFailure(clientFailure('The consumer failed', error))
     } else {
       this.#log.write('warn', `A request to Kafka failed, and will be tried again: ${reasonOf(error)}`, {}, 'retry')
@@ -170,7 +191,7 @@ export class PlatformaticSource implements Source {
       const metadata = await this.#retrying(() => this.consumer.metadata({ topics: [...this.#topics] }))
       if (metadata === undefined || this.#hasLeft) return
       if (this.consumer.closed) await this.#backOff('It was closed. End a sink with its own close()')
-      this.#noteTopicIds(metadata)
+      this.#noteChanges(metadata)
       const byLeader = new Map<number, Place[]>()
       for (const [key, place] of this.#places) {
         const leader = metadata.topics.get(place.topic)?.partitions[place.partition]?.leader ?? -1
@@ -182,11 +203,16 @@ export class PlatformaticSource implements Source {
     }
   }
 
-  /** A topic with a new id was made anew. The sink then seeks again, and sees that for itself. */
-  #noteTopicIds({ topics }: Metadata): void {
-    const isReplaced = [...topics].some(([topic, { id }]) => id !== (this.#topicIds.get(topic) ?? id))
-    for (const [topic, { id }] of topics) this.#topicIds.set(topic, id)
-    if (isReplaced) this.#announce()
+  #noteChanges(metadata: Metadata): void {
+    const pairs = Array.from(this.#known.topics, ([topic, before]) => ({
+      before,
+      now: metadata.topics.get(topic) ?? before,
+    }))
+    this.#known = metadata
+    // A topic with a new id was made anew. The sink then seeks again, and sees that for itself.
+    if (pairs.some(({ before, now }) => now.id !== before.id)) this.#announce()
+    // The consumer does not ask for a rebalance when a topic gains partitions, so nobody would read them.
+    if (pairs.some(({ before, now }) => now.partitions.length !== before.partitions.length)) void this.#rejoin(true)
   }
 
   async #serve(broker: number, places: Place[]): Promise<void> {
@@ -196,7 +222,7 @@ export class PlatformaticSource implements Source {
     } catch (error) {
       await this.#backOff(error)
       // The leader may have moved.
-      if (!this.#hasLeft) await this.consumer.metadata({ topics: [...this.#topics], forceUpdate: true }).catch(() => {})
+      await this.#refreshMetadata()
     }
     this.#busyBrokers.delete(broker)
     this.#sleepers.wakeAll()
@@ -206,12 +232,12 @@ export class PlatformaticSource implements Source {
     await Promise.all(places.filter(({ next }) => next === undefined).map((place) => this.#goToOldest(place)))
     const requests = new Map<string, Map<number, Place>>()
     for (const place of places) {
-      const id = this.#topicIds.get(place.topic) as string
+      const id = this.#known.topics.get(place.topic)?.id as string
       requests.set(id, (requests.get(id) ?? new Map<number, Place>()).set(place.partition, place))
     }
     const topics = Array.from(requests, ([topicId, its]) => ({ topicId, partitions: [...its.values()].map(requestOf) }))
     const { responses } = await this.consumer
-      .fetch({ node, topics, maxWaitTime: FETCH_WAIT_MS, connectionPool: this.#sockets })
+      .fetch({ node, topics, maxWaitTime: FETCH_WAIT_MS, connectionPool: this.#fetchSockets })
       .catch(onlyOutOfRange)
     const taking = responses.flatMap(({ topicId, partitions }) =>
       partitions.map((fetched) => this.#deliver(requests.get(topicId)?.get(fetched.partitionIndex), fetched)),
@@ -264,7 +290,11 @@ export class PlatformaticSource implements Source {
     // The consumer would answer a refused commit with a second join.
     if (this.#isRebalancing || this.#isRejoining) throw rebalancing()
     const entries = offsets.map((each) => ({ ...each, offset: BigInt(each.offset), leaderEpoch: -1 }))
-    await this.consumer.commit({ offsets: entries })
+    await this.consumer.commit({ offsets: entries }).catch((error) => {
+      // It may have failed in a join that the consumer began for it.
+      void this.#rejoin()
+      throw error
+    })
   }
 
   async leave(): Promise<void> {
@@ -288,19 +318,3 @@ const requestOf = ({ partition, next }: Place) => ({
   currentLeaderEpoch: -1,
   lastFetchedEpoch: -1,
 })
-
-const allOf = (error: unknown): ClientError[] =>
-  error ? [error as ClientError, ...((error as ClientError).errors ?? []).flatMap(allOf)] : []
-
-const isPermanent = ({ code, apiId }: ClientError) =>
-  /^PLT_KFK_(AUTHENTICATION|UNSUPPORTED)/.test(code ?? '') || /AUTHORIZATION_FAILED|FENCED_INSTANCE/.test(apiId ?? '')
-
-/** One partition's error fails the whole fetch. This gives the answers that said that the offset is out of range. */
-function onlyOutOfRange(error: unknown): FetchResponse {
-  const responses = (allOf(error).findLast(({ response }) => response)?.response?.responses ?? []).map((topic) => ({
-    ...topic,
-    partitions: topic.partitions.filter(({ errorCode }) => errorCode === OFFSET_OUT_OF_RANGE),
-  }))
-  if (responses.some(({ partitions }) => partitions.length > 0)) return { responses }
-  throw error
-}

@@ -31,7 +31,8 @@ export const notTheSameTopic = (of: TopicPartition, channel: string, next: numbe
     'KafkaError',
     `The channel ${channel} has got to offset ${next - 1} of ${describe(of)}, and Kafka has no such message, or ` +
       'another one there. The topic was made anew or cut short, so going on could skip rows or copy them. To load ' +
-      'the topic from its oldest message, give the sink a new name.',
+      'the whole topic from its oldest message, give the sink a new name. If only this partition was cut short, set ' +
+      "its channel's offset by hand.",
   )
 
 export const keepsFailing = (of: TopicPartition, channel: string, cause: StreamingIngestError): StreamingIngestError =>
@@ -44,3 +45,6 @@ export const keepsFailing = (of: TopicPartition, channel: string, cause: Streami
 
 export const replacedTooSoon = (of: TopicPartition, from: number): string =>
   `The earlier messages of ${describe(of)} are gone, and not all from offset ${from} on were stored. Their rows are lost.`
+
+export const stuck = (of: TopicPartition, { name, offset }: { name: string; offset: number }): string =>
+  `${name} has not answered for over 10 s, for the message at ${describe(of)}, offset ${offset}. The topic waits for it.`

@@ -31,7 +31,7 @@ function metadataOf({ topic, partition, offset, timestamp, timestampType, key, h
   if (key !== null) metadata.key = textOf(key)
   const entries = Object.entries(headers)
   if (entries.length > 0)
-    metadata.headers = Object.fromEntries(entries.map(([name, data]) => [name, data && textOf(data)]))
+    metadata.headers = Object.fromEntries(entries.map(([name, data]) => [name, data ? textOf(data) : null]))
   return metadata
 }
 

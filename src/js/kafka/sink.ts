@@ -1,5 +1,15 @@
 import type { CloseOptions } from '../channel/close'
-import { detached, failure, log, readClose, SparseLog, type StreamingIngestError, timers, Waiters } from '../core'
+import {
+  detached,
+  failure,
+  log,
+  readClose,
+  SparseLog,
+  type StreamingIngestError,
+  timers,
+  Waiters,
+  within,
+} from '../core'
 import type { WaitOptions } from '../wait'
 import type { Handlers } from './loader'
 import { Partition, type PartitionOwner } from './partition'
@@ -19,6 +29,7 @@ export class Sink implements SourceListener, PartitionOwner {
   readonly #partitions = new Map<string, Partition>()
   readonly #logFields: { sink: string }
   readonly #sparseLog = new SparseLog()
+  readonly #impatience = new AbortController()
   readonly #membership = new Waiters()
   #settleDone!: (ending: Promise<void>) => void
   #memberId: string | undefined
@@ -38,6 +49,7 @@ export class Sink implements SourceListener, PartitionOwner {
     readonly source: Source,
     private readonly topics: ReadonlyMap<string, Topic>,
     readonly handlers: Handlers,
+    private readonly closeTimeoutMs: number | undefined,
   ) {
     this.#logFields = { sink: name }
     this.done = new Promise((resolve) => {
@@ -126,7 +138,9 @@ export class Sink implements SourceListener, PartitionOwner {
     for (const partition of this.#partitions.values()) {
       partition.tick()
       if (this.#ticks > this.#backlogAtTick + TICKS_PER_REFRESH) partition.probeIfUnanswered()
-      if (isRefresh && !this.#ending) partition.peek()
+      if (!isRefresh || this.#ending) continue
+      partition.peek()
+      partition.warnIfStuck()
     }
     if (!this.#committing) void this.#commit(isRefresh)
   }
@@ -160,15 +174,23 @@ export class Sink implements SourceListener, PartitionOwner {
     this.#failure ??= { error }
     if (this.#ending) return
     log('error', `The sink is stopping. ${(error as Error).message}`, this.#logFields)
-    void this.#startEnding(readClose(undefined))
+    void this.#startEnding(readClose(undefined, this.closeTimeoutMs))
   }
 
   async close(options?: CloseOptions): Promise<void> {
-    if (this.#ending) return this.#ending.catch(() => {})
-    const ending = this.#startEnding(readClose(options))
+    const wait = readClose(options, this.closeTimeoutMs)
+    if (this.#ending) return this.#hurry(this.#ending, wait?.timeoutMs ?? 0)
+    const ending = this.#startEnding(wait)
     // The caller hears of any failure, so a `done` that nobody awaits must not end the process too.
     this.done.catch(() => {})
     await ending
+  }
+
+  /** A later `close` may be less patient than whatever began the ending. */
+  async #hurry(ending: Promise<void>, timeoutMs: number): Promise<void> {
+    const ended = ending.catch(() => {})
+    await within(ended, { timeoutMs }).catch(() => this.#impatience.abort())
+    await ended
   }
 
   #startEnding(wait: WaitOptions | undefined): Promise<void> {
@@ -181,10 +203,13 @@ export class Sink implements SourceListener, PartitionOwner {
 
   async #end(wait: WaitOptions | undefined): Promise<void> {
     const finish = (partition: Partition) => wait && partition.finish(wait).catch((error) => this.fail(error))
-    await Promise.all([...this.#partitions.values()].map(finish))
+    const finishing = Promise.all([...this.#partitions.values()].map(finish))
+    await within(finishing, { signal: this.#impatience.signal }).catch(() =>
+      this.fail(failure('ChannelWaitForFlushTimeout', 'A later close() ended the wait before all rows were stored.')),
+    )
     timers.clearInterval(this.#ticker)
     if (!(await this.#commitForTheLastTime())) {
-      this.warn("The group's last offsets were not committed. A channel that is not a table may get some rows again.")
+      this.warn("The group's last offsets were not committed. An unordered channel may get some rows again.")
     }
     for (const partition of this.#partitions.values()) partition.release()
     this.#partitions.clear()

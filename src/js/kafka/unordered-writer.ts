@@ -1,38 +1,46 @@
 import type { Delivery } from '../channel/delivery'
 import type { Settlement, Tally } from '../channel/ledger'
-import { failure, isBadRow, isRowFault, type StreamingIngestError, Waiters } from '../core'
+import { failure, isBadRow, isRowFault, StreamingIngestError, Waiters } from '../core'
 import type { WaitOptions } from '../wait'
 import type { Landmark } from './offset-token'
 import { encoderOf } from './rows'
-import type { Writer, WriterListener } from './writer'
+import type { RowFailure, Writer, WriterListener } from './writer'
 
-/** Whether `test` holds for the error, or for that of every leg that failed if it is a fan-out's. */
-function holdsForAll(error: StreamingIngestError, test: (error: StreamingIngestError) => boolean): boolean {
-  return error.legs ? Object.values(error.legs).every((leg) => !leg || holdsForAll(leg, test)) : test(error)
-}
+/** The user's own channel has no buffer that could be full, so each partition gives it only so many rows at a time. */
+const MOST_PENDING_IN_OWN_CHANNEL = 2000
+
+/** The error itself, or those of the legs that failed if it is a fan-out's. */
+const causesOf = (error: StreamingIngestError): StreamingIngestError[] =>
+  error.legs ? Object.values(error.legs).flatMap((leg) => (leg ? causesOf(leg) : [])) : [error]
 
 const isAboutTheRow = (error: StreamingIngestError) => isRowFault(error) || isBadRow(error)
-
-/** Whether it is worth reading the message again. Otherwise someone has to fix the destination first. */
-export const isRecoverable = (error: StreamingIngestError): boolean =>
-  holdsForAll(error, (each) => each.retryable || isAboutTheRow(each))
 
 /** Snowpipe does not say which of a file's rows it rejected, and sending them all again would only copy the others. */
 const isPartialLoad = (error: StreamingIngestError) => error.serverCode === 'PARTIALLY_LOADED'
 
+/** What the user's own channel threw may quote the row, and a fan-out's message would repeat it. */
+function withoutOwnText(error: StreamingIngestError): StreamingIngestError {
+  const cause = causesOf(error).find((each) => !(each instanceof StreamingIngestError))
+  return cause ? failure('FanOutError', 'A channel of your own failed. See `cause`.', { cause }) : error
+}
+
+function rowFailureOf(error: StreamingIngestError): RowFailure {
+  const causes = causesOf(error)
+  const mayPass = causes.every((each) => each.retryable || isAboutTheRow(each) || isPartialLoad(each))
+  const kind = causes.every(isAboutTheRow) ? 'bad' : mayPass ? 'passing' : 'lasting'
+  return { kind, error: withoutOwnText(error), legs: error.legs }
+}
+
 /** Hears what became of one message's row. */
 class Receipt implements Tally {
   readonly isAwaited = true
+  readonly isHandled = true
   readonly bytes = 256
 
   constructor(
     private readonly writer: UnorderedWriter,
     private readonly offset: number,
   ) {}
-
-  get isHandled(): boolean {
-    return true
-  }
 
   settle(_rows: number, { error }: Settlement): boolean {
     return this.writer.settle(this.offset, error)
@@ -43,12 +51,15 @@ class Receipt implements Tally {
 export class UnorderedWriter implements Writer {
   readonly #pending = new Set<number>()
   readonly #waiters = new Waiters()
+  readonly #mostPending: number
   #isAbandoned = false
 
   constructor(
     private readonly delivery: Delivery,
     private readonly listener: WriterListener,
-  ) {}
+  ) {
+    this.#mostPending = delivery.hasOwnLeg ? MOST_PENDING_IN_OWN_CHANNEL : Infinity
+  }
 
   get firstPending(): number {
     let first = Infinity
@@ -60,29 +71,42 @@ export class UnorderedWriter implements Writer {
     await this.#waiters.until(() => this.#pending.size === 0, { signal })
   }
 
-  append(row: unknown, { offset }: Landmark, _next: number, signal: AbortSignal): Promise<void> | undefined {
+  append(
+    row: unknown,
+    message: Landmark,
+    _: number,
+    signal: AbortSignal,
+    earlier?: RowFailure,
+  ): Promise<void> | undefined {
+    const [{ delivery }, { offset }, encode] = [this, message, encoderOf(row)]
+    const receipt = new Receipt(this, offset)
+    let waiting: Promise<void> | undefined
     this.#pending.add(offset)
     try {
-      const waiting = this.delivery.appendWhenRoom(encoderOf(row), row, new Receipt(this, offset), signal)
-      return waiting?.catch((error: unknown) => this.#refuse(offset, error))
+      // The legs that have the row must not get it again each time that another fails.
+      waiting = earlier?.legs
+        ? delivery.resendWhenRoom?.(encode, row, receipt, signal, earlier.legs)
+        : delivery.appendWhenRoom(encode, row, receipt, signal)
     } catch (error) {
       this.#refuse(offset, error)
     }
+    if (waiting) return waiting.catch((error: unknown) => this.#refuse(offset, error))
+    if (this.#pending.size < this.#mostPending) return undefined
+    delivery.flush()
+    return this.#waiters.until(() => this.#pending.size <= this.#mostPending / 2, { signal })
   }
 
   #refuse(offset: number, error: unknown): never {
     this.settle(offset, undefined)
-    throw error
+    throw withoutOwnText(error as StreamingIngestError)
   }
 
   /** Says whether a failure is taken care of. If not, the channel logs it, and its next flush rejects. */
   settle(offset: number, error: StreamingIngestError | undefined): boolean {
-    const isRejected = error !== undefined && holdsForAll(error, isPartialLoad)
+    const isRejected = error !== undefined && causesOf(error).every(isPartialLoad)
     this.#pending.delete(offset)
-    if (error && !isRejected && !this.#isAbandoned) {
-      this.listener.onRowFailed(offset, { error, isBad: holdsForAll(error, isAboutTheRow) })
-    }
-    if (this.#pending.size === 0) this.#waiters.check()
+    if (error && !isRejected && !this.#isAbandoned) this.listener.onRowFailed(offset, rowFailureOf(error))
+    if (this.#pending.size === 0 || this.#pending.size === this.#mostPending / 2) this.#waiters.check()
     return !isRejected
   }
 

@@ -1,4 +1,5 @@
 import type { StreamingIngestError } from '../core'
+import type { Outcomes } from '../errors'
 import type { WaitOptions } from '../wait'
 import type { Landmark, Position } from './offset-token'
 
@@ -16,7 +17,13 @@ export interface Writer {
    * Gives a promise only if it has to wait for room. A bad row throws or rejects. `next` is the first offset after the
    * message's that may hold another.
    */
-  append(row: unknown, message: Landmark, next: number, signal: AbortSignal): Promise<void> | undefined
+  append(
+    row: unknown,
+    message: Landmark,
+    next: number,
+    signal: AbortSignal,
+    earlier?: RowFailure,
+  ): Promise<void> | undefined
   /**
    * Appends the values of several messages as they are, all or none, and says which. After a refusal, `append` takes
    * them one by one, and tells the reason.
@@ -31,8 +38,10 @@ export interface Writer {
 /** A row that was appended, and then failed. Its message has to be read again. */
 export interface RowFailure {
   readonly error: StreamingIngestError
-  /** If the row itself is at fault, the message is bad. Otherwise the row is sent again. */
-  readonly isBad: boolean
+  /** The row itself is at fault, or the trouble may pass, or someone has to fix the destination. */
+  readonly kind: 'bad' | 'passing' | 'lasting'
+  /** Which of a fan-out's legs failed. */
+  readonly legs?: Outcomes | undefined
 }
 
 export interface WriterListener {

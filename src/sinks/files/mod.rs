@@ -114,6 +114,7 @@ impl Files {
 /// Snowflake's own words may quote a row or a stage's address, so they stay out of the message.
 fn failed(Failure { status, has_loaded_rows, line, first_error, system_error }: Failure) -> Fault {
     let how = if has_loaded_rows { "only part" } else { "none" };
+    let blames_row = !has_loaded_rows && system_error.is_none() && line > Some(0);
     let line = line.map_or(String::new(), |line| format!(" on line {line}"));
     let (reason, server_message) = match (system_error, first_error) {
         (Some(system), Some(first)) => (
@@ -124,7 +125,10 @@ fn failed(Failure { status, has_loaded_rows, line, first_error, system_error }: 
         (None, Some(first)) => (format!("Its first error{line} is in serverMessage."), Some(first)),
         (None, None) => ("It gave no reason.".into(), None),
     };
-    refused(&status, format!("Snowflake loaded {how} of the file. {reason}"), server_message, has_loaded_rows)
+    let mut fault =
+        refused(&status, format!("Snowflake loaded {how} of the file. {reason}"), server_message, has_loaded_rows);
+    fault.error.is_row_at_fault = blames_row;
+    fault
 }
 
 fn skipped(may_have_loaded_before: bool) -> Fault {
