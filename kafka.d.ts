@@ -149,7 +149,7 @@ export interface KafkaSink {
 	/**
 	 * Stops reading, waits until the rows that were read are stored, commits the group's offsets and leaves the group.
 	 * Even when it rejects, the sink has ended, and the next one reads again whatever was not stored. If the sink is
-	 * ending already, this waits for that, shortens its wait if `options` ask for less, and then resolves.
+	 * ending already, this waits for that, shortens its wait only if `options` ask for less, and then resolves.
 	 */
 	close(options?: CloseOptions): Promise<void>;
 	/** `await using` closes with the defaults. */

@@ -3,17 +3,11 @@ import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { fanOut } from 'snowfeed'
 import { startFiles } from '../support/files.mjs'
-import { MemoryCluster } from '../support/kafka.mjs'
-import { captureLogs, emulate, range, rejection, until } from '../support/setup.mjs'
-import { startMember, TABLE, TOPIC } from './support.mjs'
-
-function clusterOf(messages) {
-  const cluster = new MemoryCluster(TOPIC, 1)
-  for (const id of range(messages)) cluster.produce(0, JSON.stringify({ id }))
-  return cluster
-}
+import { captureLogs, emulate, range, rejection, until, watch } from '../support/setup.mjs'
+import { clusterOf, startMember, TABLE } from './support.mjs'
 
 const ownChannel = (append) => ({ appendJsonWithWait: append, appendRowsWithWait: append, initiateFlush() {} })
+const busy = () => Object.assign(new Error('Busy.'), { retryable: true })
 const rejectsTwo = { rejectRow: ({ id }) => (id === 2 ? 'No.' : undefined) }
 
 test("a lasting error from the user's own channel stops the sink, and its text stays out of the log", async (t) => {
@@ -32,7 +26,7 @@ describe('side by side', { concurrency: true }, () => {
     let attempts = 0
     const inner = ownChannel(async (json) => stored.inner.push(JSON.parse(json).id))
     const flaky = ownChannel(async (json) => {
-      if (++attempts <= 40) throw Object.assign(new Error('Busy.'), { retryable: true })
+      if (++attempts <= 40) throw busy()
       stored.flaky.push(JSON.parse(json).id)
     })
     const target = (connection) => fanOut({ table: connection.table(TABLE), nested: fanOut({ inner, flaky }) })
@@ -42,15 +36,99 @@ describe('side by side', { concurrency: true }, () => {
   })
 
   test("the user's own channel is given only so many rows while it answers none", async (t) => {
-    const [cluster, answers] = [clusterOf(5000), []]
+    const [cluster, answers] = [clusterOf(15_000), []]
     const consumer = Object.assign(cluster.consumer(), { recordsPerFetch: 1000 })
     const own = ownChannel(() => new Promise((resolve) => answers.push(resolve)))
     await startMember(t, await emulate(t), consumer, { target: () => own })
     await until(() => cluster.groupOffsets[0] === 0)
-    assert.equal(answers.length, 2000)
+    assert.equal(answers.length, 10_000)
     own.appendJsonWithWait = async () => {}
     for (const answer of answers) answer()
-    await until(() => cluster.groupOffsets[0] === 5000)
+    await until(() => cluster.groupOffsets[0] === 15_000)
+  })
+
+  test("the user's own channel does not make the files beside it small", async (t) => {
+    const [files, cluster, stored] = [await startFiles(t), clusterOf(25_000), []]
+    const [channel, own] = [await files.open(), ownChannel(async (json) => stored.push(json))]
+    const consumer = Object.assign(cluster.consumer(), { recordsPerFetch: 5000 })
+    const { sink } = await startMember(t, files.emulator, consumer, { target: () => fanOut({ channel, own }) })
+    await until(() => stored.length === 25_000)
+    await sink.close()
+    assert.deepEqual([files.uploads.length, cluster.groupOffsets], [1, [25_000]])
+  })
+
+  test("the user's own channel never gets a bad message, alone or beside a table", async (t) => {
+    for (const isAlone of [true, false]) {
+      const [cluster, stored, bad] = [clusterOf(1), [], []]
+      for (const value of ['garbage', '[1,2]', '', '{"id":1}']) cluster.produce(0, value)
+      const own = ownChannel(async (json) => stored.push(JSON.parse(json).id))
+      const target = (connection) => (isAlone ? own : fanOut({ table: connection.table(TABLE), own }))
+      const onBadMessage = (_, { offset }) => bad.push(offset)
+      await startMember(t, await emulate(t), cluster.consumer(), { target, onBadMessage })
+      await until(() => cluster.groupOffsets[0] === 5)
+      assert.deepEqual({ stored, bad }, { stored: [0, 1], bad: [1, 2, 3] })
+    }
+  })
+
+  test('a bad message of a topic that was made anew does not hide the new one at its offset', async (t) => {
+    const [cluster, stored] = [clusterOf(2), []]
+    cluster.produce(0, 'x')
+    let answer
+    const own = ownChannel(async (json) => stored.push(JSON.parse(json).id))
+    const onBadMessage = () => new Promise((resolve) => (answer = resolve))
+    const { consumer } = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, onBadMessage })
+    await until(() => answer && cluster.groupOffsets[0] === 2)
+    cluster.replaceTopic()
+    for (const id of range(5)) cluster.produce(0, JSON.stringify({ id: 100 + id }))
+    consumer.assign([0])
+    await until(() => cluster.groupOffsets[0] === 0)
+    answer()
+    await until(() => cluster.groupOffsets[0] === 5)
+    assert.deepEqual(stored, [0, 1, 100, 101, 102, 103, 104])
+  })
+
+  for (const toRow of [undefined, async ({ value }) => value]) {
+    test(`close sends a row again that fails meanwhile${toRow ? ', through an async toRow' : ''}`, async (t) => {
+      const [cluster, stored, answers] = [clusterOf(100), [], []]
+      const own = ownChannel((json) => new Promise((resolve, reject) => answers.push({ json, resolve, reject })))
+      const { sink } = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, toRow })
+      await until(() => answers.length === 100)
+      const closing = sink.close()
+      let failures = 0
+      own.appendJsonWithWait = async (json) => {
+        if (JSON.parse(json).id === 1 && ++failures <= 2) throw busy()
+        stored.push(JSON.parse(json).id)
+      }
+      for (const { json, resolve, reject } of answers) own.appendJsonWithWait(json).then(resolve, reject)
+      await closing
+      assert.deepEqual([stored.toSorted((a, b) => a - b), cluster.groupOffsets], [range(100), [100]])
+    })
+  }
+
+  test('a close that cannot get a row stored in time rejects with its failure', async (t) => {
+    const [cluster, cause] = [clusterOf(3), busy()]
+    const target = () => ownChannel(async (json) => JSON.parse(json).id === 1 && Promise.reject(cause))
+    const { sink } = await startMember(t, await emulate(t), cluster.consumer(), { target })
+    await until(() => cluster.groupOffsets[0] === 1)
+    assert.equal((await rejection(sink.close({ timeoutMs: 50 }))).cause, cause)
+  })
+
+  test('a row that is refused during a close is passed on, though toRow was under way', async (t) => {
+    const [files, cluster, bad] = [await startFiles(t, rejectsTwo), clusterOf(0), []]
+    for (const id of [2, 3]) cluster.produce(0, JSON.stringify({ id }))
+    let answer
+    const channel = await files.open()
+    const { sink } = await startMember(t, files.emulator, cluster.consumer(), {
+      target: () => channel,
+      toRow: ({ offset, value }) => (offset === 0 ? value : new Promise((resolve) => (answer = resolve))),
+      onBadMessage: (_, { offset }) => bad.push(offset),
+    })
+    await until(() => answer)
+    const closing = watch(sink.close())
+    await channel.waitForFlush().catch(() => {})
+    answer(null)
+    await until(() => closing.state === 'resolved')
+    assert.deepEqual([bad, cluster.groupOffsets], [[0], [1]])
   })
 
   test('a file that loads in part is reported by its channel, and its good rows are not sent again', async (t) => {

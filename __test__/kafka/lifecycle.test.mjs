@@ -2,16 +2,14 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { setLogger } from 'snowfeed'
-import { MemoryCluster } from '../support/kafka.mjs'
 import { emulate, outage, range, rejection, until, watch } from '../support/setup.mjs'
-import { startMember, TABLE, TOPIC } from './support.mjs'
+import { clusterOf, startMember, TABLE, TOPIC } from './support.mjs'
 
 const logs = []
 setLogger(({ message }) => logs.push(message))
 
 async function setUp(t, messages, emulatorOptions) {
-  const [emulator, cluster] = [await emulate(t, emulatorOptions), new MemoryCluster(TOPIC, 1)]
-  for (const id of range(messages)) cluster.produce(0, JSON.stringify({ id }))
+  const [emulator, cluster] = [await emulate(t, emulatorOptions), clusterOf(messages)]
   return { emulator, cluster, consumer: cluster.consumer(), ids: () => emulator.rows(TABLE).map(({ id }) => id) }
 }
 
@@ -30,6 +28,8 @@ describe('a sink', { concurrency: true, timeout: 120_000 }, () => {
 
   test('does not take a new leader that is behind for a new topic', async (t) => {
     const { emulator, cluster, consumer, ids } = await setUp(t, 6)
+    // After a backfill, the oldest message is newer than the last.
+    cluster.logs[0].records[5].timestamp = 1
     const first = await startMember(t, emulator, consumer)
     await until(() => ids().length === 6)
     await first.sink.close()
@@ -46,6 +46,17 @@ describe('a sink', { concurrency: true, timeout: 120_000 }, () => {
     cluster.produce(0, '{"id":6}')
     await Promise.race([sink.done, until(() => cluster.groupOffsets[0] === 7)])
     assert.deepEqual(ids(), range(7))
+  })
+
+  test("goes on when the consumer's metadata has a hole for a while", async (t) => {
+    const { emulator, cluster, consumer } = await setUp(t, 1)
+    await startMember(t, emulator, consumer)
+    const metadata = consumer.metadata.bind(consumer)
+    let calls = 0
+    consumer.metadata = async () => (++calls <= 2 ? { topics: new Map([[TOPIC, undefined]]) } : metadata())
+    await until(() => calls > 1)
+    cluster.produce(0, '{}')
+    await until(() => cluster.groupOffsets[0] === 2)
   })
 
   test('joins again when a commit has left the consumer without heartbeats', async (t) => {

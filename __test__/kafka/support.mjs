@@ -1,7 +1,16 @@
 import { connect } from 'snowfeed'
 import { startKafkaSink } from 'snowfeed/kafka'
+import { MemoryCluster } from '../support/kafka.mjs'
+import { range } from '../support/setup.mjs'
 
 export const [TOPIC, TABLE] = ['orders', 'DB.PUBLIC.ORDERS']
+
+/** One partition, with the values `{"id":0}` and so on. */
+export function clusterOf(messages) {
+  const cluster = new MemoryCluster(TOPIC, 1)
+  for (const id of range(messages)) cluster.produce(0, JSON.stringify({ id }))
+  return cluster
+}
 
 /** A connection and a sink on it, which end with the test. `target` takes the connection. */
 export async function startMember(t, emulator, consumer, { tuning, target = () => TABLE, ...options } = {}) {

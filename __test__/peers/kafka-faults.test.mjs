@@ -110,6 +110,19 @@ withEachClient('faults', (setUp, client) => {
     assert.deepEqual([it.ids(), it.ids('STUCK')], [range(300), []])
   })
 
+  test('a topic that is deleted for good stops the sink, since it holds up the others', async (t) => {
+    const it = await setUp(t)
+    const other = `${it.name}-other`
+    await it.kafka.createTopic(other)
+    await it.produce(numbered(0, 1))
+    const { done } = await it.start({ topics: { [it.name]: TABLE, [other]: TABLE } })
+    await it.committed(1)
+    await it.kafka.deleteTopic(other)
+    const { errorCode, message } = await rejection(done)
+    assert.equal(errorCode, 'KafkaError')
+    assert.match(message, /-other has not existed for a minute/)
+  })
+
   test('a sink that starts in an outage of the whole account shows its lag, and catches up', async (t) => {
     const it = await setUp(t)
     const end = it.emulator.fault({ on: 'all', status: 503, times: Infinity })

@@ -189,7 +189,8 @@ withEachClient('offsets', (setUp, client) => {
       await it.committed(5)
       await quiet(sink)
       await it.replaceTopic(newMessages(count))
-      await it.landed(5 + count)
+      // On Nisshi, a shorter topic takes about a minute to notice.
+      await until(() => it.ids().length >= 5 + count, 120_000)
       await sink.close()
       assert.deepEqual(it.ids(), [...range(5), ...idsFrom(100, 100 + count)])
       assert.deepEqual(await it.groupOffsets(), [count])

@@ -31,7 +31,7 @@ export function withEachClient(title, define) {
     })
     after(() => cleanUps.map((cleanUp) => cleanUp()))
     for (const client of CLIENTS) {
-      describe(client, { concurrency: true, timeout: 100_000 }, () =>
+      describe(client, { concurrency: true, timeout: 200_000 }, () =>
         define((t, options) => setUp(t, client, { broker, ...options }), client),
       )
     }

@@ -9,6 +9,7 @@ export class MemoryCluster {
   groupOffsets = []
   onCommit = () => {}
   members = 0
+  #firstTimestamp = 1_700_000_000_000
 
   /** `brokers` lead the partitions in turn. */
   constructor(topic, partitions, brokers = 1) {
@@ -19,8 +20,19 @@ export class MemoryCluster {
   produce(partition, value, gap = 0) {
     const log = this.logs[partition]
     log.end += gap + 1
-    log.records.push({ offset: log.end - 1, value: value === null ? null : Buffer.from(value) })
-    return log.end - 1
+    const offset = log.end - 1
+    log.records.push({
+      offset,
+      timestamp: this.#firstTimestamp + offset,
+      value: value === null ? null : Buffer.from(value),
+    })
+    return offset
+  }
+
+  /** The topic is made anew, a day later. */
+  replaceTopic() {
+    this.logs = this.logs.map(() => ({ end: 0, records: [] }))
+    this.#firstTimestamp += 86_400_000
   }
 
   /** It starts with `partitions`, or else with all. */
@@ -100,8 +112,8 @@ class MemoryConsumer extends EventEmitter {
   }
 }
 
-function recordBatchOf({ offset, value }) {
+function recordBatchOf({ offset, timestamp, value }) {
   const records = [{ offsetDelta: 0, timestampDelta: 0n, key: null, value, headers: [] }]
-  const firstTimestamp = 1_700_000_000_000n + BigInt(offset)
+  const firstTimestamp = BigInt(timestamp)
   return { firstOffset: BigInt(offset), lastOffsetDelta: 0, firstTimestamp, attributes: 0, producerId: -1n, records }
 }

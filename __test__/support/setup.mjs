@@ -100,8 +100,8 @@ export function temporaryDirectory(t) {
   return directory
 }
 
-export async function until(condition) {
-  const deadline = performance.now() + 30_000
+export async function until(condition, timeoutMs = 30_000) {
+  const deadline = performance.now() + timeoutMs
   while (!(await condition())) {
     assert.ok(performance.now() < deadline, `Never became true: ${condition}`)
     await delay(2)

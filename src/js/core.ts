@@ -3,7 +3,7 @@
 
 export { readClose } from './channel/close'
 export { ConnectionCore } from './channel/connection-core'
-export { manyJson, manyLines, oneJson, oneRow, retryWhenRoom } from './channel/delivery'
+export { checkRows, manyJson, manyLines, oneJson, oneRow, retryWhenRoom } from './channel/delivery'
 export { LineSplitter, LongLine } from './channel/lines'
 export { StandaloneChannel } from './channel/standalone-channel'
 export { UnorderedChannel } from './channel/unordered-channel'

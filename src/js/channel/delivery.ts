@@ -17,8 +17,8 @@ export interface Delivery {
   readonly schema?: Schema
   /** How long its `close` waits by default, if that is longer than usual. */
   readonly closeTimeoutMs?: number | undefined
-  /** Whether rows go to a leg that the user wrote, which has no budget. */
-  readonly hasOwnLeg?: boolean
+  /** The legs that the user wrote, which have no budget and may check nothing. */
+  readonly ownLegs?: readonly OwnLeg[]
   checkOpen(): void
   /** Takes the append whole, or throws and keeps nothing. */
   append<T>(encode: Encode<T>, input: T, listener: Listener, token: unknown, until: Until): void
@@ -35,6 +35,11 @@ export interface Delivery {
   flush(): void
   waitForFlush(wait: WaitOptions): Promise<void>
   waitForCapacity(wait: WaitOptions): Promise<void>
+}
+
+export interface OwnLeg {
+  /** If it has `most` appends pending, this flushes it, and gives a promise that resolves once half are answered. */
+  waitIfBehind(most: number, signal: AbortSignal): Promise<void> | undefined
 }
 
 /** Writes an append's rows and gives their number. It may stop once it has written more than `maxBytes`. */

@@ -1,5 +1,5 @@
 import { allThenThrow, type CloseOptions, readClose } from '../channel/close'
-import { checkRows, type Delivery, type Encode, manyRows, oneJson } from '../channel/delivery'
+import { checkRows, type Delivery, type Encode, manyRows, type OwnLeg, oneJson } from '../channel/delivery'
 import type { Listener, Tally } from '../channel/ledger'
 import { keptForFanOut, Tracker, type Until } from '../channel/tracker'
 import { ChunkWriter } from '../encode/writer'
@@ -44,8 +44,8 @@ export class FanOutDelivery implements Delivery, JoinOwner {
     return Math.max(...this.#all.map(({ delivery }) => delivery?.closeTimeoutMs ?? 0)) || undefined
   }
 
-  get hasOwnLeg(): boolean {
-    return this.#all.some(({ delivery }) => !delivery || delivery.hasOwnLeg)
+  get ownLegs(): OwnLeg[] {
+    return this.#all.flatMap(({ own, delivery }) => own ?? delivery?.ownLegs ?? [])
   }
 
   checkOpen(): void {

@@ -1,9 +1,9 @@
 import type { CloseOptions } from '../channel/close'
-import { type Delivery, type Encode, manyRows, oneJson, retryWhenRoom } from '../channel/delivery'
+import { type Delivery, type Encode, manyRows, type OwnLeg, oneJson, retryWhenRoom } from '../channel/delivery'
 import type { Until } from '../channel/tracker'
 import { UnorderedChannel } from '../channel/unordered-channel'
 import { failure, isSaturated, kindOf, type Outcomes, refusal, type StreamingIngestError } from '../errors'
-import type { Wait } from '../wait'
+import { type Wait, Waiters } from '../wait'
 import type { LegPart } from './join'
 
 /** What `fanOut` needs of a channel. Every unordered channel has it, and so does another fan-out. */
@@ -24,6 +24,7 @@ export interface NamedLeg {
   readonly channel: Leg<never>
   /** The user's own leg has none. */
   readonly delivery?: Delivery
+  readonly own?: OwnLeg
   append<T>(encode: Encode<T>, input: T, part: LegPart, until: Until): void
   appendWhenRoom<T>(
     encode: Encode<T>,
@@ -57,13 +58,21 @@ function nameLeg(name: string, channel: Leg<never>): NamedLeg {
 
 /** The user's own leg has only the public methods, and nothing says whether it has a spool. */
 function foreignLeg(name: string, channel: Leg<never>): NamedLeg {
+  const waiters = new Waiters()
+  let pending = 0
+  const end = (part: LegPart, error?: StreamingIngestError) => {
+    pending--
+    part.end(error)
+    waiters.check()
+  }
   const append = <T>(encode: Encode<T>, input: T, part: LegPart) => {
     const method =
       encode === manyRows ? 'appendRowsWithWait' : encode === oneJson ? 'appendJsonWithWait' : 'appendRowWithWait'
     Promise.resolve(channel[method](input as never)).then(
-      () => part.end(undefined),
-      (error) => part.end(asLegError(error)),
+      () => end(part),
+      (error) => end(part, asLegError(error)),
     )
+    pending++
   }
   const appendWhenRoom: NamedLeg['appendWhenRoom'] = (encode, row, part, signal) => {
     try {
@@ -76,7 +85,12 @@ function foreignLeg(name: string, channel: Leg<never>): NamedLeg {
       )
     }
   }
-  return { name, channel, append, appendWhenRoom }
+  const waitIfBehind: OwnLeg['waitIfBehind'] = (most, signal) => {
+    if (pending < most) return
+    channel.initiateFlush()
+    return waiters.until(() => pending <= most / 2, { signal })
+  }
+  return { name, channel, own: { waitIfBehind }, append, appendWhenRoom }
 }
 
 /** The user's own leg may fail with anything, and even `undefined` must not pass for a success. */

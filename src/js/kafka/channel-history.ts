@@ -5,6 +5,8 @@ import type { TopicPartition } from './source'
 const MOST_FAILURES_IN_A_ROW = 5
 /** Two sinks that take a channel from each other both commit, so only a channel that lasts this long is sound. */
 const SOUND_AFTER_MS = 60_000
+/** A quiet partition has no progress to show. */
+const SOUND_WHEN_IDLE_AFTER_MS = 10 * 60_000
 
 /** What a member has seen of one Named channel, which tells whether its next start or failure is a cause for concern. */
 export class ChannelHistory {
@@ -32,7 +34,7 @@ export class ChannelHistory {
     if (error.retryable) return undefined
     if (error.errorCode !== 'InvalidChannelError') return error
     const { atMs, from } = this.#started ?? { atMs: Infinity, from: 0 }
-    const wasSound = storedBefore > from && timers.nowMs() - atMs >= SOUND_AFTER_MS
+    const wasSound = timers.nowMs() - atMs >= (storedBefore > from ? SOUND_AFTER_MS : SOUND_WHEN_IDLE_AFTER_MS)
     this.#failuresInARow = wasSound ? 1 : this.#failuresInARow + 1
     return this.#failuresInARow < MOST_FAILURES_IN_A_ROW ? undefined : reports.keepsFailing(this.id, this.name, error)
   }

@@ -88,7 +88,7 @@ export class Cursor {
     const isShort = end >= 0 && end < this.next
     this.#shortSinceMs = isShort ? (this.#shortSinceMs ?? nowMs) : undefined
     const wasSentBack = isShort && from < this.#expectedFrom
-    if (wasSentBack && this.#isProbing) return this.#judgeProbe(batch, nowMs)
+    if (wasSentBack && this.#isProbing) return this.#judgeProbe(nowMs)
     const verdict = from > this.next ? 'deleted' : wasSentBack ? 'replaced' : undefined
     if (verdict) {
       this.#wasSurprised = !this.#wasSurprised
@@ -107,10 +107,9 @@ export class Cursor {
     return 'follows'
   }
 
-  /** The broker has refused nothing, so it takes an oldest message that is newer than the last one read, or time. */
-  #judgeProbe({ values, messageAt }: Batch, nowMs: number): Verdict {
-    const isNewer = values.length > 0 && messageAt(0).timestamp > (this.#last?.timestamp ?? Infinity)
-    if (isNewer || nowMs - (this.#shortSinceMs as number) >= SHORT_FOR_GOOD_MS) return 'replaced'
+  /** The broker has refused nothing, and producers set timestamps as they like, so only time can tell. */
+  #judgeProbe(nowMs: number): Verdict {
+    if (nowMs - (this.#shortSinceMs as number) >= SHORT_FOR_GOOD_MS) return 'replaced'
     this.#mayProbe = true
     return 'unexpected'
   }

@@ -1,5 +1,6 @@
 // KafkaJS fetches and sends heartbeats in one loop, which waits for `eachBatch`. It has no call that tells an offset.
 import { detached, failure, log, timers } from '../core'
+import { MissingTopic } from './missing-topic'
 import {
   alreadyInUse,
   type Batch,
@@ -88,6 +89,7 @@ interface Place {
 export class KafkaJsSource implements Source {
   readonly tellsGroupOffsets = false
   #listener!: SourceListener
+  #missingTopic!: MissingTopic
   #topics: string[] = []
   #places = new Map<string, Place>()
   readonly #paused = new Set<string>()
@@ -107,6 +109,7 @@ export class KafkaJsSource implements Source {
     const { consumer } = this
     this.#listener = listener
     this.#topics = topics
+    this.#missingTopic = new MissingTopic(topics, listener)
     try {
       await consumer.connect()
       // With `fromBeginning`, an offset that is out of range gives way to the oldest, and not to the newest.
@@ -145,6 +148,7 @@ export class KafkaJsSource implements Source {
       partitions.map((partition) => ({ topic, partition })),
     )
     this.#places = new Map(assigned.map((each) => [keyOf(each), { mayGetOldBatch: this.#places.has(keyOf(each)) }]))
+    this.#missingTopic.onAllFound()
     this.#isRunning = true
     this.#isRebalancing = false
     this.#joinedAt = Date.now()
@@ -225,8 +229,13 @@ export class KafkaJsSource implements Source {
     timers.clearTimeout(this.#disconnectTimer)
     this.#disconnectTimer = undefined
     if (this.#hasLeft) this.#disconnectAgain()
-    else if (restart) log('warn', `The Kafka consumer crashed, and is starting again: ${reasonOf(error)}`)
+    else if (restart) this.#onRestart(error)
     else this.#listener.onFailure(clientFailure('The consumer crashed', error))
+  }
+
+  #onRestart(error: unknown): void {
+    log('warn', `The Kafka consumer crashed, and is starting again: ${reasonOf(error)}`)
+    if (/does not host this topic/.test(reasonOf(error))) this.#missingTopic.onMissing(error)
   }
 
   /** KafkaJS restarts after a crash even if it has been disconnected meanwhile. */

@@ -1,4 +1,4 @@
-import { failure, isBadRow, type StreamingIngestError } from '../core'
+import { failure, isBadRow, type StreamingIngestError, timers } from '../core'
 import type { TopicMetrics } from './metrics'
 import { withMetadata } from './rows'
 import { type Batch, describe, type Message, messagesOf, type PartitionOffset } from './source'
@@ -7,6 +7,12 @@ import type { KafkaMessage, KafkaSinkOptions } from './types'
 import type { RowFailure, Writer } from './writer'
 
 export type Handlers = Pick<KafkaSinkOptions, 'toRow' | 'metadata' | 'onBadMessage'>
+
+/** A call of the user's function for one message. */
+export interface UserCall {
+  readonly name: 'toRow' | 'onBadMessage'
+  readonly offset: number
+}
 
 const MESSAGES_PER_CLOCK_READING = 16
 const MOST_REMEMBERED_BAD_MESSAGES = 10_000
@@ -39,8 +45,7 @@ export class Loader {
   isHeldUp = false
   /** It takes no new messages. */
   isClosing = false
-  /** The user's function that it is waiting for, and for which message. */
-  awaited: { name: 'toRow' | 'onBadMessage'; offset: number } | undefined
+  #awaited: (UserCall & { sinceMs: number }) | undefined
   #countedBefore = 0
   /** A Named channel that is opened again goes back to its last row, which may lie before messages that were bad. */
   readonly #passedOn = new Set<number>()
@@ -58,6 +63,15 @@ export class Loader {
     return first
   }
 
+  /** The call that it is waiting for, if that has taken longer than `ms`. */
+  callSlowerThan(ms: number): UserCall | undefined {
+    return this.#awaited && timers.nowMs() - this.#awaited.sinceMs > ms ? this.#awaited : undefined
+  }
+
+  #isWanted(offset: number): boolean {
+    return !this.isClosing || this.failures.has(offset)
+  }
+
   startAt(offset: number): void {
     this.forgetFailures(0, offset)
     this.handledBefore = offset
@@ -66,7 +80,6 @@ export class Loader {
   /** For a topic that was made anew. */
   startOver(): void {
     this.failures.clear()
-    this.#passedOn.clear()
     this.handledBefore = this.#countedBefore = 0
     this.isHeldUp = false
   }
@@ -152,7 +165,7 @@ export class Loader {
       metrics.skipped += count
     }
     if (!isThenable(row)) return append(row)
-    const isWanted = () => !signal.aborted && !this.isClosing
+    const isWanted = () => !signal.aborted && this.#isWanted(message.offset)
     return this.#awaitUser('toRow', message, row).then<unknown, unknown>(
       (given) => isWanted() && append(given),
       (cause) => isWanted() && this.#passOn(message, toRowThrew(cause)),
@@ -164,7 +177,7 @@ export class Loader {
     const onRefusal = async (error: unknown) => {
       if (signal.aborted) return false
       if (isBadRow(error)) return this.#passOn(message, error)
-      if (this.isClosing) return false
+      if (!this.#isWanted(message.offset)) return false
       throw error
     }
     try {
@@ -184,17 +197,18 @@ export class Loader {
       const outcome = 'onBadMessage threw, so it was not skipped. See `cause`.'
       throw failure('InvalidArgument', `${error.message} ${outcome}`, { cause })
     }
+    if (this.writer.channelName === undefined) return
     this.#passedOn.add(message.offset)
     if (this.#passedOn.size <= MOST_REMEMBERED_BAD_MESSAGES) return
     for (const offset of [...this.#passedOn].slice(0, MOST_REMEMBERED_BAD_MESSAGES / 2)) this.#passedOn.delete(offset)
   }
 
-  async #awaitUser(name: 'toRow' | 'onBadMessage', { offset }: Message, result: unknown): Promise<unknown> {
-    this.awaited = { name, offset }
+  async #awaitUser(name: UserCall['name'], { offset }: Message, result: unknown): Promise<unknown> {
+    this.#awaited = { name, offset, sinceMs: timers.nowMs() }
     try {
       return await result
     } finally {
-      this.awaited = undefined
+      this.#awaited = undefined
     }
   }
 }

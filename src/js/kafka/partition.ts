@@ -25,6 +25,8 @@ export interface PartitionOwner {
 
 /** How long the source waits for a batch before the partition is paused. Pausing for every full buffer would be slow. */
 const PATIENCE_MS = 1000
+/** A slower call of the user's function is warned of. A close goes on without it, since it may be awaiting that close. */
+const SLOW_CALL_MS = 10_000
 
 /** A partition for as long as this member has it. It decides what is read, and which offset the group may be given. */
 export class Partition implements WriterListener {
@@ -48,7 +50,6 @@ export class Partition implements WriterListener {
   #hasStart = false
   /** Until then, a seek would go to the oldest message, and that would pass for the group's offset. */
   #hasAskedGroup = false
-  #lastAwaited: Loader['awaited']
   /** Why the rows that were read last are not stored. */
   #channelFailure: StreamingIngestError | undefined
   #hasStoppedSink = false
@@ -281,9 +282,8 @@ export class Partition implements WriterListener {
   }
 
   warnIfStuck(): void {
-    const { awaited } = this.#loader
-    if (awaited && awaited === this.#lastAwaited) this.owner.warn(reports.stuck(this.id, awaited), 'stuck')
-    this.#lastAwaited = awaited
+    const call = this.#loader.callSlowerThan(SLOW_CALL_MS)
+    if (call) this.owner.warn(reports.stuck(this.id, call), 'stuck')
   }
 
   /** The member has kept the partition through a rebalance, so its writer goes on. */
@@ -306,10 +306,9 @@ export class Partition implements WriterListener {
 
   /** Called every second, which is also the pause before rows that failed in an outage are sent again. */
   tick(): void {
-    const loader = this.#loader
-    if (!loader.isHeldUp) this.#readFailuresAgain()
-    else if (!loader.isClosing && !this.opening && !this.#loading && this.#writer.firstPending === Infinity)
-      this.#goBack()
+    if (!this.#loader.isHeldUp) this.#readFailuresAgain()
+    else if (!this.opening && !this.#loading && this.#writer.firstPending === Infinity) this.#goBack()
+    this.#waiters.check()
   }
 
   /** A message is not kept while its row is pending, because it would keep its whole fetch in memory. */
@@ -340,20 +339,32 @@ export class Partition implements WriterListener {
 
   /** Rejects unless every row that was appended is stored, or the partition has gone to another member. */
   async finish(wait: WaitOptions): Promise<void> {
-    const [rest, { failures, awaited }] = [remaining(wait), this.#loader]
+    const rest = remaining(wait)
     await this.#writer.finish(wait)
-    const isGone = () => !this.topic.partitions.has(this)
+    if (this.#writer.channelName === undefined) return this.#finishFailures(rest)
     if (this.#channelFailure?.errorCode === 'InvalidChannelError' && !this.#hasStoppedSink) {
       await this.owner.confirmMembership(rest()).catch(() => {})
     }
-    if (isGone() || this.#hasStoppedSink) return
-    const unsent = this.#channelFailure ?? [...failures.values()].find(({ kind }) => kind !== 'bad')?.error
-    if (unsent) throw unsent
-    // A call that is under way may itself be waiting for the close.
-    if (this.#writer.channelName !== undefined || awaited) return
-    this.#readFailuresAgain()
-    const timedOut = () => failure('ChannelWaitForFlushTimeout', 'A bad message did not reach onBadMessage in time.')
-    await this.#waiters.until(() => failures.size === 0 || isGone() || this.#hasStoppedSink, rest(), timedOut)
+    if (this.#channelFailure && !this.#isOver) throw this.#channelFailure
+  }
+
+  get #isOver(): boolean {
+    return this.#hasStoppedSink || !this.topic.partitions.has(this)
+  }
+
+  /** The group's offset cannot pass a row that has failed, so leaving one would copy all the rows after it. */
+  async #finishFailures(rest: () => WaitOptions): Promise<void> {
+    const { failures } = this.#loader
+    const isDone = () => failures.size === 0 || this.#isOver || this.#loader.callSlowerThan(SLOW_CALL_MS) !== undefined
+    const timedOut = () =>
+      [...failures.values()].find(({ kind }) => kind !== 'bad')?.error ??
+      failure('ChannelWaitForFlushTimeout', 'onBadMessage had not taken every bad message in time.')
+    while (!isDone()) {
+      this.#readFailuresAgain()
+      this.resumeIfReady()
+      await this.#waiters.until(isDone, rest(), timedOut)
+      await this.#writer.finish(rest())
+    }
   }
 
   /** Whoever has the partition next reads again whatever is not stored. */

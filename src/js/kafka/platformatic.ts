@@ -1,6 +1,7 @@
 // The stream of `@platformatic/kafka` can neither pause nor seek one partition, so this uses the consumer's own fetch.
 // The consumer sends its heartbeats from a timer.
 import { failure, SparseLog } from '../core'
+import { MissingTopic } from './missing-topic'
 import { hasAnswer, isPermanent, OFFSET_OUT_OF_RANGE, onlyOutOfRange } from './platformatic-errors'
 import {
   batchOf,
@@ -22,8 +23,14 @@ import {
 } from './source'
 import { Sleepers } from './time'
 
+interface TopicMetadata {
+  id: string
+  partitions: { leader: number }[]
+}
+
 interface Metadata {
-  topics: Map<string, { id: string; partitions: { leader: number }[] }>
+  /** The consumer leaves a hole for a topic whose entry it forgot while it was asking about another. */
+  topics: Map<string, TopicMetadata | undefined>
 }
 
 type Offsets = Promise<Map<string, bigint[]>>
@@ -62,6 +69,7 @@ interface Place extends TopicPartition {
 export class PlatformaticSource implements Source {
   readonly tellsGroupOffsets = true
   #listener!: SourceListener
+  #missingTopic!: MissingTopic
   #topics: string[] = []
   #sockets: SocketPool | undefined
   #fetchSockets: object | undefined
@@ -70,7 +78,7 @@ export class PlatformaticSource implements Source {
   readonly #places = new Map<string, Place>()
   readonly #paused = new Set<string>()
   readonly #busyBrokers = new Set<number>()
-  #known!: Metadata
+  readonly #known = new Map<string, TopicMetadata>()
   readonly #sleepers = new Sleepers()
   readonly #backoff = new Sleepers()
   readonly #log = new SparseLog()
@@ -86,8 +94,9 @@ export class PlatformaticSource implements Source {
     if (consumer.closed || consumer.memberId !== null) throw alreadyInUse()
     this.#listener = listener
     this.#topics = topics
+    this.#missingTopic = new MissingTopic(topics, listener)
     try {
-      this.#known = await consumer.metadata({ topics: [...topics] })
+      this.#noteChanges(await consumer.metadata({ topics: [...topics] }))
       consumer.topics.trackAll(topics)
       // A stream of no topics joins the group, and has sockets of its own, so that no heartbeat waits behind a fetch.
       this.#sockets = (await consumer.consume({ topics: [], autocommit: false })).connections
@@ -106,7 +115,7 @@ export class PlatformaticSource implements Source {
     consumer.on('consumer:heartbeat:error', () => void this.#rejoin())
     consumer.on('error', () => void this.#rejoin())
     this.#announce()
-    void this.#keepFetching()
+    this.#keepFetching().catch((error) => listener.onFailure(clientFailure('The consumer failed', error)))
   }
 
   get #assignment(): TopicPartition[] {
@@ -181,6 +190,7 @@ export class PlatformaticSource implements Source {
       this.#listener.onFailure(clientFailure('The consumer failed', error))
     } else {
       this.#log.write('warn', `A request to Kafka failed, and will be tried again: ${reasonOf(error)}`, {}, 'retry')
+      if (reasonOf(error).startsWith('Unknown topic')) this.#missingTopic.onMissing(error)
     }
     await this.#backoff.sleep(RETRY_MS)
   }
@@ -191,10 +201,11 @@ export class PlatformaticSource implements Source {
       const metadata = await this.#retrying(() => this.consumer.metadata({ topics: [...this.#topics] }))
       if (metadata === undefined || this.#hasLeft) return
       if (this.consumer.closed) await this.#backOff('It was closed. End a sink with its own close()')
+      this.#missingTopic.onAllFound()
       this.#noteChanges(metadata)
       const byLeader = new Map<number, Place[]>()
       for (const [key, place] of this.#places) {
-        const leader = metadata.topics.get(place.topic)?.partitions[place.partition]?.leader ?? -1
+        const leader = this.#known.get(place.topic)?.partitions[place.partition]?.leader ?? -1
         if (leader < 0 || this.#paused.has(key) || this.#busyBrokers.has(leader)) continue
         if (!byLeader.get(leader)?.push(place)) byLeader.set(leader, [place])
       }
@@ -204,11 +215,11 @@ export class PlatformaticSource implements Source {
   }
 
   #noteChanges(metadata: Metadata): void {
-    const pairs = Array.from(this.#known.topics, ([topic, before]) => ({
-      before,
-      now: metadata.topics.get(topic) ?? before,
-    }))
-    this.#known = metadata
+    const pairs = this.#topics.flatMap((topic) => {
+      const [before, now] = [this.#known.get(topic), metadata.topics.get(topic)]
+      if (now) this.#known.set(topic, now)
+      return before && now ? { before, now } : []
+    })
     // A topic with a new id was made anew. The sink then seeks again, and sees that for itself.
     if (pairs.some(({ before, now }) => now.id !== before.id)) this.#announce()
     // The consumer does not ask for a rebalance when a topic gains partitions, so nobody would read them.
@@ -232,7 +243,7 @@ export class PlatformaticSource implements Source {
     await Promise.all(places.filter(({ next }) => next === undefined).map((place) => this.#goToOldest(place)))
     const requests = new Map<string, Map<number, Place>>()
     for (const place of places) {
-      const id = this.#known.topics.get(place.topic)?.id as string
+      const id = this.#known.get(place.topic)?.id as string
       requests.set(id, (requests.get(id) ?? new Map<number, Place>()).set(place.partition, place))
     }
     const topics = Array.from(requests, ([topicId, its]) => ({ topicId, partitions: [...its.values()].map(requestOf) }))

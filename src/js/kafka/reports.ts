@@ -1,5 +1,6 @@
 // What the sink says when Kafka and the destination disagree about a partition.
 import { failure, type StreamingIngestError } from '../core'
+import type { UserCall } from './loader'
 import { describe, type TopicPartition } from './source'
 
 const KEEP_LONGER = 'Keep messages for longer than the sink can be down or behind.'
@@ -46,5 +47,5 @@ export const keepsFailing = (of: TopicPartition, channel: string, cause: Streami
 export const replacedTooSoon = (of: TopicPartition, from: number): string =>
   `The earlier messages of ${describe(of)} are gone, and not all from offset ${from} on were stored. Their rows are lost.`
 
-export const stuck = (of: TopicPartition, { name, offset }: { name: string; offset: number }): string =>
+export const stuck = (of: TopicPartition, { name, offset }: UserCall): string =>
   `${name} has not answered for over 10 s, for the message at ${describe(of)}, offset ${offset}. The topic waits for it.`

@@ -179,7 +179,7 @@ export class Sink implements SourceListener, PartitionOwner {
 
   async close(options?: CloseOptions): Promise<void> {
     const wait = readClose(options, this.closeTimeoutMs)
-    if (this.#ending) return this.#hurry(this.#ending, wait?.timeoutMs ?? 0)
+    if (this.#ending) return this.#hurry(this.#ending, wait ? (options?.timeoutMs ?? Infinity) : 0)
     const ending = this.#startEnding(wait)
     // The caller hears of any failure, so a `done` that nobody awaits must not end the process too.
     this.done.catch(() => {})

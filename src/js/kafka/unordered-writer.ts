@@ -1,13 +1,13 @@
-import type { Delivery } from '../channel/delivery'
+import type { Delivery, OwnLeg } from '../channel/delivery'
 import type { Settlement, Tally } from '../channel/ledger'
-import { failure, isBadRow, isRowFault, StreamingIngestError, Waiters } from '../core'
+import { checkRows, failure, isBadRow, isRowFault, StreamingIngestError, Waiters } from '../core'
 import type { WaitOptions } from '../wait'
 import type { Landmark } from './offset-token'
 import { encoderOf } from './rows'
 import type { RowFailure, Writer, WriterListener } from './writer'
 
-/** The user's own channel has no buffer that could be full, so each partition gives it only so many rows at a time. */
-const MOST_PENDING_IN_OWN_CHANNEL = 2000
+/** The user's own channel has no buffer that could be full, so it is given only so many rows at a time. */
+const MOST_PENDING_IN_OWN_CHANNEL = 10_000
 
 /** The error itself, or those of the legs that failed if it is a fan-out's. */
 const causesOf = (error: StreamingIngestError): StreamingIngestError[] =>
@@ -51,14 +51,14 @@ class Receipt implements Tally {
 export class UnorderedWriter implements Writer {
   readonly #pending = new Set<number>()
   readonly #waiters = new Waiters()
-  readonly #mostPending: number
+  readonly #ownLegs: readonly OwnLeg[]
   #isAbandoned = false
 
   constructor(
     private readonly delivery: Delivery,
     private readonly listener: WriterListener,
   ) {
-    this.#mostPending = delivery.hasOwnLeg ? MOST_PENDING_IN_OWN_CHANNEL : Infinity
+    this.#ownLegs = delivery.ownLegs ?? []
   }
 
   get firstPending(): number {
@@ -81,6 +81,7 @@ export class UnorderedWriter implements Writer {
     const [{ delivery }, { offset }, encode] = [this, message, encoderOf(row)]
     const receipt = new Receipt(this, offset)
     let waiting: Promise<void> | undefined
+    if (this.#ownLegs.length > 0) checkRows(encode, row)
     this.#pending.add(offset)
     try {
       // The legs that have the row must not get it again each time that another fails.
@@ -91,9 +92,8 @@ export class UnorderedWriter implements Writer {
       this.#refuse(offset, error)
     }
     if (waiting) return waiting.catch((error: unknown) => this.#refuse(offset, error))
-    if (this.#pending.size < this.#mostPending) return undefined
-    delivery.flush()
-    return this.#waiters.until(() => this.#pending.size <= this.#mostPending / 2, { signal })
+    for (const leg of this.#ownLegs) waiting ??= leg.waitIfBehind(MOST_PENDING_IN_OWN_CHANNEL, signal)
+    return waiting
   }
 
   #refuse(offset: number, error: unknown): never {
@@ -106,7 +106,7 @@ export class UnorderedWriter implements Writer {
     const isRejected = error !== undefined && causesOf(error).every(isPartialLoad)
     this.#pending.delete(offset)
     if (error && !isRejected && !this.#isAbandoned) this.listener.onRowFailed(offset, rowFailureOf(error))
-    if (this.#pending.size === 0 || this.#pending.size === this.#mostPending / 2) this.#waiters.check()
+    if (this.#pending.size === 0) this.#waiters.check()
     return !isRejected
   }
 
