@@ -1,13 +1,12 @@
 // Fan-outs, batch files and the user's own channel as a sink's target.
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { fanOut } from 'snowfeed'
 import { startFiles } from '../support/files.mjs'
 import { captureLogs, emulate, range, rejection, until, watch } from '../support/setup.mjs'
-import { clusterOf, startMember, TABLE } from './support.mjs'
+import { busy, clusterOf, ownChannel, startMember, TABLE } from './support.mjs'
 
-const ownChannel = (append) => ({ appendJsonWithWait: append, appendRowsWithWait: append, initiateFlush() {} })
-const busy = () => Object.assign(new Error('Busy.'), { retryable: true })
 const rejectsTwo = { rejectRow: ({ id }) => (id === 2 ? 'No.' : undefined) }
 
 test("a lasting error from the user's own channel stops the sink, and its text stays out of the log", async (t) => {
@@ -70,21 +69,47 @@ describe('side by side', { concurrency: true }, () => {
     }
   })
 
-  test('a bad message of a topic that was made anew does not hide the new one at its offset', async (t) => {
-    const [cluster, stored] = [clusterOf(2), []]
-    cluster.produce(0, 'x')
-    let answer
-    const own = ownChannel(async (json) => stored.push(JSON.parse(json).id))
-    const onBadMessage = () => new Promise((resolve) => (answer = resolve))
-    const { consumer } = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, onBadMessage })
-    await until(() => answer && cluster.groupOffsets[0] === 2)
-    cluster.replaceTopic()
-    for (const id of range(5)) cluster.produce(0, JSON.stringify({ id: 100 + id }))
-    consumer.assign([0])
-    await until(() => cluster.groupOffsets[0] === 0)
-    answer()
-    await until(() => cluster.groupOffsets[0] === 5)
-    assert.deepEqual(stored, [0, 1, 100, 101, 102, 103, 104])
+  test("the user's own channel gets no byte order mark, in bytes or in text", async (t) => {
+    for (const toRow of [undefined, ({ value }) => value.toString()]) {
+      const [cluster, stored] = [clusterOf(0), []]
+      cluster.produce(0, '\ufeff{"id":0}')
+      const own = ownChannel(async (json) => stored.push(String(json)))
+      await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, toRow })
+      await until(() => cluster.groupOffsets[0] === 1)
+      assert.deepEqual(stored, ['{"id":0}'])
+    }
+  })
+
+  test('a retryable error that is thrown counts as one that rejects, alone or beside a table', async (t) => {
+    for (const isAlone of [true, false]) {
+      const [emulator, cluster, stored] = [await emulate(t), clusterOf(3), []]
+      let failures = 0
+      const own = ownChannel((json) => {
+        if (JSON.parse(json).id === 1 && ++failures <= 2) throw busy()
+        return Promise.resolve(stored.push(JSON.parse(json).id))
+      })
+      const target = (connection) => (isAlone ? own : fanOut({ table: connection.table(TABLE), own }))
+      const { sink } = await startMember(t, emulator, cluster.consumer(), { target })
+      await Promise.race([sink.done, until(() => cluster.groupOffsets[0] === 3)])
+      assert.deepEqual([stored.toSorted(), emulator.rows(TABLE).length], [range(3), isAlone ? 0 : 3])
+    }
+  })
+
+  test('close flushes a channel again when only some of the rows that it sent again have failed', async (t) => {
+    const [cluster, stored, held, attempts] = [clusterOf(3), [], [], [0, 0, 0]]
+    const own = ownChannel(async (json) => {
+      const { id } = JSON.parse(json)
+      const attempt = ++attempts[id]
+      if (attempt !== 2 || id !== 1) await new Promise((resolve) => held.push(resolve))
+      if (attempt === 1 || (attempt === 2 && id === 1)) throw busy()
+      stored.push(id)
+    })
+    own.initiateFlush = () => held.splice(0).map((resolve) => resolve())
+    const toRow = ({ value }) => nextTurn(value)
+    const { sink } = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, toRow })
+    await until(() => held.length === 3)
+    await sink.close({ timeoutMs: 20_000 })
+    assert.deepEqual([stored.toSorted(), cluster.groupOffsets], [range(3), [3]])
   })
 
   for (const toRow of [undefined, async ({ value }) => value]) {

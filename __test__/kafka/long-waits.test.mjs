@@ -4,9 +4,10 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { startFiles } from '../support/files.mjs'
+import { MemoryCluster } from '../support/kafka.mjs'
 import { captureLogs, emulate, range, rejection, until } from '../support/setup.mjs'
 import { skip } from './clock.mjs'
-import { clusterOf, startMember, TABLE } from './support.mjs'
+import { busy, clusterOf, ownChannel, startMember, TABLE } from './support.mjs'
 
 /** A sink that has read one message into a file, which only a close will send. */
 async function startOnFiles(t, emulatorOptions, options) {
@@ -52,6 +53,59 @@ test('a close goes on without an onBadMessage that is waiting for that close', a
   skip(11_000)
   await closing
   assert.deepEqual(cluster.groupOffsets, [0])
+})
+
+test('a close that goes on without toRow still rejects for a row that has failed', async (t) => {
+  captureLogs(t)
+  const [cluster, cause, answers] = [clusterOf(3), busy(), []]
+  const own = ownChannel(() => new Promise((resolve, reject) => answers.push({ resolve, reject })))
+  const toRow = ({ offset, value }) => (offset < 2 ? value : new Promise(() => {}))
+  const { sink } = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, toRow })
+  await until(() => answers.length === 2)
+  answers[0].reject(cause)
+  answers[1].resolve()
+  skip(11_000)
+  assert.deepEqual([(await rejection(sink.close())).cause, cluster.groupOffsets], [cause, [0]])
+})
+
+test("a call that waits for the close does not keep another partition's row from being sent again", async (t) => {
+  captureLogs(t)
+  const [cluster, answers, beats] = [new MemoryCluster('orders', 2), [], []]
+  cluster.produce(0, '{}')
+  const own = ownChannel(() => new Promise((resolve, reject) => answers.push({ resolve, reject })))
+  let closing
+  const onBadMessage = () => (closing = sink.close({ timeoutMs: 20_000 }))
+  const { sink, consumer } = await startMember(t, await emulate(t), cluster.consumer(), {
+    target: () => own,
+    onBadMessage,
+  })
+  await until(() => answers.length === 1)
+  cluster.produce(1, 'x')
+  await until(() => closing !== undefined)
+  // The topic counts as stalled after a second, which is 100 heartbeats.
+  consumer.on('consumer:heartbeat:end', () => beats.push(0))
+  await until(() => beats.length > 110)
+  answers[0].reject(busy())
+  await until(() => answers.length === 2)
+  answers[1].resolve()
+  await closing
+  assert.deepEqual(cluster.groupOffsets, [1, 0])
+})
+
+test('time in which the broker is down does not count as time in which a topic is missing', async (t) => {
+  captureLogs(t)
+  const [cluster, reasons] = [clusterOf(0), ['Unknown topic orders.', 'Connection refused.', 'Unknown topic orders.']]
+  const { sink, consumer } = await startMember(t, await emulate(t), cluster.consumer())
+  const metadata = consumer.metadata.bind(consumer)
+  consumer.metadata = async () => {
+    if (reasons.length === 0) return metadata()
+    skip(60_000)
+    throw new Error(reasons.shift())
+  }
+  await until(() => reasons.length === 0)
+  cluster.produce(0, '{}')
+  await Promise.race([sink.done, until(() => cluster.groupOffsets[0] === 1)])
+  await sink.close()
 })
 
 test('a close waits five minutes for batch files', async (t) => {

@@ -5,6 +5,9 @@ import { range } from '../support/setup.mjs'
 
 export const [TOPIC, TABLE] = ['orders', 'DB.PUBLIC.ORDERS']
 
+export const ownChannel = (append) => ({ appendJsonWithWait: append, appendRowsWithWait: append, initiateFlush() {} })
+export const busy = () => Object.assign(new Error('Busy.'), { retryable: true })
+
 /** One partition, with the values `{"id":0}` and so on. */
 export function clusterOf(messages) {
   const cluster = new MemoryCluster(TOPIC, 1)

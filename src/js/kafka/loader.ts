@@ -63,6 +63,11 @@ export class Loader {
     return first
   }
 
+  /** Why some row that is not itself at fault is not stored. */
+  get unsent(): StreamingIngestError | undefined {
+    return [...this.failures.values()].find(({ kind }) => kind !== 'bad')?.error
+  }
+
   /** The call that it is waiting for, if that has taken longer than `ms`. */
   callSlowerThan(ms: number): UserCall | undefined {
     return this.#awaited && timers.nowMs() - this.#awaited.sinceMs > ms ? this.#awaited : undefined

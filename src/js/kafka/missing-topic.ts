@@ -3,10 +3,13 @@ import { clientFailure, type SourceListener } from './source'
 
 /** This is long enough for a topic to be made anew, or for a broker that has just started to learn of it. */
 const PATIENCE_MS = 60_000
+/** Between two answers that are further apart than this, the broker may have been down, which says nothing of a topic. */
+const LONGEST_COUNTED_GAP_MS = 20_000
 
 /** While one topic does not exist, neither client reads the others. That must not go on for ever with only warnings. */
 export class MissingTopic {
-  #sinceMs: number | undefined
+  #lastMissedAtMs: number | undefined
+  #missingForMs = 0
 
   constructor(
     private readonly topics: string[],
@@ -14,13 +17,16 @@ export class MissingTopic {
   ) {}
 
   onMissing(error: unknown): void {
-    this.#sinceMs ??= timers.nowMs()
-    if (timers.nowMs() - this.#sinceMs < PATIENCE_MS) return
+    const nowMs = timers.nowMs()
+    this.#missingForMs += Math.min(nowMs - (this.#lastMissedAtMs ?? nowMs), LONGEST_COUNTED_GAP_MS)
+    this.#lastMissedAtMs = nowMs
+    if (this.#missingForMs < PATIENCE_MS) return
     const lead = `The topic ${this.topics.join(' or ')} has not existed for a minute. Create it, or take it out of topics`
     this.listener.onFailure(clientFailure(lead, error))
   }
 
   onAllFound(): void {
-    this.#sinceMs = undefined
+    this.#lastMissedAtMs = undefined
+    this.#missingForMs = 0
   }
 }

@@ -54,7 +54,7 @@ export class NamedWriter implements Writer {
     })
     channel.setErrorHandler(({ error }) => {
       const atFault = readToken(StreamingIngestChannel.deliveryOf(channel).offsetAtFault ?? '')?.last
-      if (atFault) this.listener.onRowFailed(atFault.offset, { error: unsendable(error), kind: 'bad' })
+      if (atFault) this.listener.onRowFailed({ message: atFault, error: unsendable(error), kind: 'bad' })
       this.listener.onChannelFailed(error, atFault !== undefined)
     })
     const token = status.latestCommittedOffsetToken

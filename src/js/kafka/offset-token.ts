@@ -11,7 +11,7 @@ export interface Landmark {
 /** How far a partition has been read. */
 export interface Position {
   readonly next: number
-  /** The last message before `next`, if it is known. */
+  /** The last message that was read, if it is known. It is the one at `next` when that has to be read again. */
   readonly last?: Landmark | undefined
 }
 

@@ -53,6 +53,8 @@ export class Partition implements WriterListener {
   /** Why the rows that were read last are not stored. */
   #channelFailure: StreamingIngestError | undefined
   #hasStoppedSink = false
+  /** How far a topic that has been made anew was read. It is set for as long as rows of the old one are pending. */
+  #oldEnd: number | undefined
 
   constructor(
     readonly id: TopicPartition,
@@ -74,6 +76,7 @@ export class Partition implements WriterListener {
 
   /** Every message before this offset is stored, or was skipped. */
   get #storedBefore(): number | undefined {
+    if (this.#oldEnd !== undefined) return 0
     return this.#hasStart ? Math.min(this.#loader.firstUnhandled, this.#writer.firstPending) : undefined
   }
 
@@ -154,8 +157,8 @@ export class Partition implements WriterListener {
     this.#open((signal) => this.owner.confirmMembership({ signal }))
   }
 
-  onRowFailed(offset: number, failed: RowFailure): void {
-    const { error, kind } = failed
+  onRowFailed(failed: RowFailure): void {
+    const [{ error, kind }, { offset }] = [failed, failed.message]
     this.#loader.failures.set(offset, failed)
     if (this.#writer.channelName !== undefined || this.#hasStoppedSink) return
     if (kind === 'lasting') {
@@ -178,8 +181,9 @@ export class Partition implements WriterListener {
 
   get #canTake(): boolean {
     const { isHeldUp, isClosing, failures } = this.#loader
-    const isWanted = !this.#hasStoppedSink && (!isClosing || failures.size > 0)
-    return isWanted && !this.opening && !this.#loading && !isHeldUp && !this.topic.isStalled
+    // During a close, the partition that has stalled the topic may be waiting for that close.
+    const isWanted = isClosing ? failures.size > 0 : !this.topic.isStalled
+    return isWanted && !this.#hasStoppedSink && !this.opening && !this.#loading && !isHeldUp
   }
 
   onBatch(batch: Batch): Promise<void> | undefined {
@@ -243,13 +247,20 @@ export class Partition implements WriterListener {
       return
     }
     this.owner.warn(reports.readingAgain(this.id))
+    this.#oldEnd = Math.max(next, this.#loader.handledBefore)
+    this.groupOffset.onLost()
     this.#open(async (signal) => {
       await this.#writer.open(signal)
-      const { firstUnhandled } = this.#loader
-      if (firstUnhandled < next) this.owner.reportLoss(this.topic, reports.replacedTooSoon(this.id, firstUnhandled))
-      this.#loader.startOver()
-      this.groupOffset.onLost()
+      this.#leaveOldTopic()
     })
+  }
+
+  #leaveOldTopic(): void {
+    const [end, { firstUnhandled }] = [this.#oldEnd, this.#loader]
+    if (end === undefined) return
+    if (firstUnhandled < end) this.owner.reportLoss(this.topic, reports.replacedTooSoon(this.id, firstUnhandled))
+    this.#loader.startOver()
+    this.#oldEnd = undefined
   }
 
   #seek(): void {
@@ -308,6 +319,7 @@ export class Partition implements WriterListener {
   tick(): void {
     if (!this.#loader.isHeldUp) this.#readFailuresAgain()
     else if (!this.opening && !this.#loading && this.#writer.firstPending === Infinity) this.#goBack()
+    this.resumeIfReady()
     this.#waiters.check()
   }
 
@@ -320,8 +332,9 @@ export class Partition implements WriterListener {
   }
 
   #goBack(): void {
+    const { firstUnhandled: next, failures } = this.#loader
     this.#loader.isHeldUp = false
-    this.#cursor = new Cursor({ next: this.#loader.firstUnhandled })
+    this.#cursor = new Cursor({ next, last: failures.get(next)?.message })
     this.#seek()
     this.resumeIfReady()
   }
@@ -354,23 +367,26 @@ export class Partition implements WriterListener {
 
   /** The group's offset cannot pass a row that has failed, so leaving one would copy all the rows after it. */
   async #finishFailures(rest: () => WaitOptions): Promise<void> {
-    const { failures } = this.#loader
-    const isDone = () => failures.size === 0 || this.#isOver || this.#loader.callSlowerThan(SLOW_CALL_MS) !== undefined
+    const loader = this.#loader
+    const isBeyondHelp = () => this.#isOver || this.#oldEnd !== undefined
+    const isDone = () => loader.failures.size === 0 || isBeyondHelp() || !!loader.callSlowerThan(SLOW_CALL_MS)
+    const needsFlush = () => loader.isHeldUp && this.#writer.firstPending !== Infinity
     const timedOut = () =>
-      [...failures.values()].find(({ kind }) => kind !== 'bad')?.error ??
-      failure('ChannelWaitForFlushTimeout', 'onBadMessage had not taken every bad message in time.')
+      loader.unsent ?? failure('ChannelWaitForFlushTimeout', 'onBadMessage had not taken every bad message in time.')
     while (!isDone()) {
       this.#readFailuresAgain()
       this.resumeIfReady()
-      await this.#waiters.until(isDone, rest(), timedOut)
+      await this.#waiters.until(() => isDone() || needsFlush(), rest(), timedOut)
       await this.#writer.finish(rest())
     }
+    if (loader.unsent && !isBeyondHelp()) throw loader.unsent
   }
 
   /** Whoever has the partition next reads again whatever is not stored. */
   release(): void {
     this.topic.partitions.delete(this)
     this.topic.metrics.partitions.delete(this)
+    this.#leaveOldTopic()
     this.#loader.isClosing = true
     this.#loader.failures.clear()
     this.#attempt.abort()

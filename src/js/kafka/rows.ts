@@ -13,6 +13,12 @@ const isJson = (row: unknown): row is string | Uint8Array => typeof row === 'str
 
 export const encoderOf = (row: unknown): Encode<unknown> => (isJson(row) ? oneJson : oneRow)
 
+/** The built-in channels pass over a byte order mark, and `JSON.parse` does not. */
+export function withoutByteOrderMark(row: unknown): unknown {
+  if (typeof row === 'string') return row.replace(/^\ufeff/, '')
+  return isJson(row) && row[0] === 0xef && row[1] === 0xbb && row[2] === 0xbf ? (row as Uint8Array).subarray(3) : row
+}
+
 /** What is not a row stays as it is, so that the append refuses it in its usual words. */
 export function withMetadata(row: unknown, message: KafkaMessage): unknown {
   const metadata = metadataOf(message)

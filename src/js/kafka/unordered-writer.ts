@@ -3,7 +3,7 @@ import type { Settlement, Tally } from '../channel/ledger'
 import { checkRows, failure, isBadRow, isRowFault, StreamingIngestError, Waiters } from '../core'
 import type { WaitOptions } from '../wait'
 import type { Landmark } from './offset-token'
-import { encoderOf } from './rows'
+import { encoderOf, withoutByteOrderMark } from './rows'
 import type { RowFailure, Writer, WriterListener } from './writer'
 
 /** The user's own channel has no buffer that could be full, so it is given only so many rows at a time. */
@@ -24,26 +24,27 @@ function withoutOwnText(error: StreamingIngestError): StreamingIngestError {
   return cause ? failure('FanOutError', 'A channel of your own failed. See `cause`.', { cause }) : error
 }
 
-function rowFailureOf(error: StreamingIngestError): RowFailure {
+function rowFailureOf({ offset, timestamp }: Landmark, error: StreamingIngestError): RowFailure {
   const causes = causesOf(error)
   const mayPass = causes.every((each) => each.retryable || isAboutTheRow(each) || isPartialLoad(each))
   const kind = causes.every(isAboutTheRow) ? 'bad' : mayPass ? 'passing' : 'lasting'
-  return { kind, error: withoutOwnText(error), legs: error.legs }
+  return { message: { offset, timestamp }, kind, error: withoutOwnText(error), legs: error.legs }
 }
 
-/** Hears what became of one message's row. */
-class Receipt implements Tally {
+/** Hears what became of one message's row. It does not keep the message, which would keep its whole fetch in memory. */
+class Receipt implements Tally, Landmark {
   readonly isAwaited = true
   readonly isHandled = true
   readonly bytes = 256
 
   constructor(
     private readonly writer: UnorderedWriter,
-    private readonly offset: number,
+    readonly offset: number,
+    readonly timestamp: number,
   ) {}
 
   settle(_rows: number, { error }: Settlement): boolean {
-    return this.writer.settle(this.offset, error)
+    return this.writer.settle(this, error)
   }
 }
 
@@ -68,44 +69,50 @@ export class UnorderedWriter implements Writer {
   }
 
   async open(signal: AbortSignal): Promise<undefined> {
-    await this.#waiters.until(() => this.#pending.size === 0, { signal })
+    await this.finish({ signal })
   }
 
   append(
-    row: unknown,
+    given: unknown,
     message: Landmark,
     _: number,
     signal: AbortSignal,
     earlier?: RowFailure,
   ): Promise<void> | undefined {
-    const [{ delivery }, { offset }, encode] = [this, message, encoderOf(row)]
-    const receipt = new Receipt(this, offset)
-    let waiting: Promise<void> | undefined
-    if (this.#ownLegs.length > 0) checkRows(encode, row)
-    this.#pending.add(offset)
+    const [{ delivery }, encode] = [this, encoderOf(given)]
+    const receipt = new Receipt(this, message.offset, message.timestamp)
+    let [row, waiting]: [unknown, Promise<void>?] = [given]
+    if (this.#ownLegs.length > 0) {
+      checkRows(encode, given)
+      row = withoutByteOrderMark(given)
+    }
+    this.#pending.add(message.offset)
     try {
       // The legs that have the row must not get it again each time that another fails.
       waiting = earlier?.legs
         ? delivery.resendWhenRoom?.(encode, row, receipt, signal, earlier.legs)
         : delivery.appendWhenRoom(encode, row, receipt, signal)
     } catch (error) {
-      this.#refuse(offset, error)
+      const failed = rowFailureOf(receipt, error as StreamingIngestError)
+      if (failed.kind !== 'passing') this.#refuse(receipt, error)
+      this.listener.onRowFailed({ ...failed, legs: failed.legs ?? earlier?.legs })
+      this.settle(receipt, undefined)
     }
-    if (waiting) return waiting.catch((error: unknown) => this.#refuse(offset, error))
+    if (waiting) return waiting.catch((error: unknown) => this.#refuse(receipt, error))
     for (const leg of this.#ownLegs) waiting ??= leg.waitIfBehind(MOST_PENDING_IN_OWN_CHANNEL, signal)
     return waiting
   }
 
-  #refuse(offset: number, error: unknown): never {
-    this.settle(offset, undefined)
+  #refuse(message: Landmark, error: unknown): never {
+    this.settle(message, undefined)
     throw withoutOwnText(error as StreamingIngestError)
   }
 
   /** Says whether a failure is taken care of. If not, the channel logs it, and its next flush rejects. */
-  settle(offset: number, error: StreamingIngestError | undefined): boolean {
+  settle(message: Landmark, error: StreamingIngestError | undefined): boolean {
     const isRejected = error !== undefined && causesOf(error).every(isPartialLoad)
-    this.#pending.delete(offset)
-    if (error && !isRejected && !this.#isAbandoned) this.listener.onRowFailed(offset, rowFailureOf(error))
+    this.#pending.delete(message.offset)
+    if (error && !isRejected && !this.#isAbandoned) this.listener.onRowFailed(rowFailureOf(message, error))
     if (this.#pending.size === 0) this.#waiters.check()
     return !isRejected
   }

@@ -37,6 +37,7 @@ export interface Writer {
 
 /** A row that was appended, and then failed. Its message has to be read again. */
 export interface RowFailure {
+  readonly message: Landmark
   readonly error: StreamingIngestError
   /** The row itself is at fault, or the trouble may pass, or someone has to fix the destination. */
   readonly kind: 'bad' | 'passing' | 'lasting'
@@ -45,7 +46,7 @@ export interface RowFailure {
 }
 
 export interface WriterListener {
-  onRowFailed(offset: number, failure: RowFailure): void
+  onRowFailed(failure: RowFailure): void
   /** Every pending row has failed, and the writer has to be opened again. */
   onChannelFailed(error: StreamingIngestError, isRowAtFault: boolean): void
 }
