@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import { fanOut } from 'snowfeed'
 import { startFiles } from '../support/files.mjs'
 import { captureLogs, emulate, range, rejection, until, watch } from '../support/setup.mjs'
-import { busy, clusterOf, ownChannel, startMember, TABLE } from './support.mjs'
+import { busy, clusterOf, heldChannel, ownChannel, startMember, TABLE } from './support.mjs'
 
 const rejectsTwo = { rejectRow: ({ id }) => (id === 2 ? 'No.' : undefined) }
 
@@ -37,12 +37,12 @@ describe('side by side', { concurrency: true }, () => {
   test("the user's own channel is given only so many rows while it answers none", async (t) => {
     const [cluster, answers] = [clusterOf(15_000), []]
     const consumer = Object.assign(cluster.consumer(), { recordsPerFetch: 1000 })
-    const own = ownChannel(() => new Promise((resolve) => answers.push(resolve)))
+    const own = heldChannel(answers)
     await startMember(t, await emulate(t), consumer, { target: () => own })
     await until(() => cluster.groupOffsets[0] === 0)
     assert.equal(answers.length, 10_000)
     own.appendJsonWithWait = async () => {}
-    for (const answer of answers) answer()
+    for (const { resolve } of answers) resolve()
     await until(() => cluster.groupOffsets[0] === 15_000)
   })
 
@@ -115,7 +115,7 @@ describe('side by side', { concurrency: true }, () => {
   for (const toRow of [undefined, async ({ value }) => value]) {
     test(`close sends a row again that fails meanwhile${toRow ? ', through an async toRow' : ''}`, async (t) => {
       const [cluster, stored, answers] = [clusterOf(100), [], []]
-      const own = ownChannel((json) => new Promise((resolve, reject) => answers.push({ json, resolve, reject })))
+      const own = heldChannel(answers)
       const { sink } = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, toRow })
       await until(() => answers.length === 100)
       const closing = sink.close()

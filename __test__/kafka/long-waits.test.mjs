@@ -7,7 +7,7 @@ import { startFiles } from '../support/files.mjs'
 import { MemoryCluster } from '../support/kafka.mjs'
 import { captureLogs, emulate, range, rejection, until } from '../support/setup.mjs'
 import { skip } from './clock.mjs'
-import { busy, clusterOf, ownChannel, startMember, TABLE } from './support.mjs'
+import { busy, clusterOf, heldChannel, startMember, TABLE } from './support.mjs'
 
 /** A sink that has read one message into a file, which only a close will send. */
 async function startOnFiles(t, emulatorOptions, options) {
@@ -58,7 +58,7 @@ test('a close goes on without an onBadMessage that is waiting for that close', a
 test('a close that goes on without toRow still rejects for a row that has failed', async (t) => {
   captureLogs(t)
   const [cluster, cause, answers] = [clusterOf(3), busy(), []]
-  const own = ownChannel(() => new Promise((resolve, reject) => answers.push({ resolve, reject })))
+  const own = heldChannel(answers)
   const toRow = ({ offset, value }) => (offset < 2 ? value : new Promise(() => {}))
   const { sink } = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own, toRow })
   await until(() => answers.length === 2)
@@ -72,7 +72,7 @@ test("a call that waits for the close does not keep another partition's row from
   captureLogs(t)
   const [cluster, answers, beats] = [new MemoryCluster('orders', 2), [], []]
   cluster.produce(0, '{}')
-  const own = ownChannel(() => new Promise((resolve, reject) => answers.push({ resolve, reject })))
+  const own = heldChannel(answers)
   let closing
   const onBadMessage = () => (closing = sink.close({ timeoutMs: 20_000 }))
   const { sink, consumer } = await startMember(t, await emulate(t), cluster.consumer(), {

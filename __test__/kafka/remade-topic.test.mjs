@@ -3,7 +3,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { startFiles } from '../support/files.mjs'
 import { captureLogs, emulate, range, rejection, until } from '../support/setup.mjs'
-import { busy, clusterOf, ownChannel, startMember } from './support.mjs'
+import { busy, clusterOf, heldChannel, ownChannel, startMember } from './support.mjs'
 
 const NEW_IDS = range(9).map((index) => 100 + index)
 
@@ -32,7 +32,7 @@ test('a bad message of the old topic does not hide the new one at its offset', a
 for (const failing of [undefined, 3]) {
   test(`a close before the old rows ${failing ? 'have failed' : 'are stored'} leaves the group at the start`, async (t) => {
     const [logs, cluster, answers] = [captureLogs(t), clusterOf(5), []]
-    const own = ownChannel(() => new Promise((resolve, reject) => answers.push({ resolve, reject })))
+    const own = heldChannel(answers)
     const member = await startMember(t, await emulate(t), cluster.consumer(), { target: () => own })
     await until(() => answers.length === 5)
     answers[0].resolve()

@@ -6,6 +6,9 @@ import { range } from '../support/setup.mjs'
 export const [TOPIC, TABLE] = ['orders', 'DB.PUBLIC.ORDERS']
 
 export const ownChannel = (append) => ({ appendJsonWithWait: append, appendRowsWithWait: append, initiateFlush() {} })
+/** It answers an append only when the test does, through the entry that it adds to `answers`. */
+export const heldChannel = (answers) =>
+  ownChannel((json) => new Promise((resolve, reject) => answers.push({ json, resolve, reject })))
 export const busy = () => Object.assign(new Error('Busy.'), { retryable: true })
 
 /** One partition, with the values `{"id":0}` and so on. */

@@ -81,11 +81,10 @@ export class UnorderedWriter implements Writer {
   ): Promise<void> | undefined {
     const [{ delivery }, encode] = [this, encoderOf(given)]
     const receipt = new Receipt(this, message.offset, message.timestamp)
-    let [row, waiting]: [unknown, Promise<void>?] = [given]
-    if (this.#ownLegs.length > 0) {
-      checkRows(encode, given)
-      row = withoutByteOrderMark(given)
-    }
+    const hasOwnLeg = this.#ownLegs.length > 0
+    if (hasOwnLeg) checkRows(encode, given)
+    const row = hasOwnLeg ? withoutByteOrderMark(given) : given
+    let waiting: Promise<void> | undefined
     this.#pending.add(message.offset)
     try {
       // The legs that have the row must not get it again each time that another fails.
