@@ -64,8 +64,10 @@ impl Unordered {
 
     fn enqueue(&mut self, now: Instant, batch: Batch, queued_at: Option<Instant>) {
         match self.stopped.clone().map_or_else(|| self.packing.check_size(&batch.body), Err) {
-            Ok(()) if let Some(queued_at) = queued_at => self.sender.push_first(queued_at, batch),
-            Ok(()) => self.sender.push(now, batch),
+            Ok(()) => match queued_at {
+                Some(queued_at) => self.sender.push_first(queued_at, batch),
+                None => self.sender.push(now, batch),
+            },
             Err(error) => {
                 self.report(Report::failed(batch, error));
                 self.sender.end_burst();

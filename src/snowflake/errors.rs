@@ -37,6 +37,7 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
     let (code, server_message) = read_error(&answer.body);
     let status = answer.status;
     let say = String::from;
+    let state = code.as_deref().and_then(channel_state);
     let (reaction, error_code, advice) = match (status, code.as_deref(), call) {
         (429, ..) => (SlowDown, HttpRetriesExhaustedError, say("It is throttling. Send less, or wait longer.")),
         (408 | 499 | 500.., ..) => (Retry, HttpRetriesExhaustedError, say("It is unavailable. Try again later.")),
@@ -50,9 +51,8 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (400..=499, Some(code), Ingest(Endpoint::Drop, _)) if code.starts_with("ERR_CHANNEL_DOES_NOT_EXIST") => {
             (Refused, ChannelNotFound, say("It knows no such channel. Check the name."))
         }
-        (_, Some(code), Ingest(Endpoint::Named | Endpoint::Drop, _))
-            if let Some((reaction, advice)) = channel_state(code) =>
-        {
+        (.., Ingest(Endpoint::Named | Endpoint::Drop, _)) if state.is_some() => {
+            let (reaction, advice) = state.expect("the guard has checked it");
             (reaction, InvalidChannelError, say(advice))
         }
         (_, Some("STALE_PIPE_CACHE"), Ingest(..)) => (Reopen, SfApiUserError, say("Its view of the pipe is stale.")),
