@@ -15,7 +15,7 @@ const { values, positionals } = parseArgs({ options: { live: { type: 'boolean' }
 const env = { ...process.env }
 if (!values.live) delete env.SNOWFLAKE_PROFILE
 else if (!env.SNOWFLAKE_PROFILE) {
-  console.error('Set SNOWFLAKE_PROFILE to the path of a profile.json. See docs/testing.md.')
+  console.error('Set SNOWFLAKE_PROFILE to the path of a profile.json. See docs/contributing/testing.md.')
   process.exit(2)
 }
 

@@ -1,5 +1,5 @@
 //! The native core of snowfeed. A module imports only those that follow it in this order: `binding`, `connection`,
-//! `reader`, `sinks`, `snowflake`, `spool`, `pipeline`, `net`, `telemetry`, `core`. `docs/architecture.md` explains each.
+//! `reader`, `sinks`, `snowflake`, `spool`, `pipeline`, `net`, `telemetry`, `core`. `docs/contributing/architecture.md` explains each.
 
 #[cfg(not(any(test, fuzzing)))]
 mod binding;

@@ -1,4 +1,4 @@
-// Compares the account of SNOWFLAKE_PROFILE, or else a second emulator, with the emulator. See docs/testing.md.
+// Compares the account of SNOWFLAKE_PROFILE, or else a second emulator, with the emulator. See docs/contributing/testing.md.
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { setLogger } from 'snowfeed'

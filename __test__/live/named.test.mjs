@@ -1,4 +1,4 @@
-// The contract with the service: the account of SNOWFLAKE_PROFILE, or else an emulator. See docs/testing.md.
+// The contract with the service: the account of SNOWFLAKE_PROFILE, or else an emulator. See docs/contributing/testing.md.
 import assert from 'node:assert/strict'
 import { randomBytes, randomInt } from 'node:crypto'
 import { after, before, describe, test } from 'node:test'

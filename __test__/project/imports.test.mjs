@@ -1,4 +1,4 @@
-// Imports run one way, and the state machines touch no clock, runtime or disk. See docs/architecture.md.
+// Imports run one way, and the state machines touch no clock, runtime or disk. See docs/contributing/architecture.md.
 import assert from 'node:assert/strict'
 import { readdirSync, readFileSync } from 'node:fs'
 import { join, sep } from 'node:path'

@@ -1,5 +1,5 @@
 // Streams IoT readings through an Elastic channel: `npm start`, or `npm start -- --rows 1000000`.
-// The rows go to a local emulator, unless SNOWFLAKE_PROFILE names a profile.json. See docs/testing.md.
+// The rows go to a local emulator, unless SNOWFLAKE_PROFILE names a profile.json. See docs/contributing/testing.md.
 import { parseArgs } from 'node:util'
 import { connect } from 'snowfeed'
 import { startEmulator } from 'snowfeed/emulator'

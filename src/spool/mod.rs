@@ -1,5 +1,5 @@
 //! The queue on disk. Rows wait in a `Store` until they have an outcome, and a `machine` for each table decides when
-//! to write, send and settle them. The spool's store is `log`; the file channel has its own. `docs/formats.md`
+//! to write, send and settle them. The spool's store is `log`; the file channel has its own. `docs/contributing/formats.md`
 //! describes the files.
 
 pub mod contents;

@@ -1,4 +1,4 @@
-// The names and offset tokens of the sink's Named channels. docs/formats.md gives both forms, which later releases must keep.
+// The names and offset tokens of the sink's Named channels. docs/contributing/formats.md gives both forms, which later releases must keep.
 import { createHash } from 'node:crypto'
 import type { TopicPartition } from './source'
 

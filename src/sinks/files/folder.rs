@@ -1,4 +1,4 @@
-//! The file channel's store, in which each batch is the file that will be staged. `docs/formats.md` has its layout.
+//! The file channel's store, in which each batch is the file that will be staged. `docs/contributing/formats.md` has its layout.
 
 use std::collections::BTreeMap;
 use std::io;

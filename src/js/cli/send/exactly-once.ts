@@ -1,5 +1,5 @@
 // Loads each file through a Named channel of its own, whose offset says how far any run has got.
-// docs/formats.md gives the forms of the name and the offset, which later releases must keep.
+// docs/contributing/formats.md gives the forms of the name and the offset, which later releases must keep.
 import { createHash } from 'node:crypto'
 import { isSaturated, manyLines, retryWhenRoom, StreamingIngestChannel, type StreamingIngestClient } from '../../core'
 import { count, describeError, formatTableName, storedParts, type TableName } from '../common'
