@@ -62,7 +62,10 @@ impl<N: Fn(Vec<Report>, Option<Progress>)> Driver<N> {
                         requests.push(call(request, asked_at).map(move |reply| (reply, held)));
                     }
                     Action::Retrying(pause) => gate.telemetry().announce(&pause),
-                    Action::Report(report) => self.count(reports.push_mut(report)),
+                    Action::Report(report) => {
+                        self.count(&report);
+                        reports.push(report);
+                    }
                     Action::Finish(error) => ending = Some(error),
                 }
             }

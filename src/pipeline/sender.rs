@@ -266,7 +266,8 @@ impl<T: Sendable> Sender<T> {
             Ok(pause) => {
                 item.history().0.count(&fault);
                 let state = SlotState::BackingOff { until: now + pause.duration };
-                Decision::Retrying(&self.slots.push_mut(Slot { item, queued_at, retry, state }).item, pause)
+                self.slots.push(Slot { item, queued_at, retry, state });
+                Decision::Retrying(&self.slots[self.slots.len() - 1].item, pause)
             }
             Err(error) => Decision::Failed(item, error),
         })

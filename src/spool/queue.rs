@@ -61,7 +61,9 @@ impl<S: Store + ?Sized> Queue<S> {
 
 fn commit(store: &mut (impl Store + ?Sized), waiting: &Mutex<Waiting>) {
     let (mut records, mut senders, mut bytes) = (Vec::new(), Vec::new(), 0);
-    while let Some((more, sender)) = waiting.lock().pop_front_if(|_| bytes < MAX_COMMIT_BYTES) {
+    while bytes < MAX_COMMIT_BYTES
+        && let Some((more, sender)) = waiting.lock().pop_front()
+    {
         bytes += more.iter().map(|record| record.body.bytes.len()).sum::<usize>();
         senders.push((sender, more.len()));
         records.extend(more);

@@ -68,10 +68,12 @@ impl<R: Clone> Link<R> {
 
     pub fn tick(&mut self, sim: &mut Sim) -> Vec<Passed<R>> {
         let now = sim.now;
-        while let Some((request, bytes)) = self.waiting.pop_front_if(|(_, bytes)| {
-            self.uplink.join(0, *bytes);
-            self.uplink.is_next(now, 0)
-        }) {
+        while let Some(&(_, bytes)) = self.waiting.front() {
+            self.uplink.join(0, bytes);
+            if !self.uplink.is_next(now, 0) {
+                break;
+            }
+            let (request, _) = self.waiting.pop_front().unwrap();
             self.start(now, request, bytes);
         }
         sim.occurred.extend((!self.waiting.is_empty()).then_some("upload waited for its turn"));

@@ -49,7 +49,9 @@ impl Spooled {
             .filter(|rows| rows.start == first.range.start)
             .map_or(first.range.end, |rows| rows.end);
         let count = 1 + self.unwritten.iter().position(|record| record.range.end == end)?;
-        self.divided.pop_front_if(|rows| rows.end == end);
+        if self.divided.front().is_some_and(|rows| rows.end == end) {
+            self.divided.pop_front();
+        }
         let room = |(key, _)| self.sender.fill().bytes.saturating_sub(self.batches[&key].batch.text_bytes);
         if self.open.map(room) < Some(first.body.text_len) {
             self.seal(now);

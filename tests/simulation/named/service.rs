@@ -97,7 +97,8 @@ impl Service {
     }
 
     pub fn commit_what_is_due(&mut self, sim: &mut Sim) {
-        while let Some(Uncommitted { rows, offset, due }) = self.uncommitted.pop_front_if(|front| front.due <= sim.now)
+        while self.uncommitted.front().is_some_and(|front| front.due <= sim.now)
+            && let Some(Uncommitted { rows, offset, due }) = self.uncommitted.pop_front()
         {
             sim.trace(format_args!("commit {rows:?} {offset:?}"));
             let next = self.committed_before;
