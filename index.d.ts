@@ -21,7 +21,8 @@ export interface CloseOptions {
 	timeoutMs?: number;
 }
 /** What went wrong. The names are those of Snowflake's own SDK, plus a few of ours. Later releases may add more. */
-export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "InvalidClientError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError" | "KafkaError";
+export type ErrorCode = "ConfigError" | "InvalidArgument" | "InvalidRequest" | "SfApiUserError" | "ChannelAlreadyExists" | "ElasticChannelReservedName" | "CannotDropElasticChannel" | "AuthTokenError" | "SfApiAuthError" | "ChannelNotFound" | "SfApiNotFoundError" | "ChannelWaitForFlushTimeout" | "ClientWaitForFlushTimeout" | "ChannelWaitForCommitTimeout" | "ClosedChannelError" | "ClosedElasticChannelError" | "ClosedClientError" | "InvalidChannelError" | "ReceiverSaturated" | "HttpRetriesExhaustedError" | "SfApiUnexpectedBehaviorError" | "Fatal" | "SpoolError" | "ClickHouseError" | "FileLoadError" | "FanOutError" | "KafkaError" | SdkOnlyCode;
+type SdkOnlyCode = "InvalidClientError" | "NotImplemented" | "HttpClientNonRetryableError" | "HttpRetryableClientError" | "SfApiPipeFailedOverError" | "SfApiInternalServerError" | "ChannelClosedByUser" | "InputChannelClosed" | "OutputChannelClosed" | "MemoryThresholdExceeded" | "MemoryThresholdExceededInContainer" | "NonFatal" | "MutexLockFailed" | "FileUploadError" | "CloseAllChannelsFailedError";
 /**
  * Where the rows of a failed append are.
  * - `'not-stored'`: the destination does not have them. Sending them again is safe.
@@ -51,6 +52,7 @@ export declare class StreamingIngestError extends Error {
 	readonly column?: string;
 	/** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
 	readonly legs?: Record<string, StreamingIngestError | null>;
+	/** It takes the same arguments as that of Snowflake's SDK. */
 	constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string);
 }
 /** One log line. It never holds a key, a token or a row's values. */
@@ -80,9 +82,86 @@ export interface SuccessDetail {
 export interface ErrorDetail extends Omit<SuccessDetail, "requestId"> {
 	/** `null` if the rows were in no one request, as when they failed before being sent. */
 	requestId: string | null;
+	/** Why they failed. Its `outcome` says whether they may have landed. */
 	error: StreamingIngestError;
 	/** Every row of the failed request as JSON text, for a dead-letter store. */
 	rows: string[];
+}
+export type { UnorderedChannel };
+/**
+ * Appends rows at least once, in no particular order. An Elastic, ClickHouse or file channel is one, and so is a fan-out.
+ *
+ * A row is captured during the call. A refusal (a bad row, a closed client, a full buffer) throws synchronously and
+ * leaves nothing behind. An append token is any value: it is handed back to your handlers and never leaves the process.
+ */
+declare class UnorderedChannel<Row extends object = object> {
+	#private;
+	/** Whether appends are refused for good. */
+	get isClosed(): boolean;
+	/**
+	 * Appends one row without a promise. With a token, the handlers hear of its outcome.
+	 * A failure that no handler reports is logged, and rejects the next `waitForFlush` or `close`.
+	 */
+	appendRow(row: Row, appendToken?: unknown): void;
+	/** Like `appendRow`, for several rows under one token. If one row is refused, all are. */
+	appendRows(rows: readonly Row[], appendToken?: unknown): void;
+	/**
+	 * Appends one row, and resolves once the destination has acknowledged it as durable.
+	 * For throughput, keep many of these promises outstanding rather than awaiting each in turn.
+	 */
+	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for several rows. It rejects if any of them fails, and the others may have landed. */
+	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for one object that is already JSON. It is checked and put on one line; digits are kept. */
+	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
+	/**
+	 * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
+	 * Concurrent calls share a sync. The row is then sent by this process or the next one on that directory.
+	 * On a fan-out, it resolves once each leg has synced the row, or acknowledged it if it has no spool.
+	 */
+	appendRowToSpool(row: Row): Promise<void>;
+	/** Like `appendRowToSpool`, for several rows. If it throws or rejects with `not-stored`, the spool has none of them. */
+	appendRowsToSpool(rows: readonly Row[]): Promise<void>;
+	/**
+	 * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
+	 * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent, and
+	 * so is one that the source was in the middle of producing.
+	 */
+	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
+		/** Stops reading the source. */
+		signal?: AbortSignal;
+		/** With it, a row that the append refuses is skipped and not counted. A promise is awaited, and a throw stops the reading. */
+		onBadRow?(error: StreamingIngestError, row: Row): unknown;
+	}): Promise<number>;
+	/**
+	 * A stream with backpressure. It takes rows, and JSON lines as text or bytes that may be split anywhere, so a logger
+	 * or a file can be piped into it. `'finish'` means that every row is acknowledged.
+	 */
+	createWriteStream(options?: {
+		/**
+		 * With it, a row that the append refuses is skipped, and does not destroy the stream. A line comes as text, or as
+		 * bytes if it is not UTF-8. A promise is awaited, and a throw destroys the stream.
+		 */
+		onBadRow?(error: StreamingIngestError, row: Row | string | Uint8Array): unknown;
+	}): Writable;
+	/** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */
+	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
+	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
+	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
+	/** Sends what has gathered without waiting for the batch to fill. */
+	initiateFlush(): void;
+	/**
+	 * Starts a flush and waits until every row appended before the call has an outcome. Rejects with
+	 * `ChannelWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
+	 */
+	waitForFlush(wait?: Wait): Promise<void>;
+	/**
+	 * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
+	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for
+	 * 250 ms. Less is kept before the table's first append, while callers let their room go unused, and beside stuck tables.
+	 * A timeout rejects with `ReceiverSaturated`.
+	 */
+	waitForCapacity(wait?: Wait): Promise<void>;
 }
 /** Something that keeps rows from arriving, or soon will. */
 export interface HealthProblem {
@@ -186,84 +265,23 @@ export interface TuningOptions {
 }
 /** How `Buffer` and `Uint8Array` values are written. */
 export type BinaryInputFormat = "BASE64" | "HEX" | "UTF-8";
-declare class UnorderedChannel<Row extends object = object> {
-	#private;
-	/** Whether appends are refused for good. */
-	get isClosed(): boolean;
-	/**
-	 * Appends one row without a promise. With a token, the handlers hear of its outcome.
-	 * A failure that no handler reports is logged, and rejects the next `waitForFlush` or `close`.
-	 */
-	appendRow(row: Row, appendToken?: unknown): void;
-	/** Like `appendRow`, for several rows under one token. If one row is refused, all are. */
-	appendRows(rows: readonly Row[], appendToken?: unknown): void;
-	/**
-	 * Appends one row, and resolves once the destination has acknowledged it as durable.
-	 * For throughput, keep many of these promises outstanding rather than awaiting each in turn.
-	 */
-	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
-	/** Like `appendRowWithWait`, for several rows. It rejects if any of them fails, and the others may have landed. */
-	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
-	/** Like `appendRowWithWait`, for one object that is already JSON. It is checked and put on one line; digits are kept. */
-	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
-	/**
-	 * Appends one row, and resolves once it is synced to local disk. Needs the `spool` option.
-	 * Concurrent calls share a sync. The row is then sent by this process or the next one on that directory.
-	 * On a fan-out, it resolves once each leg has synced the row, or acknowledged it if it has no spool.
-	 */
-	appendRowToSpool(row: Row): Promise<void>;
-	/** Like `appendRowToSpool`, for several rows. If it throws or rejects with `not-stored`, the spool has none of them. */
-	appendRowsToSpool(rows: readonly Row[]): Promise<void>;
-	/**
-	 * Appends every row of a source, pausing while the buffer is full, and resolves with their number once all are
-	 * acknowledged. It stops reading at the first bad or failed row. After an abort, rows already appended are still sent, and
-	 * so is one that the source was in the middle of producing.
-	 */
-	appendAll(rows: Iterable<Row> | AsyncIterable<Row>, options?: {
-		/** Stops reading the source. */
-		signal?: AbortSignal;
-		/** With it, a row that the append refuses is skipped and not counted. A promise is awaited, and a throw stops the reading. */
-		onBadRow?(error: StreamingIngestError, row: Row): unknown;
-	}): Promise<number>;
-	/**
-	 * A stream with backpressure. It takes rows, and JSON lines as text or bytes that may be split anywhere, so a logger
-	 * or a file can be piped into it. `'finish'` means that every row is acknowledged.
-	 */
-	createWriteStream(options?: {
-		/**
-		 * With it, a row that the append refuses is skipped, and does not destroy the stream. A line comes as text, or as
-		 * bytes if it is not UTF-8. A promise is awaited, and a throw destroys the stream.
-		 */
-		onBadRow?(error: StreamingIngestError, row: Row | string | Uint8Array): unknown;
-	}): Writable;
-	/** Called once per acknowledged request that had tokens, or on a fan-out once per append. It runs on the event loop, so keep it short. */
-	setSuccessHandler(handler: ((detail: SuccessDetail) => void) | null): void;
-	/** Called once per failed request that had tokens, after all retries. A handler that throws is logged. */
-	setErrorHandler(handler: ((detail: ErrorDetail) => void) | null): void;
-	/** Sends what has gathered without waiting for the batch to fill. */
-	initiateFlush(): void;
-	/**
-	 * Starts a flush and waits until every row appended before the call has an outcome. Rejects with
-	 * `ChannelWaitForFlushTimeout`, or with a failure that neither a promise nor a handler has reported.
-	 */
-	waitForFlush(wait?: Wait): Promise<void>;
-	/**
-	 * Resolves once there is room for the next append, if it is no larger than the channel's recent ones or its last
-	 * refused one, or on a fan-out once some leg has. Callers are served in turn, and each one's room is kept for
-	 * 250 ms. Less is kept before the table's first append, while callers let their room go unused, and beside stuck tables.
-	 * A timeout rejects with `ReceiverSaturated`.
-	 */
-	waitForCapacity(wait?: Wait): Promise<void>;
-}
 /** What `fanOut` needs of a channel. Every unordered channel has it, and so does another fan-out. */
 export interface Leg<Row extends object = object> {
+	/** Appends one row, and resolves once it is durable. A refusal throws synchronously. */
 	appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for several rows. */
 	appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>;
+	/** Like `appendRowWithWait`, for one object that is already JSON. */
 	appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>;
+	/** Appends one row, and resolves once it is synced to local disk. */
 	appendRowToSpool(row: Row): Promise<void>;
+	/** Sends what has gathered, without waiting. */
 	initiateFlush(): void;
+	/** Waits until every earlier row has an outcome. */
 	waitForFlush(wait?: Wait): Promise<void>;
+	/** Resolves once there is room for the next append. */
 	waitForCapacity(wait?: Wait): Promise<void>;
+	/** The fan-out's `close` calls it. A leg without one is only flushed. */
 	close?(options?: CloseOptions): Promise<void>;
 }
 /** For `fanOut`. */
@@ -313,30 +331,43 @@ declare class ChannelOwner {
 	/** `await using` closes with the defaults. */
 	[Symbol.asyncDispose](): Promise<void>;
 }
-/** A channel as Snowflake reports it. What Snowflake leaves out is `null`. */
-export interface ChannelStatus {
+/**
+ * A channel as Snowflake reports it, from `getChannelStatus` or `openChannel`. A count that Snowflake leaves out is 0,
+ * and anything else that it leaves out is `null`.
+ */
+export declare class ChannelStatus {
+	/** The database, as Snowflake stores its name. */
 	databaseName: string;
+	/** The schema, as Snowflake stores its name. */
 	schemaName: string;
+	/** The pipe. A table's default pipe is `<table>-STREAMING`. */
 	pipeName: string;
+	/** `ELASTIC`, or a Named channel's name as Snowflake stores it. */
 	channelName: string;
 	/** `SUCCESS` (or `ACTIVE`) when healthy. A rejected row leaves the channel healthy. */
 	statusCode: string | null;
-	/** Always `null` for the Elastic channel. */
+	/** The offset to resume after. It is `null` before the first commit, and always for the Elastic channel. */
 	latestCommittedOffsetToken: string | null;
+	/** When Snowflake created the channel. */
 	createdOn: Date | null;
-	rowsInsertedCount: number | null;
-	rowsParsedCount: number | null;
+	/** Rows that are in the table, over the channel's whole life. It trails acknowledgements by seconds. */
+	rowsInsertedCount: number;
+	/** Rows that Snowflake has looked at, whether it inserted or rejected them. */
+	rowsParsedCount: number;
 	/** Rows that Snowflake acknowledged and then rejected, such as for a wrong type. The error table holds them. */
-	rowsErrorCount: number | null;
+	rowsErrorCount: number;
 	/** The last rejected row lies at or before this offset. */
 	lastErrorOffsetTokenUpperBound: string | null;
-	/** May quote a row's value. */
+	/** Why the last rejected row was rejected. It may quote a row's value. */
 	lastErrorMessage: string | null;
+	/** When that row was rejected. */
 	lastErrorTimestamp: Date | null;
 	/** Snowflake's average time to process rows, in milliseconds. */
 	serverAvgProcessingLatencyMs: number | null;
 	/** When this status was fetched. */
 	lastRefreshedOn: Date;
+	/** Copies the fields. You need it only to make a status for a test. */
+	constructor(fields: ChannelStatus);
 }
 /**
  * Streams rows into Snowflake at least once, in no particular order. It closes with its connection or client.
@@ -567,6 +598,7 @@ export interface OpenChannelOptions {
 }
 /** What `openChannel` gives. */
 export interface OpenChannelResult<Row extends object = object> {
+	/** The open channel. */
 	channel: StreamingIngestChannel<Row>;
 	/** Resume your source after `status.latestCommittedOffsetToken`. */
 	status: ChannelStatus;
@@ -601,11 +633,16 @@ export declare class StreamingIngestClient extends ChannelOwner {
 	getLatestCommittedOffsetTokens(names: readonly string[]): Promise<Record<string, string | null>>;
 }
 type Validation<Row> = {
+	/** The row, unchanged. */
 	readonly value: Row;
+	/** A good row has none. */
 	readonly issues?: undefined;
 } | {
+	/** One for each column that does not fit. */
 	readonly issues: readonly {
+		/** What is wrong. */
 		readonly message: string;
+		/** The column's name, unless the row as a whole is wrong. */
 		readonly path?: readonly string[];
 	}[];
 };
@@ -623,11 +660,17 @@ export interface TableDefinition<Row extends object = object> {
 	readonly unknownKeys: "refuse" | "keep";
 	/** Makes it a Standard Schema, with which web frameworks validate a request's body. A good row comes back as it is. */
 	readonly "~standard": {
+		/** The version of the Standard Schema interface. */
 		readonly version: 1;
+		/** The library that made the schema. */
 		readonly vendor: "snowfeed";
+		/** Checks a row as an append would. */
 		readonly validate: (value: unknown) => Validation<Row>;
+		/** Only for the compiler, which reads the row's type from it. */
 		readonly types?: {
+			/** What `validate` accepts. */
 			readonly input: Row;
+			/** What it gives back. */
 			readonly output: Row;
 		} | undefined;
 	};
@@ -732,6 +775,7 @@ export declare class Connection extends ChannelOwner {
 	 * Given a definition from `defineTable`, the connection checks every row for that table from then on.
 	 */
 	table<Row extends object = object>(table: string | TableDefinition<Row>, options?: {
+		/** A custom pipe in the table's schema. Default: the table's own pipe, `<table>-STREAMING`. */
 		pipeName?: string;
 	}): StreamingIngestElasticChannel<Row>;
 	/**
@@ -739,6 +783,7 @@ export declare class Connection extends ChannelOwner {
 	 * minutes for an earlier writer's rows to commit, unless `takeOver` is set. Resume from the offset in `status`.
 	 */
 	openChannel<Row extends object = object>(table: string | TableDefinition<Row>, options: OpenChannelOptions & {
+		/** A custom pipe in the table's schema. Default: the table's own pipe, `<table>-STREAMING`. */
 		pipeName?: string;
 	}): Promise<OpenChannelResult<Row>>;
 	/** Signs in, or rejects with the cause. Appends do not need it, and it may be called again after a failure. */

@@ -1,6 +1,7 @@
 // Writes the public type declarations from the TypeScript source. With --check, fails if they have drifted.
 import { readFileSync, writeFileSync } from 'node:fs'
 import { generateDtsBundle } from 'dts-bundle-generator'
+import ts from 'typescript'
 
 const SOURCES = {
   'index.d.ts': 'src/js/index.ts',
@@ -27,14 +28,46 @@ function keepTypeOnly(declarations, sourceFile) {
   )
 }
 
+const statementsOf = (text) => ts.createSourceFile('types.d.ts', text, ts.ScriptTarget.Latest, true).statements
+const isExported = ({ modifiers }) => modifiers?.some(({ kind }) => kind === ts.SyntaxKind.ExportKeyword)
+
+function* namesIn(node) {
+  if (ts.isIdentifier(node)) yield node.text
+  for (const child of node.getChildren()) if (!ts.isJSDoc(child)) yield* namesIn(child)
+}
+
+// A copy of a class with private fields is another type, so the other entry points import what index.d.ts exports.
+function importShared(declarations, shared) {
+  const statements = statementsOf(declarations)
+  const kept = new Set(statements.filter((statement) => !statement.name || isExported(statement)))
+  const imported = new Set()
+  for (const statement of kept) {
+    const used = new Set(namesIn(statement))
+    for (const other of statements.filter(({ name }) => used.has(name?.text))) {
+      if (shared.has(other.name.text) && !isExported(other)) imported.add(other.name.text)
+      else kept.add(other)
+    }
+  }
+  const imports = imported.size > 0 ? `import type { ${[...imported].sort().join(', ')} } from './index.js';\n` : ''
+  const isUsed = (name) => [...kept].some((each) => !ts.isImportDeclaration(each) && [...namesIn(each)].includes(name))
+  const isNeeded = (each) => kept.has(each) && (!ts.isImportDeclaration(each) || [...namesIn(each)].some(isUsed))
+  return `${imports}${statements
+    .filter(isNeeded)
+    .map((each) => each.getFullText())
+    .join('')
+    .trim()}\n`
+}
+
 const output = { noBanner: true, exportReferencedTypes: false }
 const bundles = generateDtsBundle(
   Object.values(SOURCES).map((filePath) => ({ filePath, output })),
   { preferredConfigPath: 'tsconfig.json' },
 )
 
+const shared = new Set(statementsOf(bundles[0]).flatMap((each) => (isExported(each) && each.name?.text) || []))
+
 for (const [index, file] of Object.keys(SOURCES).entries()) {
-  const text = BANNER + keepTypeOnly(bundles[index], SOURCES[file])
+  const text = BANNER + keepTypeOnly(index === 0 ? bundles[0] : importShared(bundles[index], shared), SOURCES[file])
   if (!process.argv.includes('--check')) writeFileSync(file, text)
   else if (readFileSync(file, 'utf8') !== text) {
     console.error(`${file} is out of date. Run \`npm run build:types\`.`)

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { ChannelStatus } from 'snowfeed'
 import { inspect } from 'node:util'
 import { startWithMock } from '../support/mock.mjs'
 import { captureLogs, numbered, start, until } from '../support/setup.mjs'
@@ -67,7 +68,7 @@ test('every field is mapped, with times as Date', async (t) => {
   assert.ok(lastRefreshedOn instanceof Date && lastRefreshedOn >= askedAtMs)
 })
 
-test('what is absent is null', async (t) => {
+test('what is absent is null, or 0 for a count, in an instance of the exported class', async (t) => {
   const status = await statusFrom(t, reply({ last_error_message: null, created_on_ms: null }))
   for (const field of [
     'latestCommittedOffsetToken',
@@ -79,6 +80,8 @@ test('what is absent is null', async (t) => {
   ]) {
     assert.equal(status[field], null, field)
   }
+  assert.deepEqual([status.rowsInsertedCount, status.rowsParsedCount, status.rowsErrorCount], [0, 0, 0])
+  assert.ok(status instanceof ChannelStatus)
 })
 
 test("the reference's other spellings are read too", async (t) => {

@@ -85,8 +85,8 @@ if (emulator) {
   report('Duplicates', `${format(stored.length - new Set(stored).size)} (retryCount flagged ${format(retried)} rows)`)
   await emulator.close()
 } else {
-  report('Rows stored', `${format(status.rowsInsertedCount ?? 0)} (the channel's total so far, which lags)`)
+  report('Rows stored', `${format(status.rowsInsertedCount)} (the channel's total so far, which lags)`)
   report('Duplicates', `at most those of the ${format(retried)} rows that retryCount flagged`)
 }
 report('Rows a second', format(acknowledged / seconds))
-report('Channel status', `${status.statusCode}, ${format(status.rowsErrorCount ?? 0)} row errors`)
+report('Channel status', `${status.statusCode}, ${format(status.rowsErrorCount)} row errors`)

@@ -18,7 +18,6 @@ export type ErrorCode =
   | 'ClosedElasticChannelError'
   | 'ClosedClientError'
   | 'InvalidChannelError'
-  | 'InvalidClientError'
   | 'ReceiverSaturated'
   | 'HttpRetriesExhaustedError'
   | 'SfApiUnexpectedBehaviorError'
@@ -28,6 +27,25 @@ export type ErrorCode =
   | 'FileLoadError'
   | 'FanOutError'
   | 'KafkaError'
+  | SdkOnlyCode
+
+/** Only Snowflake's SDK raises these. They are here so that a program that tests for them still compiles. */
+type SdkOnlyCode =
+  | 'InvalidClientError'
+  | 'NotImplemented'
+  | 'HttpClientNonRetryableError'
+  | 'HttpRetryableClientError'
+  | 'SfApiPipeFailedOverError'
+  | 'SfApiInternalServerError'
+  | 'ChannelClosedByUser'
+  | 'InputChannelClosed'
+  | 'OutputChannelClosed'
+  | 'MemoryThresholdExceeded'
+  | 'MemoryThresholdExceededInContainer'
+  | 'NonFatal'
+  | 'MutexLockFailed'
+  | 'FileUploadError'
+  | 'CloseAllChannelsFailedError'
 
 /**
  * Where the rows of a failed append are.
@@ -37,7 +55,7 @@ export type ErrorCode =
  */
 export type AppendOutcome = 'not-stored' | 'unknown' | 'spooled'
 
-const STATUS_OF: Record<ErrorCode, number> = {
+const STATUS_OF: Partial<Record<ErrorCode, number>> = {
   ConfigError: 400,
   InvalidArgument: 400,
   InvalidRequest: 400,
@@ -56,7 +74,6 @@ const STATUS_OF: Record<ErrorCode, number> = {
   ClosedElasticChannelError: 409,
   ClosedClientError: 409,
   InvalidChannelError: 409,
-  InvalidClientError: 409,
   ReceiverSaturated: 429,
   HttpRetriesExhaustedError: 500,
   SfApiUnexpectedBehaviorError: 500,
@@ -66,7 +83,7 @@ const STATUS_OF: Record<ErrorCode, number> = {
   FileLoadError: 500,
   FanOutError: 500,
   KafkaError: 500,
-}
+} satisfies Record<Exclude<ErrorCode, SdkOnlyCode>, number>
 
 const STATUS_NAMES: Record<number, string> = {
   400: 'Bad Request',
@@ -110,6 +127,7 @@ export class StreamingIngestError extends Error {
   /** For a `FanOutError`: each leg's error, or `null` if it acknowledged. */
   declare readonly legs?: Record<string, StreamingIngestError | null>
 
+  /** It takes the same arguments as that of Snowflake's SDK. */
   constructor(errorCode: ErrorCode | (string & {}), message: string, httpStatusCode: number, httpStatusName: string) {
     super(message)
     this.errorCode = errorCode
@@ -149,7 +167,7 @@ export function failure(
   const status =
     (code === 'ClickHouseError' || code === 'FanOutError') && httpStatus && httpStatus >= 400
       ? httpStatus
-      : STATUS_OF[code]
+      : (STATUS_OF[code] ?? 500)
   const error = new StreamingIngestError(code, message, status, STATUS_NAMES[status] ?? `HTTP ${status}`)
   for (const [name, value] of Object.entries(details)) {
     const enumerable = name !== 'serverMessage' && name !== 'cause'

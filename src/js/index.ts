@@ -1,6 +1,8 @@
 export type { CloseOptions } from './channel/close'
 export type { ErrorDetail, SuccessDetail } from './channel/tracker'
+export type { UnorderedChannel } from './channel/unordered-channel'
 export {
+  ChannelStatus,
   Connection,
   connect,
   createClient,
@@ -27,7 +29,6 @@ export type { ChannelCloseOptions } from './snowflake/named-channel'
 export type { OpenChannelOptions, OpenChannelResult } from './snowflake/named-channels'
 export type { ChannelErrorDetail, CommitDetail } from './snowflake/named-delivery'
 export type { ClientOptions, ConnectionProperties, TableClientOptions } from './snowflake/options'
-export type { ChannelStatus } from './snowflake/status'
 export type { RowOf, TableDefinition } from './tables/definition'
 export type { SpoolOptions, TuningOptions } from './tuning'
 export type { Wait, WaitOptions } from './wait'

@@ -1,5 +1,14 @@
 import { createServer } from 'node:http'
-import { connect, createTableClient, defineTable, fanOut, StreamingIngestError } from 'snowfeed'
+import {
+  ChannelStatus,
+  connect,
+  createTableClient,
+  defineTable,
+  type ErrorCode,
+  fanOut,
+  StreamingIngestError,
+  type UnorderedChannel,
+} from 'snowfeed'
 import { createClickHouseChannel } from 'snowfeed/clickhouse'
 import { createCollector, type SegmentRow, segmentTable } from 'snowfeed/collector'
 import { startEmulator } from 'snowfeed/emulator'
@@ -21,6 +30,13 @@ export async function use(reading: Reading, fileOptions: FileChannelOptions): Pr
   const files = await createFileChannel<Reading>(fileOptions)
   const all = fanOut<Reading>({ elastic, house, files })
   for (const channel of [elastic, untyped, named, house, files, all]) channel.appendRow(reading)
+  const unordered: UnorderedChannel<Reading>[] = [elastic, house, files, all]
+  house.setErrorHandler(({ error }): StreamingIngestError => error)
+
+  // As in programs for Snowflake's SDK.
+  const status: unknown = await named.getChannelStatus()
+  const code: ErrorCode = 'MemoryThresholdExceeded'
+  if (status instanceof ChannelStatus && status.rowsErrorCount > 0) unordered[0].appendRow(reading, code)
 
   // @ts-expect-error a wrong column name
   elastic.appendRow({ id: 1, celcius: 20 })

@@ -20,6 +20,7 @@ export interface SuccessDetail {
 export interface ErrorDetail extends Omit<SuccessDetail, 'requestId'> {
   /** `null` if the rows were in no one request, as when they failed before being sent. */
   requestId: string | null
+  /** Why they failed. Its `outcome` says whether they may have landed. */
   error: StreamingIngestError
   /** Every row of the failed request as JSON text, for a dead-letter store. */
   rows: string[]

@@ -8,7 +8,7 @@ import { type ErrorDetail, readHandler, type SuccessDetail } from './tracker'
 import { RowStream } from './write-stream'
 
 /**
- * Appends rows at least once, in no particular order.
+ * Appends rows at least once, in no particular order. An Elastic, ClickHouse or file channel is one, and so is a fan-out.
  *
  * A row is captured during the call. A refusal (a bad row, a closed client, a full buffer) throws synchronously and
  * leaves nothing behind. An append token is any value: it is handed back to your handlers and never leaves the process.

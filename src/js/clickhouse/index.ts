@@ -7,10 +7,11 @@ export interface ClickHouseOptions extends TuningOptions {
   url: string
   /** Exactly as it is spelt in ClickHouse, without quotes. */
   database: string
-  /** The same. On plain MergeTree it needs `non_replicated_deduplication_window`, or a retry can land twice. */
+  /** Spelt in the same way. On plain MergeTree it needs `non_replicated_deduplication_window`, or a retry can land twice. */
   table: string
   /** Default: the server's `default` user. */
   username?: string
+  /** That user's password. Default: none. */
   password?: string
   /** Sent with each insert. `{ input_format_skip_unknown_fields: 0 }` fails a row with a key that has no column. */
   settings?: Record<string, string | number | boolean>

@@ -8,13 +8,21 @@ import type { LegPart } from './join'
 
 /** What `fanOut` needs of a channel. Every unordered channel has it, and so does another fan-out. */
 export interface Leg<Row extends object = object> {
+  /** Appends one row, and resolves once it is durable. A refusal throws synchronously. */
   appendRowWithWait(row: Row, appendToken?: unknown): Promise<void>
+  /** Like `appendRowWithWait`, for several rows. */
   appendRowsWithWait(rows: readonly Row[], appendToken?: unknown): Promise<void>
+  /** Like `appendRowWithWait`, for one object that is already JSON. */
   appendJsonWithWait(json: string | Uint8Array, appendToken?: unknown): Promise<void>
+  /** Appends one row, and resolves once it is synced to local disk. */
   appendRowToSpool(row: Row): Promise<void>
+  /** Sends what has gathered, without waiting. */
   initiateFlush(): void
+  /** Waits until every earlier row has an outcome. */
   waitForFlush(wait?: Wait): Promise<void>
+  /** Resolves once there is room for the next append. */
   waitForCapacity(wait?: Wait): Promise<void>
+  /** The fan-out's `close` calls it. A leg without one is only flushed. */
   close?(options?: CloseOptions): Promise<void>
 }
 

@@ -14,7 +14,13 @@ export interface Upload {
 
 /** What `putUploader` needs of a connected `snowflake-sdk` connection. */
 export interface SqlConnection {
-  execute(options: { sqlText: string; complete(error: unknown, statement: unknown, rows?: unknown[]): void }): unknown
+  /** Runs one statement. */
+  execute(options: {
+    /** The statement: a PUT or a REMOVE. */
+    sqlText: string
+    /** Called when it has ended, with its error or its result's rows. */
+    complete(error: unknown, statement: unknown, rows?: unknown[]): void
+  }): unknown
 }
 
 /**

@@ -98,7 +98,10 @@ export class Connection extends ChannelOwner {
    */
   table<Row extends object = object>(
     table: string | TableDefinition<Row>,
-    options?: { pipeName?: string },
+    options?: {
+      /** A custom pipe in the table's schema. Default: the table's own pipe, `<table>-STREAMING`. */
+      pipeName?: string
+    },
   ): StreamingIngestElasticChannel<Row> {
     const entry = this.#entryFor(table, options?.pipeName)
     entry.channel ??= new StreamingIngestElasticChannel(entry.table)
@@ -111,7 +114,10 @@ export class Connection extends ChannelOwner {
    */
   async openChannel<Row extends object = object>(
     table: string | TableDefinition<Row>,
-    options: OpenChannelOptions & { pipeName?: string },
+    options: OpenChannelOptions & {
+      /** A custom pipe in the table's schema. Default: the table's own pipe, `<table>-STREAMING`. */
+      pipeName?: string
+    },
   ): Promise<OpenChannelResult<Row>> {
     return this.#entryFor(table, options?.pipeName).named.open(options)
   }

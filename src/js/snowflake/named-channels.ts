@@ -31,6 +31,7 @@ export interface OpenChannelOptions {
 
 /** What `openChannel` gives. */
 export interface OpenChannelResult<Row extends object = object> {
+  /** The open channel. */
   channel: StreamingIngestChannel<Row>
   /** Resume your source after `status.latestCommittedOffsetToken`. */
   status: ChannelStatus

@@ -1,38 +1,59 @@
 import type { StatusData } from '../native/messages'
 
-/** A channel as Snowflake reports it. What Snowflake leaves out is `null`. */
-export interface ChannelStatus {
-  databaseName: string
-  schemaName: string
-  pipeName: string
-  channelName: string
+/**
+ * A channel as Snowflake reports it, from `getChannelStatus` or `openChannel`. A count that Snowflake leaves out is 0,
+ * and anything else that it leaves out is `null`.
+ */
+export class ChannelStatus {
+  /** The database, as Snowflake stores its name. */
+  declare databaseName: string
+  /** The schema, as Snowflake stores its name. */
+  declare schemaName: string
+  /** The pipe. A table's default pipe is `<table>-STREAMING`. */
+  declare pipeName: string
+  /** `ELASTIC`, or a Named channel's name as Snowflake stores it. */
+  declare channelName: string
   /** `SUCCESS` (or `ACTIVE`) when healthy. A rejected row leaves the channel healthy. */
-  statusCode: string | null
-  /** Always `null` for the Elastic channel. */
-  latestCommittedOffsetToken: string | null
-  createdOn: Date | null
-  rowsInsertedCount: number | null
-  rowsParsedCount: number | null
+  declare statusCode: string | null
+  /** The offset to resume after. It is `null` before the first commit, and always for the Elastic channel. */
+  declare latestCommittedOffsetToken: string | null
+  /** When Snowflake created the channel. */
+  declare createdOn: Date | null
+  /** Rows that are in the table, over the channel's whole life. It trails acknowledgements by seconds. */
+  declare rowsInsertedCount: number
+  /** Rows that Snowflake has looked at, whether it inserted or rejected them. */
+  declare rowsParsedCount: number
   /** Rows that Snowflake acknowledged and then rejected, such as for a wrong type. The error table holds them. */
-  rowsErrorCount: number | null
+  declare rowsErrorCount: number
   /** The last rejected row lies at or before this offset. */
-  lastErrorOffsetTokenUpperBound: string | null
-  /** May quote a row's value. */
-  lastErrorMessage: string | null
-  lastErrorTimestamp: Date | null
+  declare lastErrorOffsetTokenUpperBound: string | null
+  /** Why the last rejected row was rejected. It may quote a row's value. */
+  declare lastErrorMessage: string | null
+  /** When that row was rejected. */
+  declare lastErrorTimestamp: Date | null
   /** Snowflake's average time to process rows, in milliseconds. */
-  serverAvgProcessingLatencyMs: number | null
+  declare serverAvgProcessingLatencyMs: number | null
   /** When this status was fetched. */
-  lastRefreshedOn: Date
+  declare lastRefreshedOn: Date
+
+  /** Copies the fields. You need it only to make a status for a test. */
+  constructor(fields: ChannelStatus) {
+    Object.assign(this, fields)
+  }
 }
 
 export function statusFrom(data: StatusData): ChannelStatus {
-  const times = { createdOn: dateFrom(data.createdOn), lastErrorTimestamp: dateFrom(data.lastErrorTimestamp) }
+  const fields = {
+    ...data,
+    rowsInsertedCount: data.rowsInsertedCount ?? 0,
+    rowsParsedCount: data.rowsParsedCount ?? 0,
+    rowsErrorCount: data.rowsErrorCount ?? 0,
+    createdOn: dateFrom(data.createdOn),
+    lastErrorTimestamp: dateFrom(data.lastErrorTimestamp),
+    lastRefreshedOn: new Date(),
+  } satisfies Record<keyof ChannelStatus, unknown>
   // Snowflake always sends the four names.
-  return { ...data, ...times, lastRefreshedOn: new Date() } satisfies Record<
-    keyof ChannelStatus,
-    unknown
-  > as ChannelStatus
+  return new ChannelStatus(fields as ChannelStatus)
 }
 
 function dateFrom(value: unknown): Date | null {

@@ -1,7 +1,20 @@
 /** What a Standard Schema's `validate` gives. A message names the column and its type, and never the value. */
 export type Validation<Row> =
-  | { readonly value: Row; readonly issues?: undefined }
-  | { readonly issues: readonly { readonly message: string; readonly path?: readonly string[] }[] }
+  | {
+      /** The row, unchanged. */
+      readonly value: Row
+      /** A good row has none. */
+      readonly issues?: undefined
+    }
+  | {
+      /** One for each column that does not fit. */
+      readonly issues: readonly {
+        /** What is wrong. */
+        readonly message: string
+        /** The column's name, unless the row as a whole is wrong. */
+        readonly path?: readonly string[]
+      }[]
+    }
 
 /** What `defineTable` gives. It is plain data, and a copy made through JSON declares the same table. */
 export interface TableDefinition<Row extends object = object> {
@@ -17,10 +30,21 @@ export interface TableDefinition<Row extends object = object> {
   readonly unknownKeys: 'refuse' | 'keep'
   /** Makes it a Standard Schema, with which web frameworks validate a request's body. A good row comes back as it is. */
   readonly '~standard': {
+    /** The version of the Standard Schema interface. */
     readonly version: 1
+    /** The library that made the schema. */
     readonly vendor: 'snowfeed'
+    /** Checks a row as an append would. */
     readonly validate: (value: unknown) => Validation<Row>
-    readonly types?: { readonly input: Row; readonly output: Row } | undefined
+    /** Only for the compiler, which reads the row's type from it. */
+    readonly types?:
+      | {
+          /** What `validate` accepts. */
+          readonly input: Row
+          /** What it gives back. */
+          readonly output: Row
+        }
+      | undefined
   }
 }
 
