@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { InvalidArgumentError, Option } from 'commander'
 import { DISCOVER, StreamingIngestError, splitTableName } from '../core'
 import { storedName } from '../sql/quote'
+import { stdout } from './output'
 
 export const EXIT = {
   done: 0,
@@ -77,7 +78,7 @@ export function examples(...commandLines: string[]): string {
 
 /** Results go to standard output. */
 export function print(text: string): void {
-  process.stdout.write(`${text}\n`)
+  stdout.write(`${text}\n`)
 }
 
 export const printJson = (report: unknown) => print(JSON.stringify(report, null, 2))

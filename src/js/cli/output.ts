@@ -1,13 +1,44 @@
-import { Readable } from 'node:stream'
+import { fstatSync, writeFileSync } from 'node:fs'
+import { Readable, Writable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 
-/** Asks for each text only when standard output has room. Gives false if the reader left early, as `head` does. */
+const STDOUT_FD = 1
+
+/** Node's own stream for a file ignores a write that the disk took only in part, so a cut-off file would pass for whole. */
+function fileOutput(): Writable {
+  return new Writable({
+    write(chunk: Buffer, _encoding, done) {
+      try {
+        writeFileSync(STDOUT_FD, chunk)
+      } catch (error) {
+        return done(error as Error)
+      }
+      done()
+    },
+  })
+}
+
+function goesToFile(): boolean {
+  try {
+    return fstatSync(STDOUT_FD).isFile()
+  } catch {
+    // Not every kind of handle can be examined on every system.
+    return false
+  }
+}
+
+export const stdout: Writable = goesToFile() ? fileOutput() : process.stdout
+
+/**
+ * Asks for each text only when standard output has room. Gives false if that takes no more, because its reader left or
+ * its disk is full. The listener in index.ts reports the latter.
+ */
 export async function printStream(texts: Iterable<string> | AsyncIterable<string>): Promise<boolean> {
   try {
-    await pipeline(Readable.from(texts, { highWaterMark: 1 }), process.stdout, { end: false })
+    await pipeline(Readable.from(texts, { highWaterMark: 1 }), stdout, { end: false })
     return true
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'EPIPE') return false
+    if ((error as NodeJS.ErrnoException).syscall === 'write') return false
     throw error
   }
 }
