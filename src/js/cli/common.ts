@@ -91,7 +91,8 @@ export function printNote(text: string): void {
 const PROFILE_FIX = 'Name one with --profile or SNOWFLAKE_PROFILE. snowfeed init and snowfeed emulator write one.'
 const URL_FIX = 'If snowfeed init wrote the profile, fill in <ORGANIZATION>-<ACCOUNT>.'
 
-const withFixes = (message: string) =>
+/** The library's messages name its options and properties, which the command's user does not have. */
+export const reworded = (message: string) =>
   message
     .replace('Check profilePath.', PROFILE_FIX)
     .replace(
@@ -100,12 +101,13 @@ const withFixes = (message: string) =>
     )
     .replace(/The property url is not a URL\..*/, `$& ${URL_FIX}`)
     .replace("The error's serverMessage says why.", "The server's own words are not shown, since they may quote a row.")
+    .replace(/requestTimeoutMs \((\d+ ms)\)/, '$1')
     .replace('Give each writer a channel name of its own.', 'The same load may be running elsewhere.')
     .replace(/ The last offset known to be committed is .*? the offset it gives\./, '')
 
 /** Only the message: a stack, a cause or a server's own text could show a secret or a row. */
 export function describeError(error: unknown): string {
-  if (error instanceof StreamingIngestError) return `${withFixes(error.message)} (${error.errorCode})`
+  if (error instanceof StreamingIngestError) return `${reworded(error.message)} (${error.errorCode})`
   return error instanceof Error ? error.message : 'An unknown error occurred.'
 }
 

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option } from 'commander'
 import { createTableClient, StreamingIngestError, setLogger } from '../core'
 import type { LogRecord } from '../log'
 import type { TuningOptions } from '../tuning'
-import { type CommonFlags, printNote, profileSource } from './common'
+import { type CommonFlags, printNote, profileSource, reworded } from './common'
 
 const MAX_SECONDS = 86_400
 
@@ -28,7 +28,7 @@ export function printLog(note = printNote): void {
   setLogger(({ level, message, fields }: LogRecord) => {
     if ('rowsErrorCount' in fields) return
     const details = Object.entries(fields).map(([name, value]) => ` ${name}=${JSON.stringify(value)}`)
-    note(`${level}: ${message}${details.join('')}`)
+    note(`${level}: ${reworded(message)}${details.join('')}`)
   })
 }
 

@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { examples, jsonOption, profileOption, tableOption } from '../common'
 import { secondsOption } from '../table-client'
+import { checkDirectory } from './directory'
 import { drain } from './drain'
 import { exportRows } from './export'
 import { status } from './status'
@@ -8,10 +9,14 @@ import { status } from './status'
 export function register(program: Command): void {
   const spool = program
     .command('spool')
-    .description('look into a spool directory, export its rows, or send them')
+    .description('show, export or send the rows that wait on disk in a spool directory')
     .addHelpText('after', examples('snowfeed spool status /var/lib/app/spool'))
   const command = (name: string, description: string) =>
-    spool.command(name).description(description).argument('<dir>', 'the spool directory')
+    spool
+      .command(name)
+      .description(description)
+      .argument('<dir>', 'the spool directory')
+      .hook('preAction', ({ args: [dir = ''] }) => checkDirectory(dir))
 
   command('status', 'show what waits in the spool; safe beside running producers')
     .addOption(jsonOption())
