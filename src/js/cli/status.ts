@@ -12,6 +12,7 @@ import {
   profileOption,
   tableOption,
 } from './common'
+import { oneLine } from './output'
 import { givingUpAfter, isHealthy, openTable, printLog, secondsOption } from './table-client'
 
 interface Flags extends CommonFlags {
@@ -80,7 +81,7 @@ function describe(table: string, status: Partial<ChannelStatus>): string {
     'Last error': isMessageHidden ? 'add --last-error to see it; it may quote a row' : status.lastErrorMessage,
   }
   const lines = Object.entries(facts).flatMap(([label, value]) =>
-    value == null ? [] : `  ${label.padEnd(18)}${value.toLocaleString('en-US')}`,
+    value == null ? [] : `  ${label.padEnd(18)}${oneLine(value.toLocaleString('en-US'))}`,
   )
   return [`Channel ${status.channelName} of ${table}`, ...lines].join('\n')
 }

@@ -1,8 +1,9 @@
 // Every request goes through the client's own resolver, proxy and roots. Node's would answer a different question.
-import { openAccount, StreamingIngestError } from '../../core'
+import { openAccount, StreamingIngestError, setLogger } from '../../core'
 import type { Account } from '../../snowflake/account'
 import { describeError, formatTableName, profileSource, type TableName } from '../common'
-import { givingUpAfter, isHealthy, isStatusAbsent, openTable } from '../table-client'
+import { forShell } from '../output'
+import { givingUpAfter, isHealthy, isStatusAbsent, openTable, printLog } from '../table-client'
 
 type Step = 'profile' | 'key' | 'dns' | 'connection' | 'tls' | 'clock' | 'ingest-host' | 'token' | 'table'
 
@@ -32,7 +33,7 @@ export async function runChecks(flags: DoctorFlags, report: (check: Check) => vo
 }
 
 /** One call covers several steps, and only its message tells which of them failed. */
-const says = (error: unknown, pattern: RegExp) => error instanceof Error && pattern.test(error.message)
+const messageMatches = (error: unknown, pattern: RegExp) => error instanceof Error && pattern.test(error.message)
 
 class Checks {
   /** The step that an error is put down to. */
@@ -40,7 +41,7 @@ class Checks {
 
   constructor(
     private readonly flags: DoctorFlags,
-    private readonly report: (check: Check) => void,
+    private readonly onCheck: (check: Check) => void,
   ) {}
 
   async run(): Promise<void> {
@@ -50,7 +51,7 @@ class Checks {
       await this.#checkIngestHost(account)
       this.step = 'token'
       await account.signIn()
-      this.#pass(
+      this.#report(
         'token',
         `Signed in with ${account.identity.role ? `the role ${account.identity.role}` : 'the default role'}`,
       )
@@ -60,8 +61,8 @@ class Checks {
     await this.#checkTable()
   }
 
-  #pass(step: Step, detail: string, result: Check['result'] = 'ok'): void {
-    this.report({ step, result, detail })
+  #report(step: Step, detail: string, result: Check['result'] = 'ok'): void {
+    this.onCheck({ step, result, detail })
   }
 
   #open(properties?: { url: string }): Promise<Account> {
@@ -69,28 +70,37 @@ class Checks {
   }
 
   async #checkProfile(): Promise<Account> {
+    // A misspelt property shows only in the log. What is logged later is about retries, and would repeat a failure.
+    const warnings: string[] = []
+    if (process.env.SS_LOG_LEVEL) printLog()
+    else setLogger(({ message }) => warnings.push(message))
+    const passProfile = (detail: string) =>
+      this.#report('profile', [detail, ...warnings].join(' - '), warnings.length > 0 ? 'warning' : 'ok')
+
     const account = await this.#open().catch((error: unknown) => {
-      if (says(error, /^(The private key|No key was given|Cannot read private_key_file|private_key_file must)/)) {
-        this.#pass('profile', profileSource(this.flags.profile).profilePath ?? 'From the environment')
+      if (
+        messageMatches(error, /^(The private key|No key was given|Cannot read private_key_file|private_key_file must)/)
+      ) {
+        passProfile(profileSource(this.flags.profile).profilePath ?? 'From the environment')
         this.step = 'key'
       }
       throw error
     })
     const { method, user, fingerprint } = account.identity
-    this.#pass('profile', `${account.origin}, for ${account.url}`)
-    if (fingerprint) this.#pass('key', `${fingerprint}, which DESCRIBE USER ${user} must show as RSA_PUBLIC_KEY_FP`)
-    else this.#pass('key', `${method} sign-in uses no key`, 'skipped')
+    passProfile(`${account.origin}, for ${account.url}`)
+    if (fingerprint) this.#report('key', `${fingerprint}, which DESCRIBE USER ${user} must show as RSA_PUBLIC_KEY_FP`)
+    else this.#report('key', `${method} sign-in uses no key`, 'skipped')
     return account
   }
 
   /** Gives the server's time. */
   async #checkNetwork(account: Account): Promise<string | null> {
     const { host, hostname, protocol } = new URL(account.url)
-    const passDns = () => this.#pass('dns', hostname)
-    const passConnection = () => this.#pass('connection', host)
+    const passDns = () => this.#report('dns', hostname)
+    const passConnection = () => this.#report('connection', host)
     const serverTime = await account.reach().catch((error: unknown) => {
-      if (says(error, /does not resolve/)) this.step = 'dns'
-      else if (says(error, /TLS certificate/)) {
+      if (messageMatches(error, /does not resolve/)) this.step = 'dns'
+      else if (messageMatches(error, /TLS certificate/)) {
         passDns()
         passConnection()
         this.step = 'tls'
@@ -99,8 +109,8 @@ class Checks {
     })
     passDns()
     passConnection()
-    if (protocol === 'https:') this.#pass('tls', 'The certificate is trusted')
-    else this.#pass('tls', 'Plain HTTP, on this machine', 'skipped')
+    if (protocol === 'https:') this.#report('tls', 'The certificate is trusted')
+    else this.#report('tls', 'Plain HTTP, on this machine', 'skipped')
     return serverTime
   }
 
@@ -110,11 +120,11 @@ class Checks {
     const problem =
       `This machine's clock is ${Math.abs(skewSeconds)} s ${skewSeconds > 0 ? 'ahead of' : 'behind'} the server's. ` +
       'Turn on time synchronisation (NTP).'
-    if (Number.isNaN(skewSeconds)) this.#pass('clock', 'The server did not give its time', 'skipped')
+    if (Number.isNaN(skewSeconds)) this.#report('clock', 'The server did not give its time', 'skipped')
     else if (Math.abs(skewSeconds) <= MAX_SKEW_SECONDS)
-      this.#pass('clock', `Within ${MAX_SKEW_SECONDS} s of the server's`)
+      this.#report('clock', `Within ${MAX_SKEW_SECONDS} s of the server's`)
     else if (identity.method === 'JWT') throw new Error(`${problem} Key-pair sign-in depends on it.`)
-    else this.#pass('clock', problem, 'warning')
+    else this.#report('clock', problem, 'warning')
   }
 
   async #checkIngestHost(account: Account): Promise<void> {
@@ -139,23 +149,23 @@ class Checks {
     } finally {
       ingest.close()
     }
-    this.#pass('ingest-host', `${host} answers`)
+    this.#report('ingest-host', `${host} answers`)
   }
 
   async #checkTable(): Promise<void> {
     const { profile, table, timeout } = this.flags
-    if (!table) return this.#pass('table', 'Add --table DB.SCHEMA.TABLE to check one', 'skipped')
+    if (!table) return this.#report('table', 'Add --table DB.SCHEMA.TABLE to check one', 'skipped')
     this.step = 'table'
     const client = await openTable({ profile, table }, givingUpAfter(timeout))
     try {
       const { statusCode } = await (await client.getElasticChannel()).getChannelStatus()
-      if (!isHealthy(statusCode))
-        throw new Error(`The channel's status is ${statusCode}. Run snowfeed status --last-error.`)
+      const next = `snowfeed status --table ${forShell(formatTableName(table))} --last-error`
+      if (!isHealthy(statusCode)) throw new Error(`The channel's status is ${statusCode}. Run: ${next}`)
     } catch (error) {
       if (!isStatusAbsent(error)) throw error
     } finally {
       await client.close()
     }
-    this.#pass('table', `${formatTableName(table)} exists, and the role can use its pipe`)
+    this.#report('table', `${formatTableName(table)} exists, and the role can use its pipe`)
   }
 }

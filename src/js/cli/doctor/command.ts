@@ -1,7 +1,6 @@
 import type { Command } from 'commander'
-import { setLogger } from '../../core'
 import { EXIT, examples, jsonOption, print, printJson, profileOption, tableOption } from '../common'
-import { printLog, secondsOption } from '../table-client'
+import { secondsOption } from '../table-client'
 import { type Check, type DoctorFlags, runChecks } from './checks'
 
 export function register(program: Command): void {
@@ -17,10 +16,6 @@ export function register(program: Command): void {
 }
 
 async function doctor(flags: DoctorFlags & { json?: boolean }): Promise<void> {
-  // Warnings about retries would only repeat the failure.
-  if (process.env.SS_LOG_LEVEL) printLog()
-  else setLogger(() => {})
-
   const checks: Check[] = []
   await runChecks(flags, (check) => {
     checks.push(check)

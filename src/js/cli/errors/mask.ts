@@ -15,9 +15,10 @@ function maskQuoted(reason: string): string {
   if (!opener) return reason
   const rest = reason.slice(opener.index + 1)
   const quoted = LAST_CLOSER.exec(rest)?.[0] ?? ''
-  // A reason that was cut short has no closing mark, and ends inside the value.
-  const tail = quoted.includes(CLOSERS[opener[0]] ?? '') ? rest.slice(quoted.length) : ''
-  return reason.slice(0, opener.index) + MASK + tail
+  const tail = rest.slice(quoted.length)
+  // A reason that was cut short ends inside the value. It then has no closing mark, or opens another after the last.
+  const isCutShort = !quoted.includes(CLOSERS[opener[0]] ?? '') || OPENER.test(tail)
+  return reason.slice(0, opener.index) + MASK + (isCutShort ? '' : tail)
 }
 
 /** The reason without the values that it quotes, so that reasons which differ only in those are equal. */
