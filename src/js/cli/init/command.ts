@@ -90,7 +90,9 @@ async function init(flags: InitFlags): Promise<void> {
 export function register(program: Command): void {
   const command = program
     .command('init')
-    .description('write one SQL kit for your tables, with a key pair and a profile; run it again to update the kit')
+    .description(
+      'write the kit (the SQL that sets up Snowflake for your tables), a key pair and a profile; run it again to update them',
+    )
     .addOption(
       new Option(
         '--tables <file>',
@@ -98,7 +100,7 @@ export function register(program: Command): void {
       ).conflicts(['template', 'sample', 'key', 'table']),
     )
     .addOption(
-      new Option('--template <name>', 'start from a ready-made table, with summaries')
+      new Option('--template <name>', 'start from a ready-made table, with queries that summarise it')
         .choices(Object.keys(TEMPLATES))
         .conflicts(['sample', 'key']),
     )
@@ -110,16 +112,20 @@ export function register(program: Command): void {
     .option('--schema <DB.SCHEMA>', 'where a table with a short name goes (default: SNOWFEED.STREAMING)', parseSchema)
     .option(
       '--name <name>',
-      "starts the names of the kit's user, roles and warehouse (default: from the first table)",
+      "the prefix for the kit's user, roles and warehouse (default: from the first table)",
       parseKitName,
     )
     .addOption(
-      new Option('--same-kit', 'confirm that tables which replace others belong to the kit that is there').conflicts([
-        'template',
-        'sample',
-      ]),
+      new Option(
+        '--same-kit',
+        'confirm that tables were renamed or replaced, and that this folder is not a copy',
+      ).conflicts(['template', 'sample']),
     )
-    .option('--notify <email>', 'whom the alert tells of a stale table or rejected rows', parseEmails)
+    .option(
+      '--notify <email>',
+      'who gets an email when a table stops getting rows or rejects some; may be repeated',
+      parseEmails,
+    )
     .option('--account <identifier>', 'ORGANIZATION-ACCOUNT, for the profile', parseAccount)
     .option('--url <url>', 'the account URL, for the profile', parseUrl)
     .addOption(

@@ -1,10 +1,13 @@
 import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject } from 'node:crypto'
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import type { ProjectFile } from './write'
+import { entryAt, type ProjectFile } from './write'
 
 export const PRIVATE_KEY_FILE = 'producer_key.p8'
 export const PUBLIC_KEY_FILE = 'producer_key.pub'
+
+/** The client signs with no key outside this range. */
+const [FEWEST_BITS, MOST_BITS] = [2048, 4096]
 
 export interface ProducerKey {
   /** SPKI, in base64. */
@@ -29,7 +32,8 @@ function readPrivateKey(path: string): KeyObject | undefined {
  */
 export function producerKey(dir: string, inKit: string | undefined, force: boolean | undefined): ProducerKey {
   const path = join(dir, PRIVATE_KEY_FILE)
-  const isNew = !existsSync(path)
+  // A link counts even if it leads nowhere, as it does to a secret that is not mounted.
+  const isNew = !entryAt(path)
   const present = readPrivateKey(path)
   const wantsNew = isNew && force && existsSync(join(dir, PUBLIC_KEY_FILE))
   if (!present && inKit !== undefined && !wantsNew) {
@@ -38,8 +42,13 @@ export function producerKey(dir: string, inKit: string | undefined, force: boole
   }
   if (!present && !isNew)
     throw new Error(`${path} cannot be read as an unencrypted RSA key. Move it away to get a new one.`)
+  const bits = present?.asymmetricKeyDetails?.modulusLength ?? FEWEST_BITS
+  if (bits < FEWEST_BITS || bits > MOST_BITS) {
+    const range = `${FEWEST_BITS} to ${MOST_BITS}`
+    throw new Error(`${path} is a key of ${bits} bits, and signing in needs ${range}. Replace it, or move it away.`)
+  }
 
-  const privateKey = present ?? generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey
+  const privateKey = present ?? generateKeyPairSync('rsa', { modulusLength: FEWEST_BITS }).privateKey
   const key = createPublicKey(privateKey)
   const publicKey = key.export({ type: 'spki', format: 'der' }).toString('base64')
   const privatePem = String(privateKey.export({ type: 'pkcs8', format: 'pem' }))

@@ -84,7 +84,10 @@ export function planKit(request: Request, previous: KitManifest | undefined, ren
     const { template, otherSpellings } = isStarter ? table : (earlier ?? table)
     const staleAfterMinutes = earlier ? earlier.staleAfterMinutes : DEFAULT_STALE_AFTER_MINUTES
     const spellings = otherSpellings?.length ? otherSpellings : undefined
-    const planned = { ...table, stem, staleAfterMinutes, template, otherSpellings: spellings }
+    // A template and its module order these fields differently, and kit.json must not change for that alone.
+    const { columns, key, time, evolves } = table
+    const definition = { name: table.name, columns, key, time, evolves }
+    const planned = { ...definition, stem, staleAfterMinutes, template, otherSpellings: spellings }
     return withProbeRow({ ...planned, keyMayBeNull: hadNullKeys(planned, earlier) }, earlier, isStarter)
   })
   const id = previous?.id ?? randomBytes(6).toString('hex')

@@ -15,6 +15,8 @@ export function parseAccount(text: string): string {
 }
 
 export function parseUrl(text: string): string {
+  if (/^\w+-[\w-]+$/.test(text))
+    throw new InvalidArgumentError('This looks like an account identifier. Give it with --account.')
   const withScheme = text.includes('://') ? text : `https://${text}`
   const url = URL.canParse(withScheme) ? new URL(withScheme) : undefined
   if (url && /^https?:$/.test(url.protocol) && url.hostname !== 'app.snowflake.com') return url.origin

@@ -65,11 +65,13 @@ async function sourceOf(flags: InitFlags, existing: KitManifest | undefined): Pr
 }
 
 /** A template or a sample would take the place of the tables that are there. */
-function checkReplaceable(existing: KitManifest, source: Source, isSameKit: boolean, dir: string): void {
+function checkReplaceable(existing: KitManifest, source: Source, isSameKit: boolean, { dir, name }: InitFlags): void {
   const where = `${join(dir, KIT_FOLDER)} holds the kit ${existing.name}`
   const fix = 'Add --force to replace it, or choose another --dir.'
   if (!isSameKit) {
-    const orSame = source.isStarter ? '' : ' To give that kit these tables instead, add --same-kit.'
+    const isRenamed = name !== undefined && name !== existing.name
+    const toKeep = isRenamed ? 'keep that kit, leave out --name' : 'give that kit these tables instead, add --same-kit'
+    const orSame = source.isStarter && !isRenamed ? '' : ` To ${toKeep}.`
     throw new Error(`Nothing was written, because ${where}, and this is another. ${fix}${orSame}`)
   }
   const { tables: module = MODULE_FILE } = existing.options
@@ -159,7 +161,7 @@ export async function planProject(flags: InitFlags): Promise<Project> {
   if (sameKit && existing && !previous)
     throw new UsageError(`--same-kit keeps the name ${existing.name}. Leave out --name.`)
   if (previous && !sameKit && !source.isStarter) checkNotCopied(previous, source)
-  if (existing && !force) checkReplaceable(existing, source, previous !== undefined, dir)
+  if (existing && !force) checkReplaceable(existing, source, previous !== undefined, flags)
 
   const kit = planKit(request, previous, source.isStarter ? undefined : existing)
   const tableNotes = kit.tables.flatMap((table) => notesOnTable(table, kit.options))

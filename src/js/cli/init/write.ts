@@ -40,7 +40,7 @@ export type Outcome = 'written' | 'removed' | 'unchanged' | 'kept'
 /** A checkout on Windows changes the line ends, which is no edit. */
 export const digestOfText = (text: string): string => digestOf(text.replaceAll('\r\n', '\n'))
 
-function entryAt(path: string) {
+export function entryAt(path: string) {
   try {
     return lstatSync(path)
   } catch {

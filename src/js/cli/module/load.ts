@@ -1,6 +1,6 @@
 // Runs the user's module, and gives the tables that it exports.
 import { fork } from 'node:child_process'
-import { existsSync } from 'node:fs'
+import { existsSync, statSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import type { TableDefinition } from '../../tables/definition'
@@ -18,6 +18,7 @@ export type Outcome = { exported: Exported[] } | { message: string; cause: 'depe
 export class MissingDependency extends Error {}
 
 const TIME_LIMIT_SECONDS = 60
+const WHICH_FILE = 'Give --tables the module that calls defineTable.'
 const ADVICE = 'The command runs the module, so keep the definitions in one that does nothing else.'
 
 async function runInChild(path: string): Promise<Outcome> {
@@ -46,10 +47,12 @@ async function runInChild(path: string): Promise<Outcome> {
 }
 
 export async function loadDefinitions(file: string): Promise<Exported[]> {
-  if (!existsSync(file))
-    throw new Error(`${file}: There is no such file. Give --tables the module that calls defineTable.`)
+  if (!existsSync(file)) throw new Error(`${file}: There is no such file. ${WHICH_FILE}`)
   const outcome = await runInChild(resolve(file))
   if ('cause' in outcome) {
+    // A folder is a module only if it has an index file.
+    if (statSync(file).isDirectory() && outcome.message.includes(`Cannot find module '${resolve(file)}'`))
+      throw new Error(`${file}: This is a folder. ${WHICH_FILE}`)
     const message = `${file} could not be loaded: ${outcome.message}${outcome.cause === 'definition' ? '' : `\n${ADVICE}`}`
     throw outcome.cause === 'dependency' ? new MissingDependency(message) : new Error(message)
   }
