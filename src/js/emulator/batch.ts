@@ -1,6 +1,6 @@
 import { type ObjectName, printObjectName } from './identifiers'
 import type { EncodedBody } from './payload'
-import { Misfit } from './tables/column-type'
+import { RowError } from './tables/column-type'
 import type { Layout } from './tables/layout'
 import type { StoredRows } from './tables/stored-rows'
 import type { Evolution, Rejection, Table } from './tables/table'
@@ -21,7 +21,7 @@ export interface Destination {
   skipsFile?: SkipRule
 }
 
-/** The rows of one append or file. They are judged on arrival, and nothing shows until they commit. */
+/** The rows of one append or file. They are validated on arrival, and are not visible until they commit. */
 export interface Batch {
   destination: Destination
   rows: StoredRows
@@ -51,17 +51,17 @@ export class BatchBuilder {
   }
 
   /** If false, every row is taken, and none need be added. */
-  get isSelective(): boolean {
+  get validatesRows(): boolean {
     return Boolean(this.#layout ?? this.#rejectRow)
   }
 
   /** Takes the text of one JSON object. Gives the reason if the row is rejected. */
   add(json: string): string | undefined {
     const reason = this.#rejectRow?.(JSON.parse(json), this.#tableName)
-    const misfit = typeof reason === 'string' ? new Misfit('cast', reason) : this.#fit(json)
-    if (misfit) this.#rejections.push({ ...misfit, json })
+    const error = typeof reason === 'string' ? new RowError('cast', reason) : this.#validate(json)
+    if (error) this.#rejections.push({ ...error, json })
     else this.#kept.push(json)
-    return misfit?.reason
+    return error?.reason
   }
 
   /** Forgets the rows that were taken, and the columns that they would add. The rejections stay. */
@@ -80,7 +80,7 @@ export class BatchBuilder {
     return { destination: this.#destination, rows, rowCount, rejections, evolution: this.#evolution }
   }
 
-  #fit(json: string): Misfit | undefined {
+  #validate(json: string): RowError | undefined {
     if (!this.#layout) return undefined
     try {
       const { fields, unfilled } = this.#layout.store(json, this.#isCsv)
@@ -88,7 +88,7 @@ export class BatchBuilder {
       for (const { name } of unfilled) this.#evolution.nullableNames.add(name)
       return undefined
     } catch (error) {
-      if (error instanceof Misfit) return error
+      if (error instanceof RowError) return error
       throw error
     }
   }

@@ -1,6 +1,6 @@
 import type { Batch } from './batch'
 import { RealDate } from './clock'
-import type { Ledger } from './ledger'
+import type { CommitLog } from './commit-log'
 
 export const ELASTIC = 'ELASTIC'
 export const HEALTHY = 'SUCCESS'
@@ -14,11 +14,11 @@ export class Channel {
   rowsParsed = 0
   rowsRejected = 0
   lastError: { message: string; offsetToken: string | null; atMs: number } | undefined
-  readonly #ledger: Ledger
+  readonly #commitLog: CommitLog
 
-  constructor(name: string, ledger: Ledger) {
+  constructor(name: string, commitLog: CommitLog) {
     this.name = name
-    this.#ledger = ledger
+    this.#commitLog = commitLog
   }
 
   /** Rejected rows do not hold the offset back. */
@@ -28,7 +28,7 @@ export class Channel {
       channel_name: this.name,
       offset_token_upper_bound: offsetToken,
     }
-    this.#ledger.commit(batch, { service: 'snowpipe_streaming', details })
+    this.#commitLog.commit(batch, { service: 'snowpipe_streaming', details })
     this.offsetToken = offsetToken ?? this.offsetToken
     this.rowsParsed += batch.rowCount
     this.rowsRejected += batch.rejections.length

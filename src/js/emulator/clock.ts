@@ -1,6 +1,6 @@
 /// <reference lib="es2024.sharedmemory" />
-// Fake timers can hurry the emulator, and cannot stall it or set it back. A test may install them even before this module
-// loads, and the client's native code, which cannot be fooled, compares its own clock with ours.
+// Advancing fake timers speeds the emulator up, but freezing or rewinding them must not stall it, because the client's
+// native code keeps to the real clock. A test may install them even before this module loads.
 import { PerformanceMark } from 'node:perf_hooks'
 import { runInNewContext } from 'node:vm'
 import { MAX_DELAY_MS } from './delay'
@@ -11,7 +11,7 @@ export const RealDate: DateConstructor = runInNewContext('Date')
 // Node's types hide this constructor, which is public.
 const Mark = PerformanceMark as unknown as new (name: string) => PerformanceMark
 
-/** A mark that is only constructed joins no timeline. */
+/** Reads the real clock. Unlike `performance.mark`, the constructor records nothing. */
 const realElapsedMs = (): number => new Mark('now').startTime
 
 /** `performance.now()`, unless a test holds that back. */

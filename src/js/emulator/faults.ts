@@ -4,7 +4,7 @@ import { checkCommitDelay, checkDelay } from './delay'
 import type { Reply } from './reply'
 import type { Fault, RecordedRequest, RequestKind } from './types'
 
-const TARGETS: Record<RequestKind | 'all', true> = {
+const REQUEST_KINDS: Record<RequestKind | 'all', true> = {
   oauth: true,
   hostname: true,
   token: true,
@@ -58,8 +58,8 @@ export class Faults {
     checkFault(fault)
     const { on = 'append', times = 1 } = fault
     const targets = [on].flat()
-    if (!targets.every((target) => Object.hasOwn(TARGETS, target))) {
-      throw new TypeError(`on must be among: ${Object.keys(TARGETS).join(', ')}.`)
+    if (!targets.every((target) => Object.hasOwn(REQUEST_KINDS, target))) {
+      throw new TypeError(`on must be among: ${Object.keys(REQUEST_KINDS).join(', ')}.`)
     }
     if (times !== Infinity && !(Number.isInteger(times) && times >= 0)) {
       throw new RangeError('times must be a whole number or Infinity.')

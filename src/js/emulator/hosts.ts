@@ -1,7 +1,5 @@
 import { elapsedMs } from './clock'
-import type { Handler, Listener } from './listener'
-
-const LOOPBACK = '127.0.0.1'
+import { type Handler, type Listener, LOOPBACK } from './listener'
 
 /** The emulator's ports. The first is the account URL, and also the ingest host until a failover adds another. */
 export class Hosts {

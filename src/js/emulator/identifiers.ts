@@ -14,10 +14,12 @@ export const SCHEMA_PATH = 'databases/(?<database>[^/]+)/schemas/(?<schema>[^/]+
 const QUOTED = /^"((?:[^"]|"")+)"$/
 const DOTTED_PART = /(?:"[^"]*")+|[^."]+/g
 
+/** The name inside double quotes, or undefined if they do not enclose it. */
+export const unquoteName = (identifier: string) => QUOTED.exec(identifier)?.[1]?.replaceAll('""', '"')
+
 /** Unquoted names fold to upper case and quoted names are exact. Gives undefined if the quotes are misplaced. */
 function resolve(identifier: string, fold = (unquoted: string) => unquoted.toUpperCase()): string | undefined {
-  if (!identifier.includes('"')) return fold(identifier)
-  return QUOTED.exec(identifier)?.[1]?.replaceAll('""', '"')
+  return identifier.includes('"') ? unquoteName(identifier) : fold(identifier)
 }
 
 /** As Snowflake prints a name: only the parts that need quotes have them. */

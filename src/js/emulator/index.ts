@@ -1,15 +1,15 @@
-import { Catalog } from './catalog'
 import { processCertificates } from './certificates'
+import { CommitLog } from './commit-log'
 import { ACCOUNT, OAUTH_CLIENT_ID, processCredentials, ROLE, USER } from './credentials'
 import { checkCommitDelay, checkDelay } from './delay'
 import { FileLoads } from './files/loads'
 import { Hosts } from './hosts'
-import { Ledger } from './ledger'
 import { listen } from './listener'
+import { Pipes } from './pipes'
 import { ScopedTokens } from './scoped-tokens'
 import { Service } from './service'
+import { Catalog } from './sql/catalog'
 import { readDeclarations } from './sql/declarations'
-import { SqlObjects } from './sql/objects'
 import { Statements } from './sql/statements'
 import type { Emulator, EmulatorOptions } from './types'
 
@@ -35,23 +35,23 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
   checkCommitDelay(commitDelayMs)
   if (rejectRow !== undefined && typeof rejectRow !== 'function') throw new TypeError('rejectRow must be a function.')
   if (!Number.isInteger(port) || port < 0 || port > 65535) throw new RangeError('port must be from 0 to 65535.')
-  const objects = new SqlObjects(tables === undefined ? [] : readDeclarations(tables))
+  const catalog = new Catalog(tables === undefined ? [] : readDeclarations(tables))
 
   const [credentials, certificates] = await Promise.all([processCredentials(), tls ? processCertificates() : undefined])
-  const ledger = new Ledger()
-  const catalog = new Catalog(objects, ledger, tables === undefined)
+  const commitLog = new CommitLog()
+  const pipes = new Pipes(catalog, commitLog, tables === undefined)
   const hosts = new Hosts((port, handle) => listen(port, certificates, handle))
   const tokens = new ScopedTokens()
-  const loads = new FileLoads(ledger, rejectRow)
-  const statements = new Statements(objects, loads.stage)
-  const account = { credentials, catalog, ledger, statements, loads, tokens, hosts, commitDelayMs, rejectRow }
+  const loads = new FileLoads(commitLog, rejectRow)
+  const statements = new Statements(catalog, loads.stage)
+  const account = { credentials, pipes, commitLog, statements, loads, tokens, hosts, commitDelayMs, rejectRow }
   const service = new Service(account, latencyMs)
   const url = await service.listen(port)
 
   function rows(table: string): Record<string, unknown>[]
   function rows(table: string, options: { raw: true }): string[]
   function rows(table: string, options?: { raw: true }): unknown[] {
-    return options?.raw ? ledger.lines(table) : ledger.rows(table)
+    return options?.raw ? commitLog.lines(table) : commitLog.rows(table)
   }
 
   return {
@@ -73,7 +73,7 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
       return loads.stage.dir
     },
     rows,
-    rejectedRows: (table) => ledger.rejectedRows(table),
+    rejectedRows: (table) => commitLog.rejectedRows(table),
     requests: service.requests,
     fault: (fault) => service.faults.add(fault),
     reset: () => service.reset(),

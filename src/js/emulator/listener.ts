@@ -3,7 +3,7 @@ import { createServer as createHttpServer, type IncomingMessage, type ServerResp
 import { createServer as createHttpsServer } from 'node:https'
 import type { AddressInfo, Socket } from 'node:net'
 
-const HOST = '127.0.0.1'
+export const LOOPBACK = '127.0.0.1'
 
 export interface Connection {
   /** Sends a TCP reset. */
@@ -47,12 +47,12 @@ export async function listen(
     })
   })
 
-  server.listen(port, HOST)
+  server.listen(port, LOOPBACK)
   await once(server, 'listening')
 
   let closed: Promise<void> | undefined
   return {
-    url: `${tls ? 'https' : 'http'}://${HOST}:${(server.address() as AddressInfo).port}`,
+    url: `${tls ? 'https' : 'http'}://${LOOPBACK}:${(server.address() as AddressInfo).port}`,
     close() {
       closed ??= new Promise((resolve) => {
         server.close(() => resolve())

@@ -2,7 +2,7 @@ import type { Batch } from './batch'
 import { Channel, HEALTHY } from './channel'
 import { after } from './clock'
 import { RateLimit } from './rate-limit'
-import { badRequest, Refusal } from './reply'
+import { badRequest, HttpError } from './reply'
 
 const CONTINUATION_TOKEN = /^(\d+)_(\d+)$/
 
@@ -42,7 +42,7 @@ export class NamedChannel extends Channel {
       this.invalidate('ERR_CHANNEL_MUST_BE_REOPENED_DUE_TO_ROW_SEQ_GAP')
     }
     if (this.statusCode !== HEALTHY) {
-      throw new Refusal(409, this.statusCode, `Channel ${this.name} takes no rows until it is opened again.`)
+      throw new HttpError(409, this.statusCode, `Channel ${this.name} takes no rows until it is opened again.`)
     }
     // A used token gets the answer it got before, whatever its body holds now.
     if (row === this.#rowSequencer) {
@@ -74,7 +74,7 @@ export class NamedChannel extends Channel {
     if (!match) throw badRequest('continuationToken must come from the last open or append.')
     if (Number(match[1]) !== this.#clientSequencer) {
       const message = `Channel ${this.name} was opened again after this continuation token was issued.`
-      throw new Refusal(400, 'STALE_CONTINUATION_TOKEN_SEQUENCER', message)
+      throw new HttpError(400, 'STALE_CONTINUATION_TOKEN_SEQUENCER', message)
     }
     return Number(match[2])
   }

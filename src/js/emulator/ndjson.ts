@@ -30,7 +30,7 @@ export function countRows(body: Buffer): number {
   return count
 }
 
-/** Throws a `Refusal` unless the body is one or more JSON objects, each followed by a newline. */
+/** Throws an `HttpError` unless the body is one or more JSON objects, each followed by a newline. */
 export function checkRows(body: Buffer): void {
   if (!isUtf8(body)) throw badRequest('The body is not valid UTF-8.')
   let empty = true

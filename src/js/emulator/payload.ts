@@ -1,5 +1,6 @@
 import { gunzipSync } from 'node:zlib'
 import { decompress as unzstd } from 'fzstd'
+import { type JsonObject, parseObject } from './json'
 import { badRequest } from './reply'
 
 /** A request body as sent. Tables keep rows in this form, which is compact and off the JavaScript heap. */
@@ -34,9 +35,18 @@ export class Payload {
     this.encoded = { bytes, encoding: contentEncoding?.toLowerCase() || 'identity' }
   }
 
-  /** Throws a `Refusal` if the body does not match its encoding. */
+  /** Throws an `HttpError` if the body does not match its encoding. */
   decoded(): Buffer {
     this.#decoded ??= decode(this.encoded)
     return this.#decoded
+  }
+
+  text(): string {
+    return this.decoded().toString()
+  }
+
+  /** Gives undefined unless the body is one JSON object. */
+  json(): JsonObject | undefined {
+    return parseObject(this.text())
   }
 }

@@ -1,6 +1,6 @@
 import { Channel, ELASTIC } from './channel'
+import type { CommitLog } from './commit-log'
 import type { ObjectName } from './identifiers'
-import type { Ledger } from './ledger'
 import { NamedChannel } from './named-channel'
 
 /** The channels that feed one table. */
@@ -11,16 +11,16 @@ export class Pipe {
   readonly named = new Map<string, NamedChannel>()
   // Outlives a drop, so that a writer from before it cannot append to a new channel of the same name.
   readonly #openCounts = new Map<string, number>()
-  readonly #ledger: Ledger
+  readonly #commitLog: CommitLog
 
-  constructor(id: ObjectName, ledger: Ledger) {
+  constructor(id: ObjectName, commitLog: CommitLog) {
     this.id = id
-    this.elastic = new Channel(ELASTIC, ledger)
-    this.#ledger = ledger
+    this.elastic = new Channel(ELASTIC, commitLog)
+    this.#commitLog = commitLog
   }
 
   open(name: string, offsetToken: string | undefined): { channel: NamedChannel; continuationToken: string } {
-    const channel = this.named.get(name) ?? new NamedChannel(name, this.#ledger)
+    const channel = this.named.get(name) ?? new NamedChannel(name, this.#commitLog)
     this.named.set(name, channel)
     const clientSequencer = this.#openCounts.get(name) ?? 0
     this.#openCounts.set(name, clientSequencer + 1)

@@ -1,4 +1,4 @@
-import { Refusal } from './reply'
+import { HttpError } from './reply'
 
 const WINDOW_MS = 1000
 const MAX_REQUESTS = 10
@@ -18,6 +18,6 @@ export class RateLimit {
   }
 }
 
-function rateLimited(limit: string): Refusal {
-  return new Refusal(429, 'RATE_LIMIT_EXCEEDED', `A channel takes at most ${limit} a second.`)
+function rateLimited(limit: string): HttpError {
+  return new HttpError(429, 'RATE_LIMIT_EXCEEDED', `A channel takes at most ${limit} a second.`)
 }

@@ -6,7 +6,7 @@ export interface Reply {
 }
 
 /** An error answer. Its message never quotes a credential or a row. */
-export class Refusal extends Error {
+export class HttpError extends Error {
   readonly reply: Reply
 
   constructor(status: number, code: string, message: string) {
@@ -15,6 +15,6 @@ export class Refusal extends Error {
   }
 }
 
-export function badRequest(message: string): Refusal {
-  return new Refusal(400, 'INVALID_REQUEST', message)
+export function badRequest(message: string): HttpError {
+  return new HttpError(400, 'INVALID_REQUEST', message)
 }

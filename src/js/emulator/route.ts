@@ -1,10 +1,10 @@
 import type { Call } from './call'
-import type { Catalog } from './catalog'
+import type { CommitLog } from './commit-log'
 import type { Credentials } from './credentials'
 import type { FileLoads } from './files/loads'
 import type { Hosts } from './hosts'
-import type { Ledger } from './ledger'
 import type { NamedChannel } from './named-channel'
+import type { Pipes } from './pipes'
 import type { Reply } from './reply'
 import type { ScopedTokens } from './scoped-tokens'
 import type { Statements } from './sql/statements'
@@ -14,8 +14,8 @@ import type { EmulatorOptions, Fault, RequestKind } from './types'
 export interface AccountState {
   credentials: Credentials
   tokens: ScopedTokens
-  catalog: Catalog
-  ledger: Ledger
+  pipes: Pipes
+  commitLog: CommitLog
   statements: Statements
   loads: FileLoads
   hosts: Hosts
@@ -27,8 +27,8 @@ export interface Route {
   kind: RequestKind
   method: string
   path: RegExp
-  /** Checks the caller's credentials, takes effect and answers, or throws a `Refusal`. */
+  /** Checks the caller's credentials, takes effect and answers, or throws an `HttpError`. */
   serve(call: Call, account: AccountState, fault: Fault): Reply
-  /** The channels that a fault on this call affects. May throw a `Refusal`. */
+  /** The channels that a fault on this call affects. May throw an `HttpError`. */
   namedChannels?(call: Call, account: AccountState): NamedChannel[]
 }

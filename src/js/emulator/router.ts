@@ -1,6 +1,6 @@
 import type { Call } from './call'
 import type { NamedChannel } from './named-channel'
-import { Refusal, type Reply } from './reply'
+import { HttpError, type Reply } from './reply'
 import type { AccountState, Route } from './route'
 import { driverRoutes } from './routes/driver'
 import { elasticRoutes } from './routes/elastic'
@@ -37,7 +37,7 @@ const UNKNOWN_ROUTE: Route = {
   method: '*',
   path: /^/,
   serve({ request }) {
-    throw new Refusal(404, 'NOT_EMULATED', `The emulator does not serve ${request.method} ${request.path}.`)
+    throw new HttpError(404, 'NOT_EMULATED', `The emulator does not serve ${request.method} ${request.path}.`)
   },
 }
 
@@ -51,7 +51,7 @@ export function namedChannelsOf(route: Route, call: Call, account: AccountState)
   try {
     return route.namedChannels?.(call, account) ?? []
   } catch (error) {
-    if (error instanceof Refusal) return []
+    if (error instanceof HttpError) return []
     throw error
   }
 }
@@ -60,14 +60,14 @@ export function namedChannelsOf(route: Route, call: Call, account: AccountState)
 export function serve(route: Route, call: Call, account: AccountState, fault: Fault): Reply {
   try {
     if (call.request.bodyBytes > MAX_BODY_BYTES) {
-      throw new Refusal(413, 'REQUEST_BODY_TOO_LARGE', `The body as sent is over ${MAX_BODY_BYTES} bytes.`)
+      throw new HttpError(413, 'REQUEST_BODY_TOO_LARGE', `The body as sent is over ${MAX_BODY_BYTES} bytes.`)
     }
     if (!driverRoutes.includes(route) && !ACCEPTS_JSON.test(call.request.headers.accept ?? '')) {
-      throw new Refusal(400, '391902', 'Unsupported Accept header. Send "Accept: application/json".')
+      throw new HttpError(400, '391902', 'Unsupported Accept header. Send "Accept: application/json".')
     }
     return route.serve(call, account, fault)
   } catch (error) {
-    if (error instanceof Refusal) return error.reply
+    if (error instanceof HttpError) return error.reply
     throw error
   }
 }

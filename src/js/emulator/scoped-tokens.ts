@@ -2,7 +2,7 @@ import { createHmac, randomBytes } from 'node:crypto'
 import { readAuthorization } from './authorization'
 import { latestNowMs } from './clock'
 import { parseJwt, writeJwt } from './jwt'
-import { Refusal } from './reply'
+import { HttpError } from './reply'
 import type { RecordedRequest } from './types'
 
 const LIFETIME_SECONDS = 3600
@@ -15,8 +15,8 @@ function sign(signedPart: Buffer): Buffer {
   return createHmac('sha256', signingKey).update(signedPart).digest()
 }
 
-function invalidToken(reason: string): Refusal {
-  return new Refusal(401, '390303', `Invalid OAuth access token: ${reason}.`)
+function invalidToken(reason: string): HttpError {
+  return new HttpError(401, '390303', `Invalid OAuth access token: ${reason}.`)
 }
 
 /** Issues and checks the tokens that the ingest host takes. */
@@ -32,7 +32,7 @@ export class ScopedTokens {
     this.#expiredThroughSerial = lastSerial
   }
 
-  /** Throws a `Refusal` unless the request bears a live scoped token. */
+  /** Throws an `HttpError` unless the request bears a live scoped token. */
   check(request: RecordedRequest): void {
     const { token, tokenType = 'OAUTH' } = readAuthorization(request)
     if (tokenType !== 'OAUTH') throw invalidToken('the ingest host takes a scoped token, of type OAUTH')

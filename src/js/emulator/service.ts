@@ -40,9 +40,9 @@ export class Service {
 
   /** Rows on their way commit first, so that no writer waits for them and no later test finds them. */
   reset(): void {
-    for (const channel of this.#account.catalog.namedChannels()) channel.commitNow()
+    for (const channel of this.#account.pipes.namedChannels()) channel.commitNow()
     this.#account.loads.reset()
-    this.#account.ledger.clear()
+    this.#account.commitLog.clear()
     this.requests.length = 0
     this.faults.clear()
   }
@@ -50,7 +50,7 @@ export class Service {
   /** From now on no delayed request or commit takes effect. */
   close(): Promise<void> {
     this.#stopped = true
-    for (const channel of this.#account.catalog.namedChannels()) channel.loseUncommitted()
+    for (const channel of this.#account.pipes.namedChannels()) channel.loseUncommitted()
     this.#account.loads.close()
     return this.#account.hosts.close()
   }
@@ -105,7 +105,7 @@ export class Service {
       else channel.loseUncommitted()
     }
     if (failoverMs === undefined) return undefined
-    for (const channel of this.#account.catalog.namedChannels()) channel.invalidate('ERR_CHANNEL_MUST_BE_REOPENED')
+    for (const channel of this.#account.pipes.namedChannels()) channel.invalidate('ERR_CHANNEL_MUST_BE_REOPENED')
     this.#account.hosts.suspendIngest(failoverMs)
     return this.listen(0)
   }

@@ -4,7 +4,7 @@ import { readAuthorization } from './authorization'
 import { RealDate } from './clock'
 import { ACCOUNT, type Credentials, USER } from './credentials'
 import { parseJwt } from './jwt'
-import { Refusal } from './reply'
+import { HttpError } from './reply'
 import type { RecordedRequest } from './types'
 
 const MAX_JWT_LIFETIME_MS = 3_600_000
@@ -50,7 +50,7 @@ const KEY_PAIR: SignInMethod = {
   grantType: 'urn:ietf:params:oauth:grant-type:jwt-bearer',
   verify(token, credentials) {
     const defect = keyPairJwtDefect(token, credentials)
-    if (defect) throw new Refusal(401, '390144', `JWT token is invalid: ${defect}.`)
+    if (defect) throw new HttpError(401, '390144', `JWT token is invalid: ${defect}.`)
   },
 }
 
@@ -58,7 +58,7 @@ const PERSONAL_ACCESS_TOKEN: SignInMethod = {
   grantType: 'urn:ietf:params:oauth:grant-type:token-exchange',
   subjectTokenType: 'programmatic_access_token',
   verify(token, { personalAccessToken }) {
-    if (token !== personalAccessToken) throw new Refusal(401, '394400', 'Programmatic access token is invalid.')
+    if (token !== personalAccessToken) throw new HttpError(401, '394400', 'Programmatic access token is invalid.')
   },
 }
 
@@ -67,7 +67,7 @@ const OAUTH: SignInMethod = {
   subjectTokenType: 'urn:ietf:params:oauth:token-type:access_token',
   verify(token, { spcsToken }) {
     if (token !== spcsToken && !isLiveAccessToken(token))
-      throw new Refusal(401, '390303', 'Invalid OAuth access token.')
+      throw new HttpError(401, '390303', 'Invalid OAuth access token.')
   },
 }
 
@@ -83,7 +83,7 @@ export function signIn(request: RecordedRequest, credentials: Credentials): { me
   const method = tokenType ? METHOD_BY_TOKEN_TYPE.get(tokenType) : parseJwt(token) ? KEY_PAIR : PERSONAL_ACCESS_TOKEN
   if (!method) {
     const supported = [...METHOD_BY_TOKEN_TYPE.keys()].join(' or ')
-    throw new Refusal(401, '390146', `X-Snowflake-Authorization-Token-Type must be ${supported}.`)
+    throw new HttpError(401, '390146', `X-Snowflake-Authorization-Token-Type must be ${supported}.`)
   }
   method.verify(token, credentials)
   return { method, token }

@@ -1,7 +1,7 @@
 import { BatchBuilder, type Destination } from '../batch'
 import { delay, RealDate } from '../clock'
+import type { CommitLog } from '../commit-log'
 import { type ObjectName, printObjectName } from '../identifiers'
-import type { Ledger } from '../ledger'
 import type { EmulatorOptions } from '../types'
 import { isCsvName, parseFile } from './parse'
 import { Stage } from './stage'
@@ -22,7 +22,7 @@ export interface FileEntry {
 }
 
 interface History {
-  /** Every path that was announced, however its load ended. */
+  /** Every path that was queued, however its load ended. */
   seen: Set<string>
   /** The loads that have ended, oldest first. */
   entries: FileEntry[]
@@ -32,13 +32,13 @@ interface History {
 export class FileLoads {
   readonly stage = new Stage()
   readonly #histories = new Map<string, History>()
-  readonly #ledger: Ledger
+  readonly #commitLog: CommitLog
   readonly #rejectRow: EmulatorOptions['rejectRow']
   /** The loads that have not begun. */
   readonly #queued = new Set<() => void>()
 
-  constructor(ledger: Ledger, rejectRow: EmulatorOptions['rejectRow']) {
-    this.#ledger = ledger
+  constructor(commitLog: CommitLog, rejectRow: EmulatorOptions['rejectRow']) {
+    this.#commitLog = commitLog
     this.#rejectRow = rejectRow
   }
 
@@ -46,7 +46,7 @@ export class FileLoads {
     return this.#historyOf(pipe).entries
   }
 
-  announce(destination: Destination, path: string, delayMs: number): void {
+  enqueue(destination: Destination, path: string, delayMs: number): void {
     const { seen, entries } = this.#historyOf(destination.pipeName)
     if (seen.has(path)) return
     seen.add(path)
@@ -58,7 +58,7 @@ export class FileLoads {
     if (delayMs !== Infinity) void delay(delayMs).then(load)
   }
 
-  /** Loads what is queued, and lets every path be announced again. */
+  /** Loads what is queued, and lets every path be queued again. */
   reset(): void {
     for (const load of this.#queued) load()
     for (const { seen } of this.#histories.values()) seen.clear()
@@ -88,7 +88,7 @@ export class FileLoads {
     if (isSkipped) builder.discardRows()
     const rowsInserted = isSkipped ? 0 : rows.length - bad.length
     const details = { pipe_name: destination.pipeName.name }
-    this.#ledger.commit(builder.build(rows.length), { service: 'snowpipe', details })
+    this.#commitLog.commit(builder.build(rows.length), { service: 'snowpipe', details })
     return {
       path,
       fileSize: bytes?.length ?? 0,

@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto'
 import type { Call } from '../call'
 import type { Stage } from '../files/stage'
-import { type JsonObject, parseObject } from '../json'
-import { Refusal, type Reply } from '../reply'
+import type { JsonObject } from '../json'
+import { HttpError, type Reply } from '../reply'
 import type { Route } from '../route'
 import { signIn } from '../sign-in'
 import { Reader, SqlError } from '../sql/reader'
@@ -11,7 +11,7 @@ import { Reader, SqlError } from '../sql/reader'
 const SESSION_TOKEN = randomUUID()
 const SESSION_SECONDS = 86_400
 
-const bodyOf = ({ payload }: Call): JsonObject => parseObject(payload.decoded().toString()) ?? {}
+const bodyOf = ({ payload }: Call): JsonObject => payload.json() ?? {}
 const success = (data: object | null): Reply => ({ status: 200, body: { success: true, code: null, data } })
 const failure = (code: string, message: string, data: object = {}): Reply => ({
   status: 200,
@@ -68,7 +68,7 @@ const login: Route = {
     try {
       signIn({ ...call.request, headers }, credentials)
     } catch (error) {
-      if (error instanceof Refusal) return failure('390100', error.message)
+      if (error instanceof HttpError) return failure('390100', error.message)
       throw error
     }
     const lifetimes = { validityInSeconds: SESSION_SECONDS, masterValidityInSeconds: SESSION_SECONDS }

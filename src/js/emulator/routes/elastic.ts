@@ -1,7 +1,7 @@
 import type { Call } from '../call'
-import { defaultPipeOf } from '../catalog'
 import { ELASTIC } from '../channel'
 import { type ObjectName, objectInPath, SCHEMA_PATH } from '../identifiers'
+import { defaultPipeOf } from '../pipes'
 import { badRequest, type Reply } from '../reply'
 import type { AccountState, Route } from '../route'
 import { readBatch } from './read-batch'
@@ -12,7 +12,7 @@ function append(call: Call, account: AccountState, pipeName: ObjectName): Reply 
   const forbidden = NAMED_ONLY_PARAMETERS.find((name) => name in call.request.query)
   if (forbidden) throw badRequest(`An Elastic append must not have ${forbidden}.`)
   const batch = readBatch(call, account, pipeName)
-  account.catalog.ensurePipe(pipeName).elastic.commit(batch)
+  account.pipes.ensurePipe(pipeName).elastic.commit(batch)
   // Snowflake's SDK needs a continuation token here, though it never sends one back.
   return { status: 200, body: { message: 'OK', status_code: 0, next_continuation_token: '0_0' } }
 }

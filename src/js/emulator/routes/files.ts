@@ -1,7 +1,6 @@
 import { type Call, requireContentType } from '../call'
 import { RealDate } from '../clock'
 import { decodeSegment, type ObjectName, splitName } from '../identifiers'
-import { parseObject } from '../json'
 import { badRequest } from '../reply'
 import type { Route } from '../route'
 import { signIn } from '../sign-in'
@@ -23,7 +22,7 @@ function pipeOf({ params }: Call): ObjectName {
 
 function readPaths({ request, payload }: Call): string[] {
   requireContentType(request, 'application/json')
-  const { files } = parseObject(payload.decoded().toString()) ?? {}
+  const { files } = payload.json() ?? {}
   if (!Array.isArray(files) || files.length === 0 || files.length > MAX_FILES) {
     throw badRequest(`files must list from 1 to ${MAX_FILES} files.`)
   }
@@ -44,10 +43,10 @@ const insertFiles: Route = {
   kind: 'files',
   method: 'POST',
   path: pathOf('insertFiles'),
-  serve(call, { credentials, catalog, loads, commitDelayMs }, fault) {
+  serve(call, { credentials, pipes, loads, commitDelayMs }, fault) {
     signIn(call.request, credentials)
-    const destination = catalog.destinationOf(pipeOf(call))
-    for (const path of readPaths(call)) loads.announce(destination, path, commitDelayMs + (fault.commitDelayMs ?? 0))
+    const destination = pipes.destinationOf(pipeOf(call))
+    for (const path of readPaths(call)) loads.enqueue(destination, path, commitDelayMs + (fault.commitDelayMs ?? 0))
     return { status: 200, body: { requestId: call.request.query.requestId, responseCode: 'SUCCESS' } }
   },
 }

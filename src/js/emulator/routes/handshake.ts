@@ -23,7 +23,7 @@ const scopedToken: Route = {
   serve({ request, payload }, { credentials, tokens }) {
     const { method, token } = signIn(request, credentials)
     requireContentType(request, 'application/x-www-form-urlencoded')
-    const form = new URLSearchParams(payload.decoded().toString())
+    const form = new URLSearchParams(payload.text())
     if (form.get('grant_type') !== method.grantType) throw badRequest(`grant_type must be ${method.grantType}.`)
     if (method.subjectTokenType) {
       if (form.get('subject_token_type') !== method.subjectTokenType) {

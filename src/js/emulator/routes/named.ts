@@ -1,9 +1,9 @@
 import { type Call, requireContentType } from '../call'
 import { ELASTIC } from '../channel'
 import { decodeSegment, objectInPath, SCHEMA_PATH } from '../identifiers'
-import { type JsonObject, parseObject } from '../json'
+import type { JsonObject } from '../json'
 import type { NamedChannel } from '../named-channel'
-import { badRequest, Refusal } from '../reply'
+import { badRequest, HttpError } from '../reply'
 import type { AccountState, Route } from '../route'
 import { readBatch } from './read-batch'
 
@@ -15,12 +15,12 @@ function channelName({ params }: Call): string {
   return name
 }
 
-function existingChannel(call: Call, { catalog }: AccountState): NamedChannel {
+function existingChannel(call: Call, { pipes }: AccountState): NamedChannel {
   const name = channelName(call)
-  const channel = catalog.findPipe(objectInPath(call))?.named.get(name)
+  const channel = pipes.findPipe(objectInPath(call))?.named.get(name)
   if (channel) return channel
   const message = `Channel ${name} does not exist or is not authorized.`
-  throw new Refusal(404, 'ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED', message)
+  throw new HttpError(404, 'ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED', message)
 }
 
 const namedChannels = (call: Call, account: AccountState) => [existingChannel(call, account)]
@@ -28,7 +28,7 @@ const namedChannels = (call: Call, account: AccountState) => [existingChannel(ca
 function readOptions({ request, payload }: Call): JsonObject {
   if (request.bodyBytes === 0) return {}
   requireContentType(request, 'application/json')
-  const options = parseObject(payload.decoded().toString())
+  const options = payload.json()
   if (!options) throw badRequest('The body must be a JSON object.')
   return options
 }
@@ -37,7 +37,7 @@ function protectUncommittedRows(channel: NamedChannel | undefined, options: Json
   const protect = options.fail_on_uncommitted_rows ?? false
   if (typeof protect !== 'boolean') throw badRequest('fail_on_uncommitted_rows must be a boolean.')
   if (protect && channel?.hasUncommittedRows) {
-    throw new Refusal(409, 'ERR_CHANNEL_HAS_UNCOMMITTED_DATA', `Channel ${channel.name} has uncommitted rows.`)
+    throw new HttpError(409, 'ERR_CHANNEL_HAS_UNCOMMITTED_DATA', `Channel ${channel.name} has uncommitted rows.`)
   }
 }
 
@@ -46,13 +46,13 @@ const open: Route = {
   method: 'PUT',
   path: new RegExp(`^/v2/streaming/${CHANNEL_PATH}$`),
   namedChannels,
-  serve(call, { tokens, catalog }) {
+  serve(call, { tokens, pipes }) {
     tokens.check(call.request)
     const name = channelName(call)
     const options = readOptions(call)
     const offsetToken = options.offset_token ?? undefined
     if (offsetToken !== undefined && typeof offsetToken !== 'string') throw badRequest('offset_token must be a string.')
-    const pipe = catalog.ensurePipe(objectInPath(call))
+    const pipe = pipes.ensurePipe(objectInPath(call))
     protectUncommittedRows(pipe.named.get(name), options)
     const { channel, continuationToken } = pipe.open(name, offsetToken)
     return { status: 200, body: { next_continuation_token: continuationToken, channel_status: pipe.statusOf(channel) } }
@@ -68,7 +68,7 @@ const drop: Route = {
     account.tokens.check(call.request)
     const channel = existingChannel(call, account)
     protectUncommittedRows(channel, readOptions(call))
-    account.catalog.ensurePipe(objectInPath(call)).drop(channel)
+    account.pipes.ensurePipe(objectInPath(call)).drop(channel)
     return { status: 200, body: {} }
   },
 }

@@ -25,7 +25,7 @@ const tokenRequest: Route = {
   path: /^\/oauth\/token-request$/,
   serve({ request, payload }, { credentials }) {
     requireContentType(request, 'application/x-www-form-urlencoded')
-    const form = new URLSearchParams(payload.decoded().toString())
+    const form = new URLSearchParams(payload.text())
     if (
       clientCredentials(request.headers.authorization, form) !== `${OAUTH_CLIENT_ID}:${credentials.oauthClientSecret}`
     ) {

@@ -40,9 +40,9 @@ const pipeInfo: Route = {
   kind: 'pipe-info',
   method: 'POST',
   path: new RegExp(`^/v2/streaming/${SCHEMA_PATH}/pipes/(?<name>[^/]+):pipe-info$`),
-  serve(call, { tokens, catalog }) {
+  serve(call, { tokens, pipes }) {
     tokens.check(call.request)
-    catalog.ensurePipe(objectInPath(call))
+    pipes.ensurePipe(objectInPath(call))
     const body = {
       rowset_stage_location: placeholderStage(),
       durable_stage_location: placeholderStage(),

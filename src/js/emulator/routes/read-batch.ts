@@ -7,9 +7,9 @@ import type { AccountState } from '../route'
 
 const UNCOMPRESSED_LENGTH = 'x-snowflake-uncompressed-content-length'
 
-/** Throws a `Refusal` unless the pipe has a table, and the request holds well-formed rows. */
-export function readBatch({ request, payload }: Call, { catalog, rejectRow }: AccountState, pipe: ObjectName): Batch {
-  const builder = new BatchBuilder(catalog.destinationOf(pipe), rejectRow)
+/** Throws an `HttpError` unless the pipe has a table, and the request holds well-formed rows. */
+export function readBatch({ request, payload }: Call, { pipes, rejectRow }: AccountState, pipe: ObjectName): Batch {
+  const builder = new BatchBuilder(pipes.destinationOf(pipe), rejectRow)
   requireContentType(request, 'application/x-ndjson')
   const ndjson = payload.decoded()
   const declaredLength = request.headers[UNCOMPRESSED_LENGTH]
@@ -17,6 +17,6 @@ export function readBatch({ request, payload }: Call, { catalog, rejectRow }: Ac
     throw badRequest(`${UNCOMPRESSED_LENGTH} does not match the body, which has ${ndjson.length} bytes.`)
   }
   checkRows(ndjson)
-  if (builder.isSelective) forEachRow(ndjson, (start, end) => builder.add(ndjson.toString('utf8', start, end)))
+  if (builder.validatesRows) forEachRow(ndjson, (start, end) => builder.add(ndjson.toString('utf8', start, end)))
   return builder.build(request.rowCount, payload.encoded)
 }

@@ -1,6 +1,5 @@
 import { requireContentType } from '../call'
-import { parseObject } from '../json'
-import { badRequest, Refusal } from '../reply'
+import { badRequest, HttpError } from '../reply'
 import type { Route } from '../route'
 import { signIn } from '../sign-in'
 
@@ -13,7 +12,7 @@ const submit: Route = {
   serve({ request, payload }, { credentials, statements }) {
     signIn(request, credentials)
     requireContentType(request, 'application/json')
-    const { statement, role } = parseObject(payload.decoded().toString()) ?? {}
+    const { statement, role } = payload.json() ?? {}
     if (typeof statement !== 'string') {
       throw badRequest('The body must be a JSON object whose statement is a string.')
     }
@@ -28,7 +27,7 @@ const poll: Route = {
   serve({ request, params: { handle = '' } }, { credentials, statements }) {
     signIn(request, credentials)
     const execution = statements.find(handle)
-    if (!execution) throw new Refusal(422, '000709', `Statement ${handle} not found`)
+    if (!execution) throw new HttpError(422, '000709', `Statement ${handle} not found`)
     return execution.answer(Number(request.query.partition ?? 0))
   },
 }

@@ -1,27 +1,26 @@
 import { type Call, requireContentType } from '../call'
-import { missing } from '../catalog'
 import { ELASTIC } from '../channel'
 import { objectInPath, partsOf, SCHEMA_PATH } from '../identifiers'
-import { parseObject } from '../json'
 import type { Pipe } from '../pipe'
-import { badRequest, Refusal } from '../reply'
+import { missing } from '../pipes'
+import { badRequest, HttpError } from '../reply'
 import type { AccountState, Route } from '../route'
 
 // The service has a cap, but does not publish it.
 const MAX_CHANNELS = 1000
 
-function readStatusRequest(call: Call, { catalog }: AccountState): { pipe: Pipe; names: string[] } {
+function readStatusRequest(call: Call, { pipes }: AccountState): { pipe: Pipe; names: string[] } {
   requireContentType(call.request, 'application/json')
-  const names = parseObject(call.payload.decoded().toString())?.channel_names
+  const names = call.payload.json()?.channel_names
   if (!Array.isArray(names) || names.some((name) => typeof name !== 'string')) {
     throw badRequest('The body must be a JSON object whose channel_names is an array of strings.')
   }
   if (names.length > MAX_CHANNELS) {
     const message = `Ask for at most ${MAX_CHANNELS} channels at a time.`
-    throw new Refusal(400, 'ERR_GET_CHANNEL_STATUS_BATCH_TOO_MANY_CHANNELS', message)
+    throw new HttpError(400, 'ERR_GET_CHANNEL_STATUS_BATCH_TOO_MANY_CHANNELS', message)
   }
   const id = objectInPath(call)
-  const pipe = catalog.findPipe(id)
+  const pipe = pipes.findPipe(id)
   if (!pipe) throw missing('Pipe', partsOf(id))
   return { pipe, names }
 }

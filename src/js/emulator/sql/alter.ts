@@ -1,7 +1,8 @@
 // The statements that change or drop an object that exists.
+
+import { type Catalog, type SqlObject, setProperties } from './catalog'
 import { alreadyExists, compilationError } from './errors'
 import { canMean, printKind, readKind } from './kinds'
-import { type SqlObject, type SqlObjects, setProperties } from './objects'
 import { type Properties, readProperties } from './properties'
 import type { Reader } from './reader'
 import { alterColumns } from './table-ddl'
@@ -12,8 +13,8 @@ function checkKind(said: string, object: SqlObject): SqlObject {
   throw compilationError('002203', '42601', problem)
 }
 
-/** The object of a statement, unless its kind is not remembered or `IF EXISTS` excuses its absence. */
-function readTarget(reader: Reader, catalog: SqlObjects, isOptional = false): SqlObject | undefined {
+/** The object of a statement, unless its kind is not remembered or it is missing under `IF EXISTS`. */
+function readTarget(reader: Reader, catalog: Catalog, isOptional = false): SqlObject | undefined {
   const kind = readKind(reader)
   if (!kind) return undefined
   const mayBeMissing = reader.take('IF EXISTS') || isOptional
@@ -31,12 +32,12 @@ function readChanges(reader: Reader): Properties | undefined {
   return reader.take('DROP CLUSTERING KEY') ? new Map([['CLUSTER BY', undefined]]) : undefined
 }
 
-function rename(object: SqlObject, name: string[], catalog: SqlObjects): void {
+function rename(object: SqlObject, name: string[], catalog: Catalog): void {
   if (catalog.find({ kind: object.kind, name })) throw alreadyExists(name)
   catalog.rename([[object, name]])
 }
 
-function swap(object: SqlObject, name: string[], catalog: SqlObjects): void {
+function swap(object: SqlObject, name: string[], catalog: Catalog): void {
   const other = checkKind(object.kind, catalog.get({ kind: object.kind, name }))
   catalog.rename([
     [object, other.name],
@@ -45,7 +46,7 @@ function swap(object: SqlObject, name: string[], catalog: SqlObjects): void {
 }
 
 /** Runs the rest of an `ALTER`. */
-export function alter(reader: Reader, catalog: SqlObjects): void {
+export function alter(reader: Reader, catalog: Catalog): void {
   const object = readTarget(reader, catalog)
   if (!object) return
   const changes = readChanges(reader)
@@ -58,7 +59,7 @@ export function alter(reader: Reader, catalog: SqlObjects): void {
 }
 
 /** Runs the rest of a `COMMENT`. */
-export function comment(reader: Reader, catalog: SqlObjects): void {
+export function comment(reader: Reader, catalog: Catalog): void {
   const isOptional = reader.take('IF EXISTS')
   reader.expect('ON')
   const object = readTarget(reader, catalog, isOptional)
@@ -70,7 +71,7 @@ export function comment(reader: Reader, catalog: SqlObjects): void {
 }
 
 /** Runs the rest of a `DROP`. `RESTRICT` is only about foreign keys, which are not remembered. */
-export function drop(reader: Reader, catalog: SqlObjects): void {
+export function drop(reader: Reader, catalog: Catalog): void {
   const object = readTarget(reader, catalog)
   if (object) catalog.remove(object)
 }

@@ -33,13 +33,14 @@ function overflows(table: Table, columnName: string, precision: number): boolean
 /** Text may only grow, and a number may take any precision that holds its values. */
 export function checkNewType({ name, type }: Column, next: ColumnType, table: Table): void {
   if (next.name === type.name) return
-  const refusal = (code: string, reason = '') =>
+  const cannotChange = (code: string, reason = '') =>
     compilationError(code, '22000', `cannot change column ${name} from type ${type.name} to ${next.name}${reason}`)
-  if (next.family !== type.family || (type.family !== 'text' && type.family !== 'number')) throw refusal('002108')
+  if (next.family !== type.family || (type.family !== 'text' && type.family !== 'number')) throw cannotChange('002108')
   const [size = 0, scale] = sizesOf(type)
   const [nextSize = 0, nextScale] = sizesOf(next)
-  if (nextScale !== scale) throw refusal('040052', ' because changing the scale of a number is not supported.')
+  if (nextScale !== scale) throw cannotChange('040052', ' because changing the scale of a number is not supported.')
   if (nextSize > size) return
-  if (type.family === 'text') throw refusal('040050', ' because reducing the byte-length of varchar is not supported.')
-  if (overflows(table, name, nextSize)) throw refusal('040053', ' because some existing values would not fit.')
+  if (type.family === 'text')
+    throw cannotChange('040050', ' because reducing the byte-length of varchar is not supported.')
+  if (overflows(table, name, nextSize)) throw cannotChange('040053', ' because some existing values would not fit.')
 }

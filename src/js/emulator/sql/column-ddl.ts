@@ -1,4 +1,4 @@
-import { type ColumnType, Misfit } from '../tables/column-type'
+import { type ColumnType, RowError } from '../tables/column-type'
 import { parseDecimal } from '../tables/decimal'
 import type { Column } from '../tables/layout'
 import { Reader } from './reader'
@@ -42,7 +42,7 @@ function fits(type: ColumnType, json: string): boolean {
     // A statement writes bytes in hex, and a row in base64.
     return !type.name.startsWith('BINARY')
   } catch (error) {
-    if (error instanceof Misfit) return false
+    if (error instanceof RowError) return false
     throw error
   }
 }

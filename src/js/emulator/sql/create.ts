@@ -1,8 +1,8 @@
 import { printName } from '../identifiers'
 import { Table } from '../tables/table'
+import { type Catalog, type SqlObject, setProperties } from './catalog'
 import { alreadyExists, compilationError } from './errors'
 import { printKind, readKind } from './kinds'
-import { type SqlObject, type SqlObjects, setProperties } from './objects'
 import { readCopy } from './pipe-ddl'
 import { type Properties, readProperties } from './properties'
 import { Reader } from './reader'
@@ -22,7 +22,7 @@ function bodyStartOf(kind: string): string | undefined {
 }
 
 /** Reads what follows the name. A table that is made from another also gives that `source`. */
-function readDefinition(reader: Reader, kind: string, name: string[], catalog: SqlObjects) {
+function readDefinition(reader: Reader, kind: string, name: string[], catalog: Catalog) {
   const form = kind === 'TABLE' ? reader.takeAny(['CLONE', 'LIKE']) : undefined
   const source = form && catalog.get({ kind, name: reader.name() })
   const inherited = [...(source?.properties ?? [])].filter(([key]) => form === 'CLONE' || LIKE_PROPERTIES.includes(key))
@@ -51,7 +51,7 @@ function redefine(object: SqlObject, { properties, text, table, copy }: Definiti
 }
 
 /** Runs the rest of a `CREATE`. `text` is the whole statement. */
-export function create(reader: Reader, catalog: SqlObjects, text: string): void {
+export function create(reader: Reader, catalog: Catalog, text: string): void {
   const onConflict = reader.takeAny(['OR REPLACE', 'OR ALTER'])
   const kind = readKind(reader)
   if (!kind) return

@@ -1,4 +1,4 @@
-import { printName, splitName } from '../identifiers'
+import { printName, splitName, unquoteName } from '../identifiers'
 import { isObject } from '../json'
 import type { Column } from '../tables/layout'
 import { readColumn } from './column-ddl'
@@ -15,8 +15,7 @@ export interface Declaration {
 }
 
 function storedName(key: string): string {
-  if (/^[A-Za-z_][\w$]*$/.test(key)) return key.toUpperCase()
-  return /^"(?:[^"]|"")+"$/.test(key) ? key.slice(1, -1).replaceAll('""', '"') : key
+  return /^[A-Za-z_][\w$]*$/.test(key) ? key.toUpperCase() : (unquoteName(key) ?? key)
 }
 
 function readDeclaredColumn(where: string, key: string, ddl: unknown): Column {

@@ -1,6 +1,6 @@
 import { fingerprintOf } from '../credentials'
 import type { Column } from '../tables/layout'
-import type { SqlObjects } from './objects'
+import type { Catalog } from './catalog'
 import type { Reader } from './reader'
 import { type Cell, type Result, yesOrNo } from './result'
 
@@ -15,7 +15,7 @@ const PROPERTIES: Record<string, (column: Column) => Cell> = {
 }
 
 /** Answers the rest of a `DESCRIBE TABLE`. */
-export function describeTable(reader: Reader, catalog: SqlObjects): Result {
+export function describeTable(reader: Reader, catalog: Catalog): Result {
   const { table } = catalog.get({ kind: 'TABLE', name: reader.name() })
   reader.take('TYPE = COLUMNS')
   reader.end()
@@ -24,7 +24,7 @@ export function describeTable(reader: Reader, catalog: SqlObjects): Result {
 }
 
 /** Answers the rest of a `DESCRIBE USER`. Where there is no value, Snowflake gives the word `null`. */
-export function describeUser(reader: Reader, catalog: SqlObjects): Result {
+export function describeUser(reader: Reader, catalog: Catalog): Result {
   const { name, properties } = catalog.get({ kind: 'USER', name: reader.name() })
   reader.end()
   const own = (property: string, description: string) => [property, properties.get(property), description]

@@ -1,10 +1,10 @@
 import type { Stage } from '../files/stage'
 import { alter, comment, drop } from './alter'
+import type { Catalog } from './catalog'
 import { create } from './create'
 import { describeTable, describeUser } from './describe'
 import { changeGrants } from './grants'
 import { list } from './list'
-import type { SqlObjects } from './objects'
 import { Reader } from './reader'
 import type { Result } from './result'
 import { select } from './select'
@@ -17,7 +17,7 @@ const TRUNCATE_ERRORS = ['', ' TABLE', ' IF EXISTS', ' TABLE IF EXISTS'].map(
 const DONE: Result = { columns: ['status'], rows: [['Statement executed successfully.']] }
 
 interface Session {
-  catalog: SqlObjects
+  catalog: Catalog
   stage: Stage
   role: string
 }

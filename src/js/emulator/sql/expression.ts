@@ -1,5 +1,5 @@
 // Columns, paths into JSON, literals, a few casts, and COUNT, MIN and MAX. Anything else is a syntax error.
-import { type ColumnType, type Family, Misfit } from '../tables/column-type'
+import { type ColumnType, type Family, RowError } from '../tables/column-type'
 import { parseDecimal, toUnits } from '../tables/decimal'
 import { readObject, textOf } from '../tables/json-text'
 import { timestampType } from '../tables/time-types'
@@ -12,7 +12,7 @@ import { readType } from './type-ddl'
 export type Group = Cell[][]
 
 export interface Expression {
-  /** That of a plain column. */
+  /** The column's name, if the expression is only a column. */
   name?: string
   family: Family
   isAggregate?: boolean
@@ -66,7 +66,7 @@ function cast(source: Expression, type: ColumnType, reader: Reader): Expression 
     const storing = type.family === 'timestamp' ? type : timestampType('LTZ', 9)
     return literal('timestamp', storing.store(JSON.stringify(source.evaluate([]))).cell)
   } catch (error) {
-    if (error instanceof Misfit) reader.fail()
+    if (error instanceof RowError) reader.fail()
     throw error
   }
 }

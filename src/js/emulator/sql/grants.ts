@@ -1,11 +1,11 @@
 import { ACCOUNT } from '../credentials'
 import { printName } from '../identifiers'
+import { type Catalog, type Grant, isSame, type ObjectRef } from './catalog'
 import { printKind, readKind } from './kinds'
-import { type Grant, isSame, type Named, type SqlObjects } from './objects'
 import type { Reader } from './reader'
 import type { Result } from './result'
 
-function readGranted(reader: Reader, catalog: SqlObjects): { privileges: string[]; on?: Named } {
+function readGranted(reader: Reader, catalog: Catalog): { privileges: string[]; on?: ObjectRef } {
   const roleKind = reader.takeAny(['DATABASE ROLE', 'ROLE'])
   const privileges = roleKind ? ['USAGE'] : (reader.takeThrough('ON') ?? reader.fail()).split(' , ')
   if (reader.take('ACCOUNT')) return { privileges, on: { kind: 'ACCOUNT', name: [ACCOUNT] } }
@@ -17,7 +17,7 @@ function readGranted(reader: Reader, catalog: SqlObjects): { privileges: string[
 }
 
 /** Runs the rest of a `GRANT` or a `REVOKE`. */
-export function changeGrants(reader: Reader, catalog: SqlObjects, change: 'grant' | 'revoke'): void {
+export function changeGrants(reader: Reader, catalog: Catalog, change: 'grant' | 'revoke'): void {
   const { privileges, on } = readGranted(reader, catalog)
   if (reader.takeThrough(change === 'grant' ? 'TO' : 'FROM') === undefined) reader.fail()
   const to = catalog.get({ kind: reader.takeAny(['DATABASE ROLE', 'ROLE', 'USER']) ?? 'ROLE', name: reader.name() })
@@ -25,7 +25,7 @@ export function changeGrants(reader: Reader, catalog: SqlObjects, change: 'grant
 }
 
 /** Answers the rest of a `SHOW GRANTS`. */
-export function showGrants(reader: Reader, catalog: SqlObjects): Result {
+export function showGrants(reader: Reader, catalog: Catalog): Result {
   const side = reader.takeAny(['TO', 'ON', 'OF']) ?? reader.fail()
   const subject = catalog.get({ kind: readKind(reader) ?? reader.fail(), name: reader.name() })
   reader.end()

@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto'
 import type { Stage } from '../files/stage'
 import { splitName } from '../identifiers'
-import type { SqlObjects } from './objects'
+import type { Catalog } from './catalog'
 import type { Reader } from './reader'
 import type { Result } from './result'
 
 const STAGE_NAME = /^@((?:"[^"]*"|[^"/])+)/
 
 /** Answers the rest of a `LIST`. As for `PUT`, every stage and prefix means the one directory. */
-export function list(reader: Reader, catalog: SqlObjects, stage: Stage): Result {
+export function list(reader: Reader, catalog: Catalog, stage: Stage): Result {
   const location = reader.isAtString ? reader.string() : reader.textUntil(['PATTERN ='])
   reader.end()
   const name = splitName(STAGE_NAME.exec(location)?.[1] ?? reader.fail()) ?? reader.fail()

@@ -4,7 +4,7 @@ import type { Family } from '../tables/column-type'
 import { fieldsOf } from '../tables/stored-rows'
 import type { LoggedError, Table } from '../tables/table'
 import { instantCell } from '../tables/time-types'
-import type { SqlObjects } from './objects'
+import type { Catalog } from './catalog'
 import { type Reader, SqlError } from './reader'
 import type { Cell } from './result'
 
@@ -44,7 +44,7 @@ function errorRow({ rejection, origin, atMs }: LoggedError): Cell[] {
   ]
 }
 
-function errorTable(name: string[], catalog: SqlObjects): Relation {
+function errorTable(name: string[], catalog: Catalog): Relation {
   return {
     columns: ERROR_COLUMNS,
     rows() {
@@ -70,7 +70,7 @@ function baseTable({ layout, stored }: Table): Relation | undefined {
 }
 
 /** Reads what follows `FROM`. Gives undefined for anything whose rows are not known. */
-export function readRelation(reader: Reader, catalog: SqlObjects): Relation | undefined {
+export function readRelation(reader: Reader, catalog: Catalog): Relation | undefined {
   if (reader.take('ERROR_TABLE')) {
     const name = reader.bracketed().name()
     return name.length === 3 ? errorTable(name, catalog) : undefined

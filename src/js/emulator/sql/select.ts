@@ -1,5 +1,5 @@
+import type { Catalog } from './catalog'
 import { columnAt, compareCells, type Expression, type Group, readExpression } from './expression'
-import type { SqlObjects } from './objects'
 import { Reader, SqlError } from './reader'
 import { type Relation, readRelation } from './relations'
 import type { Cell, Result } from './result'
@@ -67,7 +67,7 @@ function readClause<Item>(reader: Reader, opening: string, separator: string, re
   return items
 }
 
-function readQuery(reader: Reader, catalog: SqlObjects): Query {
+function readQuery(reader: Reader, catalog: Catalog): Query {
   const list = new Reader(reader.textUntil(['FROM']))
   reader.expect('FROM')
   const relation = readRelation(reader, catalog) ?? reader.fail()
@@ -111,7 +111,7 @@ function run(query: Query): Result {
 }
 
 /** Answers the rest of a simple `SELECT`. Gives undefined for any other, rather than an answer that may be wrong. */
-export function select(reader: Reader, catalog: SqlObjects): Result | undefined {
+export function select(reader: Reader, catalog: Catalog): Result | undefined {
   let query: Query
   try {
     query = readQuery(reader, catalog)

@@ -1,5 +1,5 @@
 import { ROLE } from '../credentials'
-import type { SqlObjects } from './objects'
+import type { Catalog } from './catalog'
 import { yesOrNo } from './result'
 import type { Columns } from './show-columns'
 
@@ -10,7 +10,7 @@ const BUILT_IN_ROLES = new Map([
   ['SECURITYADMIN', ['USERADMIN']],
 ])
 
-function rolesUnder(role: string, catalog: SqlObjects): Set<string> {
+function rolesUnder(role: string, catalog: Catalog): Set<string> {
   const roles = new Set([role, 'PUBLIC'])
   // The loop also visits the roles that it adds.
   for (const holder of roles) {
@@ -24,7 +24,7 @@ function rolesUnder(role: string, catalog: SqlObjects): Set<string> {
 }
 
 /** The columns of SHOW ROLES that depend on the session's role. */
-export function sessionColumns(role: string, catalog: SqlObjects): Columns {
+export function sessionColumns(role: string, catalog: Catalog): Columns {
   const held = rolesUnder(role, catalog)
   return {
     is_current: ({ name }) => yesOrNo(name[0] === role),

@@ -1,6 +1,6 @@
 import { instantCell } from '../tables/time-types'
+import type { SqlObject } from './catalog'
 import { isRelation, namespaceOf, printKind } from './kinds'
-import type { SqlObject } from './objects'
 import { isOn } from './properties'
 import { type Cell, yesOrNo } from './result'
 

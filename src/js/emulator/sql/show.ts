@@ -1,6 +1,6 @@
+import { type Catalog, isInside, type ObjectRef } from './catalog'
 import { showGrants } from './grants'
 import { canMean, isRelation, readPluralKind } from './kinds'
-import { isInside, type Named, type SqlObjects } from './objects'
 import type { Reader } from './reader'
 import type { Result } from './result'
 import { sessionColumns } from './session'
@@ -29,7 +29,7 @@ function isListed(listedKind: string | undefined, kind: string): boolean {
 }
 
 /** Gives undefined for the whole account. */
-function readScope(reader: Reader): Named | undefined {
+function readScope(reader: Reader): ObjectRef | undefined {
   if (reader.takeThrough('IN') === undefined) return undefined
   const kind = reader.takeAny(['DATABASE', 'SCHEMA'])
   const name = reader.name()
@@ -38,7 +38,7 @@ function readScope(reader: Reader): Named | undefined {
 }
 
 /** Answers the rest of a `SHOW`. Of a kind that is not remembered, there are none. */
-export function show(reader: Reader, catalog: SqlObjects, role: string): Result {
+export function show(reader: Reader, catalog: Catalog, role: string): Result {
   if (reader.take('GRANTS')) return showGrants(reader, catalog)
   if (reader.take('CLASSES')) return { columns: Object.keys(TERSE_COLUMNS), rows: [] }
   const isTerse = reader.take('TERSE')

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
 import type { Stage } from '../files/stage'
 import { badRequest, type Reply } from '../reply'
+import type { Catalog } from './catalog'
 import { execute } from './execute'
-import type { SqlObjects } from './objects'
 import { SqlError } from './reader'
 import type { Result } from './result'
 
@@ -58,12 +58,12 @@ class Execution {
 
 /** Every statement that the SQL API has been sent. */
 export class Statements {
-  readonly #catalog: SqlObjects
+  readonly #catalog: Catalog
   readonly #stage: Stage
   readonly #byHandle = new Map<string, Execution>()
   readonly #byRequestId = new Map<string, Execution>()
 
-  constructor(catalog: SqlObjects, stage: Stage) {
+  constructor(catalog: Catalog, stage: Stage) {
     this.#catalog = catalog
     this.#stage = stage
   }

@@ -5,7 +5,7 @@ const MAX_QUOTED_CHARACTERS = 200
 /** A value in a table. */
 export interface Stored {
   /** As `Emulator.rows` gives it. */
-  shown: unknown
+  value: unknown
   /** As the SQL API gives it. Null is SQL NULL. */
   cell: string | null
 }
@@ -21,7 +21,7 @@ export interface ColumnType {
   keepsJsonNull?: boolean
   /** Whether a field of a CSV file is read as JSON. */
   readsCsvAsJson?: boolean
-  /** Takes one value's JSON text. Throws a `Misfit`. */
+  /** Takes one value's JSON text. Throws a `RowError`. */
   store(json: string): Stored
 }
 
@@ -41,7 +41,7 @@ const CAUSES = {
 } as const
 
 /** Why a row is rejected. It is thrown, but is no `Error`: a stack for each bad row would be slow. */
-export class Misfit {
+export class RowError {
   readonly code: number
   readonly sqlState: string
   readonly reason: string
@@ -62,7 +62,7 @@ export function quoted(json: string): string {
 }
 
 export const cannotCast = (json: string, target: string) =>
-  new Misfit('cast', `Failed to cast variant value ${quoted(json)} to ${target}`)
+  new RowError('cast', `Failed to cast variant value ${quoted(json)} to ${target}`)
 
 /** For a type that can be cast from a string and from nothing else. */
 export function stringFor(json: string, target: string): string {

@@ -1,5 +1,5 @@
 import { isJson } from '../json'
-import { type ColumnType, Misfit, quoted, type Stored } from './column-type'
+import { type ColumnType, quoted, RowError, type Stored } from './column-type'
 import { isString, readObject, unquote } from './json-text'
 
 export interface Column {
@@ -11,7 +11,7 @@ export interface Column {
   isPrimaryKey?: boolean
   /** `text` is as `DESCRIBE TABLE` prints it. Only a constant has its value in `json`. */
   byDefault?: { text: string; json?: string }
-  /** That of a virtual column, which takes no value from a row. */
+  /** The expression of a virtual column, which takes no value from a row. */
   expression?: string
 }
 
@@ -27,7 +27,7 @@ export interface StoredRow {
   unfilled: Column[]
 }
 
-const NULL: Stored = { shown: null, cell: null }
+const NULL: Stored = { value: null, cell: null }
 
 function storeValue({ name, type }: Column, json: string, isCsv: boolean): Stored {
   if (json === 'null' && (isCsv || !type.keepsJsonNull)) return NULL
@@ -35,12 +35,12 @@ function storeValue({ name, type }: Column, json: string, isCsv: boolean): Store
   try {
     return type.store(holdsJson ? unquote(json).trim() : json)
   } catch (error) {
-    if (error instanceof Misfit) error.column = name
+    if (error instanceof RowError) error.column = name
     throw error
   }
 }
 
-/** A table's columns at one moment. It never changes, so a stored row can be read again as it was judged. */
+/** A table's columns at one moment. It never changes, so a stored row can be read again as it was converted. */
 export class Layout {
   readonly columns: readonly Column[]
   readonly evolves: boolean
@@ -58,21 +58,24 @@ export class Layout {
     return this.#byName.get(key) ?? this.#byName.get(key.toUpperCase())
   }
 
-  /** Takes the text of one JSON object. Throws a `Misfit`. */
+  /** Takes the text of one JSON object. Throws a `RowError`. */
   store(json: string, isCsv: boolean): StoredRow {
     const { members, repeatedKey } = readObject(json)
     if (repeatedKey !== undefined) {
-      throw new Misfit('json', `Error parsing JSON: duplicate object attribute ${quoted(JSON.stringify(repeatedKey))}`)
+      throw new RowError(
+        'json',
+        `Error parsing JSON: duplicate object attribute ${quoted(JSON.stringify(repeatedKey))}`,
+      )
     }
     const fields = new Map<Column | string, Field>()
     for (const [key, value] of members) {
       const column = this.find(key)
-      if (!column && this.evolves) fields.set(key, { key, shown: JSON.parse(value), cell: value })
+      if (!column && this.evolves) fields.set(key, { key, value: JSON.parse(value), cell: value })
       if (column && !column.expression) fields.set(column, { key, column, ...storeValue(column, value, isCsv) })
     }
     const unfilled = this.columns.filter((column) => !this.#fill(column, fields) && column.isNotNull)
     if (unfilled[0] && !this.evolves) {
-      throw Object.assign(new Misfit('null', 'NULL result in a non-nullable column'), { column: unfilled[0].name })
+      throw Object.assign(new RowError('null', 'NULL result in a non-nullable column'), { column: unfilled[0].name })
     }
     return { fields: [...fields.values()], unfilled }
   }

@@ -2,7 +2,7 @@ import { parseObject } from '../json'
 import { type ColumnType, cannotCast, type Stored } from './column-type'
 import { readObject, textOf } from './json-text'
 
-const asSent = (json: string): Stored => ({ shown: JSON.parse(json), cell: json })
+const asSent = (json: string): Stored => ({ value: JSON.parse(json), cell: json })
 
 const NESTED = { family: 'json', readsCsvAsJson: true } as const
 
@@ -36,7 +36,7 @@ export function vectorType(element: 'INT' | 'FLOAT', length: number): ColumnType
     name,
     store(json) {
       const stored = asSent(json)
-      if (Array.isArray(stored.shown) && stored.shown.length === length && stored.shown.every(fits)) return stored
+      if (Array.isArray(stored.value) && stored.value.length === length && stored.value.every(fits)) return stored
       throw cannotCast(json, name)
     },
   }
@@ -45,5 +45,5 @@ export function vectorType(element: 'INT' | 'FLOAT', length: number): ColumnType
 export const uncheckedType = (name: string): ColumnType => ({
   name,
   family: 'other',
-  store: (json) => ({ shown: JSON.parse(json), cell: textOf(json) }),
+  store: (json) => ({ value: JSON.parse(json), cell: textOf(json) }),
 })

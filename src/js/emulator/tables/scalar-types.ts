@@ -1,4 +1,4 @@
-import { type ColumnType, cannotCast, Misfit, quoted, stringFor } from './column-type'
+import { type ColumnType, cannotCast, quoted, RowError, stringFor } from './column-type'
 import { numberOrDigits, parseDecimal, printUnits, toUnits } from './decimal'
 import { compact, isNumber, isString, textOf, unquote } from './json-text'
 
@@ -11,7 +11,7 @@ function numericText(json: string, target: string): string {
   throw cannotCast(json, target)
 }
 
-const notNumeric = (json: string) => new Misfit('number', `Numeric value ${quoted(json)} is not recognized`)
+const notNumeric = (json: string) => new RowError('number', `Numeric value ${quoted(json)} is not recognized`)
 
 export const numberType = (precision: number, scale: number): ColumnType => ({
   name: `NUMBER(${precision},${scale})`,
@@ -20,9 +20,9 @@ export const numberType = (precision: number, scale: number): ColumnType => ({
     const decimal = parseDecimal(numericText(json, 'FIXED'))
     if (!decimal) throw notNumeric(json)
     const units = toUnits(decimal, precision, scale)
-    if (units === undefined) throw new Misfit('range', `Numeric value ${quoted(json)} is out of range`)
+    if (units === undefined) throw new RowError('range', `Numeric value ${quoted(json)} is out of range`)
     const cell = printUnits(units, scale)
-    return { shown: numberOrDigits(scale > 0 ? cell.replace(/\.?0*$/, '') : cell), cell }
+    return { value: numberOrDigits(scale > 0 ? cell.replace(/\.?0*$/, '') : cell), cell }
   },
 })
 
@@ -38,8 +38,8 @@ export const FLOAT: ColumnType = {
   name: 'FLOAT',
   family: 'other',
   store(json) {
-    const shown = readFloat(json)
-    return { shown, cell: String(shown).replace('Infinity', 'inf') }
+    const value = readFloat(json)
+    return { value, cell: String(value).replace('Infinity', 'inf') }
   },
 }
 
@@ -49,9 +49,9 @@ export const textType = (length: number): ColumnType => ({
   store(json) {
     const text = isString(json) ? unquote(json) : compact(json)
     if (text.length > length && [...text].length > length) {
-      throw new Misfit('length', `String ${quoted(json)} is too long and would be truncated`)
+      throw new RowError('length', `String ${quoted(json)} is too long and would be truncated`)
     }
-    return { shown: text, cell: text }
+    return { value: text, cell: text }
   },
 })
 
@@ -66,13 +66,13 @@ export const binaryType = (length: number): ColumnType => ({
   store(json) {
     const text = stringFor(json, 'BINARY')
     if (!isBase64(text)) {
-      throw new Misfit('binary', `The following string is not a legal base64-encoded value: ${quoted(json)}`)
+      throw new RowError('binary', `The following string is not a legal base64-encoded value: ${quoted(json)}`)
     }
     const bytes = Buffer.from(text, 'base64')
     if (bytes.length > length) {
-      throw new Misfit('length', `Binary value ${quoted(json)} is too long and would be truncated`)
+      throw new RowError('length', `Binary value ${quoted(json)} is too long and would be truncated`)
     }
-    return { shown: bytes, cell: bytes.toString('hex').toUpperCase() }
+    return { value: bytes, cell: bytes.toString('hex').toUpperCase() }
   },
 })
 
@@ -82,8 +82,8 @@ export const BOOLEAN: ColumnType = {
   store(json) {
     if (!isString(json) && json !== 'true' && json !== 'false') throw cannotCast(json, 'BOOLEAN')
     const word = textOf(json).trim().toLowerCase()
-    const shown = TRUE_WORDS.includes(word)
-    if (shown || FALSE_WORDS.includes(word)) return { shown, cell: String(shown) }
-    throw new Misfit('boolean', `Boolean value ${quoted(json)} is not recognized`)
+    const value = TRUE_WORDS.includes(word)
+    if (value || FALSE_WORDS.includes(word)) return { value, cell: String(value) }
+    throw new RowError('boolean', `Boolean value ${quoted(json)} is not recognized`)
   },
 }

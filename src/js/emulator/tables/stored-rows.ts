@@ -5,7 +5,7 @@ import type { Field, Layout } from './layout'
 /** Rows that a table took. They are kept as they were sent, and converted again whenever they are read. */
 export interface StoredRows {
   body: EncodedBody
-  /** Absent if no column judged them. */
+  /** Absent if the rows were not checked against columns. */
   layout: Layout | undefined
   isCsv: boolean
 }
@@ -17,7 +17,7 @@ export function linesOf({ body }: StoredRows): string[] {
   return lines
 }
 
-/** The fields of each row, or undefined if no column judged them. */
+/** The fields of each row, or undefined if the rows were not checked against columns. */
 export function fieldsOf(rows: StoredRows): Field[][] | undefined {
   const { layout, isCsv } = rows
   return layout && linesOf(rows).map((line) => layout.store(line, isCsv).fields)

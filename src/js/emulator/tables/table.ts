@@ -1,12 +1,12 @@
 import { countRows } from '../ndjson'
 import { decode } from '../payload'
-import type { Misfit } from './column-type'
+import type { RowError } from './column-type'
 import { type Column, Layout } from './layout'
 import { EVOLVED } from './nested-types'
 import type { StoredRows } from './stored-rows'
 
 /** A row that a table did not take. */
-export interface Rejection extends Misfit {
+export interface Rejection extends RowError {
   json: string
 }
 

@@ -1,5 +1,5 @@
 import { RealDate } from '../clock'
-import { type ColumnType, cannotCast, Misfit, quoted, stringFor } from './column-type'
+import { type ColumnType, cannotCast, quoted, RowError, stringFor } from './column-type'
 import { printUnits } from './decimal'
 import { isNumber, isString, textOf } from './json-text'
 import {
@@ -45,8 +45,8 @@ export const DATE: ColumnType = {
   store(json) {
     const text = stringFor(json, 'DATE')
     const time = isEpochText(text) ? parseEpoch(text) : parseTimestamp(text)
-    if (!time) throw new Misfit('date', `Date ${quoted(json)} is not recognized`)
-    return { shown: isoText(time).slice(0, 10), cell: String(Math.floor(time.seconds / DAY_SECONDS)) }
+    if (!time) throw new RowError('date', `Date ${quoted(json)} is not recognized`)
+    return { value: isoText(time).slice(0, 10), cell: String(Math.floor(time.seconds / DAY_SECONDS)) }
   },
 }
 
@@ -56,11 +56,11 @@ export const timeType = (precision: number): ColumnType => ({
   store(json) {
     const text = stringFor(json, 'TIME')
     const sent = isEpochText(text) ? parseEpoch(text) : parseTime(text)
-    if (!sent) throw new Misfit('time', `Time ${quoted(json)} is not recognized`)
+    if (!sent) throw new RowError('time', `Time ${quoted(json)} is not recognized`)
     const time = truncated(sent, precision)
     const secondOfDay = time.seconds - Math.floor(time.seconds / DAY_SECONDS) * DAY_SECONDS
     const isUnchanged = ISO_TIME.test(text) && time.nanos === sent.nanos
-    return { shown: isUnchanged ? text : isoText(time).slice(11), cell: secondsCell(secondOfDay, time.nanos) }
+    return { value: isUnchanged ? text : isoText(time).slice(11), cell: secondsCell(secondOfDay, time.nanos) }
   },
 })
 
@@ -71,7 +71,7 @@ function readTimestamp(json: string, kind: TimestampKind): WallTime {
   const text = textOf(json)
   const isEpoch = isNumber(json) || isEpochText(text)
   const time = isEpoch ? parseEpoch(text) : parseTimestamp(text)
-  if (!time) throw new Misfit('timestamp', `Timestamp ${quoted(json)} is not recognized`)
+  if (!time) throw new RowError('timestamp', `Timestamp ${quoted(json)} is not recognized`)
   return isEpoch && kind !== 'LTZ' ? toAccountZone(time) : time
 }
 
@@ -86,7 +86,7 @@ export const timestampType = (kind: TimestampKind, precision: number): ColumnTyp
     if (kind === 'NTZ') {
       // Dropping an offset of zero changes nothing for a reader who takes the column to be in UTC.
       return {
-        shown: isUnchanged && !time.offsetSeconds ? text : isoText(time),
+        value: isUnchanged && !time.offsetSeconds ? text : isoText(time),
         cell: secondsCell(time.seconds, time.nanos),
       }
     }
@@ -94,10 +94,10 @@ export const timestampType = (kind: TimestampKind, precision: number): ColumnTyp
     const offsetSeconds = offsetOf(time)
     const offsetMinutes = Math.trunc(offsetSeconds / 60)
     const utcSeconds = time.seconds - offsetSeconds
-    const shown = isUnchanged
+    const value = isUnchanged
       ? text
       : isoText({ ...time, seconds: utcSeconds + offsetMinutes * 60 }) + zoneText(offsetMinutes * 60)
     const zone = kind === 'TZ' ? ` ${offsetMinutes + OFFSET_BIAS_MINUTES}` : ''
-    return { shown, cell: secondsCell(utcSeconds, time.nanos) + zone }
+    return { value, cell: secondsCell(utcSeconds, time.nanos) + zone }
   },
 })

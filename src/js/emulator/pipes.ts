@@ -1,10 +1,10 @@
 import type { Destination } from './batch'
+import type { CommitLog } from './commit-log'
 import { type ObjectName, partsOf, printName, printObjectName } from './identifiers'
-import type { Ledger } from './ledger'
 import type { NamedChannel } from './named-channel'
 import { Pipe } from './pipe'
-import { Refusal } from './reply'
-import type { SqlObjects } from './sql/objects'
+import { HttpError } from './reply'
+import type { Catalog } from './sql/catalog'
 
 const DEFAULT_PIPE_SUFFIX = '-STREAMING'
 
@@ -15,8 +15,8 @@ const MISSING_CODES = {
   Pipe: 'ERR_PIPE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED',
 }
 
-export function missing(kind: keyof typeof MISSING_CODES, name: string[]): Refusal {
-  return new Refusal(404, MISSING_CODES[kind], `${kind} ${printName(name)} does not exist or is not authorized.`)
+export function missing(kind: keyof typeof MISSING_CODES, name: string[]): HttpError {
+  return new HttpError(404, MISSING_CODES[kind], `${kind} ${printName(name)} does not exist or is not authorized.`)
 }
 
 export function defaultPipeOf(table: ObjectName): ObjectName {
@@ -28,31 +28,31 @@ function isDefaultPipe(pipe: ObjectName): boolean {
 }
 
 /** The pipes of an account, and the tables that they feed. */
-export class Catalog {
-  readonly #pipes = new Map<string, Pipe>()
-  readonly #objects: SqlObjects
-  readonly #ledger: Ledger
+export class Pipes {
+  readonly #byName = new Map<string, Pipe>()
+  readonly #catalog: Catalog
+  readonly #commitLog: CommitLog
   readonly #takesAnyTable: boolean
 
-  constructor(objects: SqlObjects, ledger: Ledger, takesAnyTable: boolean) {
-    this.#objects = objects
-    this.#ledger = ledger
+  constructor(catalog: Catalog, commitLog: CommitLog, takesAnyTable: boolean) {
+    this.#catalog = catalog
+    this.#commitLog = commitLog
     this.#takesAnyTable = takesAnyTable
   }
 
-  /** A custom pipe that no statement created feeds a table of its own name. Throws a `Refusal` if there is none. */
+  /** A custom pipe that no statement created feeds a table of its own name. Throws an `HttpError` if there is none. */
   destinationOf(pipeName: ObjectName): Destination {
-    const copy = this.#objects.lookUp({ kind: 'PIPE', name: partsOf(pipeName) })?.copy
+    const copy = this.#catalog.lookUp({ kind: 'PIPE', name: partsOf(pipeName) })?.copy
     const ownName = isDefaultPipe(pipeName) ? pipeName.name.slice(0, -DEFAULT_PIPE_SUFFIX.length) : pipeName.name
     const tableName = copy?.tableName ?? { ...pipeName, name: ownName }
-    const table = this.#objects.lookUp({ kind: 'TABLE', name: partsOf(tableName) })?.table
+    const table = this.#catalog.lookUp({ kind: 'TABLE', name: partsOf(tableName) })?.table
     if (table || this.#takesAnyTable) {
       return { pipeName, tableName, table, matchesByName: copy?.matchesByName ?? true, skipsFile: copy?.skipsFile }
     }
 
     const { database, schema } = tableName
-    if (!this.#objects.hasContainer([database])) throw missing('Database', [database])
-    if (!this.#objects.hasContainer([database, schema])) throw missing('Schema', [database, schema])
+    if (!this.#catalog.hasContainer([database])) throw missing('Database', [database])
+    if (!this.#catalog.hasContainer([database, schema])) throw missing('Schema', [database, schema])
     throw missing(copy || isDefaultPipe(pipeName) ? 'Table' : 'Pipe', partsOf(tableName))
   }
 
@@ -60,17 +60,17 @@ export class Catalog {
   findPipe(id: ObjectName): Pipe | undefined {
     if (!isDefaultPipe(id)) return this.ensurePipe(id)
     this.destinationOf(id)
-    return this.#pipes.get(printObjectName(id))
+    return this.#byName.get(printObjectName(id))
   }
 
   ensurePipe(id: ObjectName): Pipe {
     this.destinationOf(id)
-    const pipe = this.#pipes.get(printObjectName(id)) ?? new Pipe(id, this.#ledger)
-    this.#pipes.set(printObjectName(id), pipe)
+    const pipe = this.#byName.get(printObjectName(id)) ?? new Pipe(id, this.#commitLog)
+    this.#byName.set(printObjectName(id), pipe)
     return pipe
   }
 
   namedChannels(): NamedChannel[] {
-    return [...this.#pipes.values()].flatMap((pipe) => [...pipe.named.values()])
+    return [...this.#byName.values()].flatMap((pipe) => [...pipe.named.values()])
   }
 }

@@ -13,7 +13,7 @@ const asSent = (rows: StoredRows): Row[] => linesOf(rows).map((line) => JSON.par
 
 function asStored(rows: StoredRows): Row[] {
   return (
-    fieldsOf(rows)?.map((fields) => Object.fromEntries(fields.map(({ key, shown }) => [key, shown]))) ?? asSent(rows)
+    fieldsOf(rows)?.map((fields) => Object.fromEntries(fields.map(({ key, value }) => [key, value]))) ?? asSent(rows)
   )
 }
 
@@ -23,7 +23,7 @@ function parseWithEveryDigit(json: string): Row {
 }
 
 /** Every batch that has committed, in order. It outlasts a table that is dropped or replaced. */
-export class Ledger {
+export class CommitLog {
   #batches: Batch[] = []
 
   commit(batch: Batch, origin: Origin): void {

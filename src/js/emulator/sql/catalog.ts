@@ -11,29 +11,29 @@ import { SqlError } from './reader'
 const SYSTEM_ROLES = ['ACCOUNTADMIN', 'SECURITYADMIN', 'USERADMIN', 'SYSADMIN', 'PUBLIC']
 const INFORMATION_SCHEMA_COMMENT = 'Views describing the contents of schemas in this database'
 
-export interface Named {
+export interface ObjectRef {
   kind: string
   name: string[]
 }
 
-export interface SqlObject extends Named {
+export interface SqlObject extends ObjectRef {
   createdAtMs: number
   properties: Properties
   /** The statement that defined it. */
   text?: string
-  /** Of an ALERT. */
+  /** Whether an ALERT is running. */
   isStarted?: boolean
-  /** Of a TABLE. */
+  /** The columns and rows of a TABLE. */
   table?: Table
-  /** Of a PIPE. */
+  /** The `COPY INTO` of a PIPE. */
   copy?: Copy
 }
 
-/** Its two sides are the catalog's own objects, so that it follows them through a rename. */
+/** `on` and `to` are the catalog's own objects, so a grant follows them through a rename. */
 export interface Grant {
   privilege: string
-  on: Named
-  to: Named
+  on: ObjectRef
+  to: ObjectRef
 }
 
 export function setProperties({ properties, table }: Omit<SqlObject, 'createdAtMs'>, changes: Properties): void {
@@ -42,12 +42,12 @@ export function setProperties({ properties, table }: Omit<SqlObject, 'createdAtM
   table?.setSchemaEvolution(isOn(properties, 'ENABLE_SCHEMA_EVOLUTION'))
 }
 
-export function isSame(a: Named, b: Named): boolean {
+export function isSame(a: ObjectRef, b: ObjectRef): boolean {
   const isSameKind = namespaceOf(a.kind) === namespaceOf(b.kind)
   return isSameKind && a.name.length === b.name.length && a.name.every((part, index) => b.name[index] === part)
 }
 
-export function isInside(object: Named, { kind, name }: Named): boolean {
+export function isInside(object: ObjectRef, { kind, name }: ObjectRef): boolean {
   if (kind !== 'DATABASE' && kind !== 'SCHEMA') return false
   return object.name.length > name.length && name.every((part, index) => object.name[index] === part)
 }
@@ -58,7 +58,7 @@ function covers({ name }: Declaration, parts: string[]): boolean {
 }
 
 /** The names that were declared or that statements have created, and the grants on them. No privilege is enforced. */
-export class SqlObjects {
+export class Catalog {
   objects: SqlObject[] = SYSTEM_ROLES.map((role) => ({
     kind: 'ROLE',
     name: [role],
@@ -76,7 +76,7 @@ export class SqlObjects {
   }
 
   /** A declaration with a partial name makes its table, database and schema when the table is first asked for. */
-  lookUp(wanted: Named): SqlObject | undefined {
+  lookUp(wanted: ObjectRef): SqlObject | undefined {
     if (wanted.kind === 'TABLE') this.#declare(wanted.name)
     return this.objects.find((object) => isSame(object, wanted))
   }
@@ -93,7 +93,7 @@ export class SqlObjects {
   }
 
   /** Throws if the name is partial, or if its database or schema is missing. */
-  find(wanted: Named): SqlObject | undefined {
+  find(wanted: ObjectRef): SqlObject | undefined {
     const { kind, name } = wanted
     if (name.length !== partCount(kind)) {
       throw new SqlError('090105', '22000', 'This session does not have a current database. Use a qualified name.')
@@ -103,7 +103,7 @@ export class SqlObjects {
     return object
   }
 
-  get(wanted: Named): SqlObject {
+  get(wanted: ObjectRef): SqlObject {
     const object = this.find(wanted)
     if (object) return object
     const label = `${wanted.kind[0]}${wanted.kind.slice(1).toLowerCase()} '${printName(wanted.name)}'`
@@ -125,7 +125,7 @@ export class SqlObjects {
     return object
   }
 
-  /** Gives each object its new name at one stroke, so that two can swap. What is inside them follows. */
+  /** Gives each object its new name in one step, so that two can swap. What is inside them follows. */
   rename(moves: [object: SqlObject, name: string[]][]): void {
     const renamed = moves.flatMap(([moved, name]) =>
       this.objects
@@ -135,9 +135,9 @@ export class SqlObjects {
     for (const { object, name } of renamed) object.name = name
   }
 
-  /** Takes with it everything inside, and every grant on or to any of that. */
-  remove(dropped: Named): void {
-    const stays = (object: Named) => !isSame(object, dropped) && !isInside(object, dropped)
+  /** Also removes the objects inside it, and every grant on or to any of them. */
+  remove(dropped: ObjectRef): void {
+    const stays = (object: ObjectRef) => !isSame(object, dropped) && !isInside(object, dropped)
     this.objects = this.objects.filter(stays)
     this.grants = this.grants.filter(({ on, to }) => stays(on) && stays(to))
   }
