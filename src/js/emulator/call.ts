@@ -1,3 +1,4 @@
+import type { Instant } from './clock'
 import type { Payload } from './payload'
 import { badRequest } from './reply'
 import type { RecordedRequest } from './types'
@@ -7,6 +8,7 @@ export interface Call {
   /** The named groups of the route's path, still percent-encoded. */
   params: Record<string, string | undefined>
   payload: Payload
+  receivedAt: Instant
 }
 
 export function requireContentType(request: RecordedRequest, expected: string): void {

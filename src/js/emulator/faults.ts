@@ -27,6 +27,11 @@ export function outcomeOf({ reset, hang, status, body }: Fault): Reply | 'reset'
   return undefined
 }
 
+/** Whether the fault discards the rows of the Named append that it strikes. */
+export function discardsAppend({ stage, loseUncommitted, invalidate, failoverMs }: Fault): boolean {
+  return stage === 'after' && Boolean(loseUncommitted || invalidate || failoverMs !== undefined)
+}
+
 // A mistyped fault that never matches would let a test pass without testing anything.
 function checkFault(fault: Fault): void {
   const { status, body, reset, hang, stage = 'before', delayMs = 0, headers = {} } = fault

@@ -1,4 +1,4 @@
-import { elapsedMs } from './clock'
+import { type Instant, msBetween, now } from './clock'
 import { type Handler, type Listener, LOOPBACK } from './listener'
 
 /** The emulator's ports. The first is the account URL, and also the ingest host until a failover adds another. */
@@ -7,7 +7,7 @@ export class Hosts {
   readonly #listeners: Promise<Listener>[] = []
   // No port: clients take it from the account URL, and Snowflake's SDK fails if the name has one.
   #ingestHost = LOOPBACK
-  #failoverEndsAtMs = 0
+  #failover: { startedAt: Instant; durationMs: number } | undefined
 
   constructor(listen: (port: number, handle: Handler) => Promise<Listener>) {
     this.#listen = listen
@@ -23,7 +23,7 @@ export class Hosts {
     const isLatest = () => this.#listeners.length === count
     const starting = this.#listen(
       port,
-      handlerFor(() => isLatest() && elapsedMs() >= this.#failoverEndsAtMs),
+      handlerFor(() => isLatest() && !this.#isFailingOver()),
     )
     this.#listeners.push(starting)
     const { url } = await starting
@@ -33,10 +33,20 @@ export class Hosts {
 
   /** No host takes ingest calls for this long. */
   suspendIngest(durationMs: number): void {
-    this.#failoverEndsAtMs = elapsedMs() + durationMs
+    this.#failover = { startedAt: now(), durationMs }
+  }
+
+  resumeIngest(): void {
+    this.#failover = undefined
   }
 
   async close(): Promise<void> {
     await Promise.all(this.#listeners.map(async (listener) => (await listener).close()))
+  }
+
+  #isFailingOver(): boolean {
+    // An end is final, even if the fake clock that brought it about is then removed.
+    if (this.#failover && msBetween(this.#failover.startedAt, now()) >= this.#failover.durationMs) this.resumeIngest()
+    return this.#failover !== undefined
   }
 }

@@ -10,6 +10,7 @@ interface Uncommitted {
   batch: Batch
   offsetToken: string | null
   isDue: boolean
+  cancelTimer?: () => void
 }
 
 /** A channel that takes batches in sequence from its latest opener, and commits them later, in that order. */
@@ -55,6 +56,7 @@ export class NamedChannel extends Channel {
 
   /** Nothing commits from now until the next open, so no offset passes over the lost rows. */
   loseUncommitted(): void {
+    for (const { cancelTimer } of this.#uncommitted) cancelTimer?.()
     this.#uncommitted = []
     this.#committing = false
   }
@@ -83,7 +85,7 @@ export class NamedChannel extends Channel {
     this.#uncommitted.push(uncommitted)
     this.#commitWhatIsDue()
     if (uncommitted.isDue || commitDelayMs === Infinity) return
-    after(commitDelayMs, () => {
+    uncommitted.cancelTimer = after(commitDelayMs, () => {
       uncommitted.isDue = true
       this.#commitWhatIsDue()
     })
@@ -92,6 +94,7 @@ export class NamedChannel extends Channel {
   #commitWhatIsDue(): void {
     for (let next = this.#uncommitted[0]; next?.isDue; next = this.#uncommitted[0]) {
       this.#uncommitted.shift()
+      next.cancelTimer?.()
       this.commit(next.batch, next.offsetToken)
     }
   }

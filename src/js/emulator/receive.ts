@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http'
 import type { Call } from './call'
-import { elapsedMs } from './clock'
+import { now } from './clock'
 import { countRows } from './ndjson'
 import { Payload } from './payload'
 import type { Route } from './route'
@@ -38,7 +38,7 @@ function countReadableRows(payload: Payload): number {
 export async function receive(incoming: IncomingMessage): Promise<{ route: Route; call: Call } | undefined> {
   const body = await readBody(incoming)
   if (!body) return undefined
-  const receivedAtMs = elapsedMs()
+  const receivedAt = now()
 
   const { method = '', url = '' } = incoming
   // Not `new URL`, which would normalise the path.
@@ -54,7 +54,7 @@ export async function receive(incoming: IncomingMessage): Promise<{ route: Route
     bodyBytes: body.bodyBytes,
     rowCount: route.kind === 'append' ? countReadableRows(payload) : 0,
     status: null,
-    receivedAtMs,
+    receivedAtMs: receivedAt.elapsedMs,
   }
-  return { route, call: { request, params, payload } }
+  return { route, call: { request, params, payload, receivedAt } }
 }

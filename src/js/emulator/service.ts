@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Call } from './call'
-import { delay } from './clock'
+import { after } from './clock'
 import { Faults, outcomeOf } from './faults'
 import type { Connection } from './listener'
 import { receive } from './receive'
@@ -26,6 +26,8 @@ export class Service {
   readonly faults = new Faults()
   readonly #account: AccountState
   readonly #latencyMs: number
+  /** Each cancels the delay of one request. */
+  readonly #delays = new Set<() => void>()
   #stopped = false
 
   constructor(account: AccountState, latencyMs: number) {
@@ -45,11 +47,13 @@ export class Service {
     this.#account.commitLog.clear()
     this.requests.length = 0
     this.faults.clear()
+    this.#account.hosts.resumeIngest()
   }
 
   /** From now on no delayed request or commit takes effect. */
   close(): Promise<void> {
     this.#stopped = true
+    for (const cancel of this.#delays) cancel()
     for (const channel of this.#account.pipes.namedChannels()) channel.loseUncommitted()
     this.#account.loads.close()
     return this.#account.hosts.close()
@@ -70,7 +74,7 @@ export class Service {
     const { stage = 'before', delayMs = 0 } = fault
     if (fault.expireTokens) this.#account.tokens.expireAll()
 
-    if (stage === 'before') await delay(delayMs)
+    if (stage === 'before') await this.#delay(delayMs)
     if (this.#stopped) return
     let failover = stage === 'before' ? this.#applyChannelFault(fault, route, call) : undefined
     let outcome = outcomeOf(fault)
@@ -82,15 +86,27 @@ export class Service {
     if (stage === 'after') {
       // Before any wait, in which the rows could commit.
       failover = this.#applyChannelFault(fault, route, call)
-      await delay(delayMs)
+      await this.#delay(delayMs)
     }
     await failover
 
-    await delay(this.#latencyMs)
+    await this.#delay(this.#latencyMs)
     if (this.#stopped || outcome === 'hang') return
     if (outcome === 'reset') return connection.reset()
     call.request.status = outcome.status
     send(response, outcome, fault.headers)
+  }
+
+  /** Never resolves if the emulator closes first. */
+  async #delay(delayMs: number): Promise<void> {
+    if (delayMs === 0 || this.#stopped) return
+    await new Promise<void>((resolve) => {
+      const cancel = after(delayMs, () => {
+        this.#delays.delete(cancel)
+        resolve()
+      })
+      this.#delays.add(cancel)
+    })
   }
 
   /** Applies the fault to channels at once. After a failover, the promise waits for the new host to listen. */

@@ -70,7 +70,7 @@ export interface RecordedRequest {
   rowCount: number
   /** The HTTP status of the answer, or null while there is none (a delay, a hang, a reset). */
   status: number | null
-  /** `performance.now()` when the body had arrived, in milliseconds. Fake timers do not change it. */
+  /** `performance.now()` when the body had arrived, in milliseconds. Fake timers can only move it forward. */
   receivedAtMs: number
 }
 
@@ -162,6 +162,7 @@ export interface Emulator {
   /**
    * Forgets rows, rejected rows, requests and faults, for use between tests. Tables, sign-ins, channels and their
    * offsets and counts stay, so open clients carry on. Rows that wait for their commit are committed and forgotten.
+   * A failover ends, but a channel that a fault broke stays broken until it is reopened.
    */
   reset(): void
   /** Stops listening and destroys every connection, hung or not. Calling it again does nothing. */

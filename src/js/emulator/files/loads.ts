@@ -1,5 +1,5 @@
 import { BatchBuilder, type Destination } from '../batch'
-import { delay, RealDate } from '../clock'
+import { after, RealDate } from '../clock'
 import type { CommitLog } from '../commit-log'
 import { type ObjectName, printObjectName } from '../identifiers'
 import type { EmulatorOptions } from '../types'
@@ -34,8 +34,8 @@ export class FileLoads {
   readonly #histories = new Map<string, History>()
   readonly #commitLog: CommitLog
   readonly #rejectRow: EmulatorOptions['rejectRow']
-  /** The loads that have not begun. */
-  readonly #queued = new Set<() => void>()
+  /** The loads that have not begun, each with the function that cancels its timer. */
+  readonly #queued = new Map<() => void, (() => void) | undefined>()
 
   constructor(commitLog: CommitLog, rejectRow: EmulatorOptions['rejectRow']) {
     this.#commitLog = commitLog
@@ -52,19 +52,21 @@ export class FileLoads {
     seen.add(path)
     const timeReceived = new RealDate().toISOString()
     const load = () => {
-      if (this.#queued.delete(load)) entries.push(this.#load(destination, path, timeReceived))
+      this.#queued.get(load)?.()
+      this.#queued.delete(load)
+      entries.push(this.#load(destination, path, timeReceived))
     }
-    this.#queued.add(load)
-    if (delayMs !== Infinity) void delay(delayMs).then(load)
+    this.#queued.set(load, delayMs === Infinity ? undefined : after(delayMs, load))
   }
 
   /** Loads what is queued, and lets every path be queued again. */
   reset(): void {
-    for (const load of this.#queued) load()
+    for (const load of this.#queued.keys()) load()
     for (const { seen } of this.#histories.values()) seen.clear()
   }
 
   close(): void {
+    for (const cancelTimer of this.#queued.values()) cancelTimer?.()
     this.#queued.clear()
     this.stage.close()
   }

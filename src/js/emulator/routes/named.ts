@@ -1,5 +1,6 @@
 import { type Call, requireContentType } from '../call'
 import { ELASTIC } from '../channel'
+import { discardsAppend } from '../faults'
 import { decodeSegment, objectInPath, SCHEMA_PATH } from '../identifiers'
 import type { JsonObject } from '../json'
 import type { NamedChannel } from '../named-channel'
@@ -82,10 +83,11 @@ const append: Route = {
     const { request, payload } = call
     account.tokens.check(request)
     const channel = existingChannel(call, account)
-    channel.rateLimit.admit(request.receivedAtMs, payload.decoded().length)
+    channel.rateLimit.admit(call.receivedAt, payload.decoded().length)
     const { continuationToken = '', endOffsetToken, offsetToken } = request.query
     const read = () => readBatch(call, account, objectInPath(call))
-    const commitDelayMs = account.commitDelayMs + (fault.commitDelayMs ?? 0)
+    // With no delay, the rows would commit before the fault could discard them.
+    const commitDelayMs = discardsAppend(fault) ? Infinity : account.commitDelayMs + (fault.commitDelayMs ?? 0)
     const next = channel.append(continuationToken, read, endOffsetToken ?? offsetToken ?? null, commitDelayMs)
     return { status: 200, body: { message: 'OK', status_code: 0, next_continuation_token: next } }
   },
