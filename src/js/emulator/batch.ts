@@ -15,11 +15,19 @@ export interface Destination {
   tableName: ObjectName
   /** Absent for a table that exists only because it was used. */
   table: Table | undefined
+  /** The catalog's object that the pipe is dropped with: its own, or a default pipe's table. Absent if there is none. */
+  owner: object | undefined
+  /** What a pipe from `CREATE PIPE` reads. Any other pipe takes both. */
+  source?: 'stage' | 'streaming'
   /** Whether a row's keys name columns. They do not if the pipe transforms its rows. */
   matchesByName: boolean
   /** Absent for a pipe that no statement created, which loads the good rows of any file. */
   skipsFile?: SkipRule
 }
+
+/** Whether the pipe has been dropped since it had this owner, even if another now has its name. */
+export const wasDropped = (earlierOwner: object | undefined, { owner }: Destination) =>
+  earlierOwner !== undefined && earlierOwner !== owner
 
 /** The rows of one append or file. They are validated on arrival, and are not visible until they commit. */
 export interface Batch {

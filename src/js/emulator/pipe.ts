@@ -6,7 +6,9 @@ import { NamedChannel } from './named-channel'
 /** The channels that feed one table. */
 export class Pipe {
   readonly id: ObjectName
-  readonly elastic: Channel
+  /** See `Destination.owner`. */
+  owner: object | undefined
+  elastic: Channel
   /** By upper-case name. */
   readonly named = new Map<string, NamedChannel>()
   // Outlives a drop, so that a writer from before it cannot append to a new channel of the same name.
@@ -30,6 +32,11 @@ export class Pipe {
   drop(channel: NamedChannel): void {
     channel.loseUncommitted()
     this.named.delete(channel.name)
+  }
+
+  dropChannels(): void {
+    for (const channel of this.named.values()) this.drop(channel)
+    this.elastic = new Channel(ELASTIC, this.#commitLog)
   }
 
   /** The wire form of a channel's status. */

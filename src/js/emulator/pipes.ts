@@ -1,9 +1,9 @@
-import type { Destination } from './batch'
+import { type Destination, wasDropped } from './batch'
 import type { CommitLog } from './commit-log'
 import { type ObjectName, partsOf, printName, printObjectName } from './identifiers'
 import type { NamedChannel } from './named-channel'
 import { Pipe } from './pipe'
-import { HttpError } from './reply'
+import { badRequest, HttpError } from './reply'
 import type { Catalog } from './sql/catalog'
 
 const DEFAULT_PIPE_SUFFIX = '-STREAMING'
@@ -42,12 +42,16 @@ export class Pipes {
 
   /** A custom pipe that no statement created feeds a table of its own name. Throws an `HttpError` if there is none. */
   destinationOf(pipeName: ObjectName): Destination {
-    const copy = this.#catalog.lookUp({ kind: 'PIPE', name: partsOf(pipeName) })?.copy
+    const created = this.#catalog.lookUp({ kind: 'PIPE', name: partsOf(pipeName) })
+    const copy = created?.copy
     const ownName = isDefaultPipe(pipeName) ? pipeName.name.slice(0, -DEFAULT_PIPE_SUFFIX.length) : pipeName.name
     const tableName = copy?.tableName ?? { ...pipeName, name: ownName }
-    const table = this.#catalog.lookUp({ kind: 'TABLE', name: partsOf(tableName) })?.table
-    if (table || this.#takesAnyTable) {
-      return { pipeName, tableName, table, matchesByName: copy?.matchesByName ?? true, skipsFile: copy?.skipsFile }
+    // A view or a dynamic table may have the name, and neither takes rows.
+    const relation = this.#catalog.lookUp({ kind: 'TABLE', name: partsOf(tableName) })
+    if (relation ? relation.table : this.#takesAnyTable) {
+      const owner = created ?? (isDefaultPipe(pipeName) ? relation : undefined)
+      const { matchesByName = true, skipsFile, source } = copy ?? {}
+      return { pipeName, tableName, table: relation?.table, owner, source, matchesByName, skipsFile }
     }
 
     const { database, schema } = tableName
@@ -58,15 +62,20 @@ export class Pipes {
 
   /** A custom pipe exists as soon as its table does. A default pipe exists only once something has created it. */
   findPipe(id: ObjectName): Pipe | undefined {
-    if (!isDefaultPipe(id)) return this.ensurePipe(id)
+    if (!isDefaultPipe(id) || this.#byName.has(printObjectName(id))) return this.ensurePipe(id)
     this.destinationOf(id)
-    return this.#byName.get(printObjectName(id))
+    return undefined
   }
 
+  /** The channels of a pipe. Throws an `HttpError` unless rows can be streamed into it. */
   ensurePipe(id: ObjectName): Pipe {
-    this.destinationOf(id)
-    const pipe = this.#byName.get(printObjectName(id)) ?? new Pipe(id, this.#commitLog)
-    this.#byName.set(printObjectName(id), pipe)
+    const destination = this.destinationOf(id)
+    const name = printObjectName(id)
+    if (destination.source === 'stage') throw badRequest(`Pipe ${name} loads staged files, so it has no channels.`)
+    const pipe = this.#byName.get(name) ?? new Pipe(id, this.#commitLog)
+    this.#byName.set(name, pipe)
+    if (wasDropped(pipe.owner, destination)) pipe.dropChannels()
+    pipe.owner = destination.owner
     return pipe
   }
 

@@ -1,7 +1,7 @@
-import { BatchBuilder, type Destination } from '../batch'
+import { BatchBuilder, type Destination, wasDropped } from '../batch'
 import { after, RealDate } from '../clock'
 import type { CommitLog } from '../commit-log'
-import { type ObjectName, printObjectName } from '../identifiers'
+import { printObjectName } from '../identifiers'
 import type { EmulatorOptions } from '../types'
 import { isCsvName, parseFile } from './parse'
 import { Stage } from './stage'
@@ -21,11 +21,20 @@ export interface FileEntry {
   status: 'LOADED' | 'PARTIALLY_LOADED' | 'LOAD_FAILED'
 }
 
+/** A load that has ended. The loads of a pipe are numbered from 1. */
+interface LoadEvent {
+  sequence: number
+  file: FileEntry
+}
+
 interface History {
+  /** See `Destination.owner`. */
+  owner: object | undefined
   /** Every path that was queued, however its load ended. */
   seen: Set<string>
-  /** The loads that have ended, oldest first. */
-  entries: FileEntry[]
+  /** By path, oldest first. */
+  events: Map<string, LoadEvent>
+  lastSequence: number
 }
 
 /** Loads staged files into tables. */
@@ -42,19 +51,23 @@ export class FileLoads {
     this.#rejectRow = rejectRow
   }
 
-  entriesOf(pipe: ObjectName): readonly FileEntry[] {
-    return this.#historyOf(pipe).entries
+  eventsOf(destination: Destination): { events: LoadEvent[]; lastSequence: number } {
+    const { events, lastSequence } = this.#historyOf(destination)
+    return { events: [...events.values()], lastSequence }
   }
 
   enqueue(destination: Destination, path: string, delayMs: number): void {
-    const { seen, entries } = this.#historyOf(destination.pipeName)
-    if (seen.has(path)) return
-    seen.add(path)
+    const history = this.#historyOf(destination)
+    if (history.seen.has(path)) return
+    history.seen.add(path)
+    // A load of this path from before a reset would be taken for the result of this one.
+    history.events.delete(path)
     const timeReceived = new RealDate().toISOString()
     const load = () => {
       this.#queued.get(load)?.()
       this.#queued.delete(load)
-      entries.push(this.#load(destination, path, timeReceived))
+      const file = this.#load(destination, path, timeReceived)
+      history.events.set(path, { sequence: ++history.lastSequence, file })
     }
     this.#queued.set(load, delayMs === Infinity ? undefined : after(delayMs, load))
   }
@@ -71,9 +84,15 @@ export class FileLoads {
     this.stage.close()
   }
 
-  #historyOf(pipe: ObjectName): History {
-    const history = this.#histories.get(printObjectName(pipe)) ?? { seen: new Set(), entries: [] }
-    this.#histories.set(printObjectName(pipe), history)
+  #historyOf(destination: Destination): History {
+    const { pipeName, owner } = destination
+    let history = this.#histories.get(printObjectName(pipeName))
+    if (!history || wasDropped(history.owner, destination)) {
+      // The numbers carry on, so that a client's `beginMark` skips no load of the new pipe.
+      history = { owner, seen: new Set(), events: new Map(), lastSequence: history?.lastSequence ?? 0 }
+      this.#histories.set(printObjectName(pipeName), history)
+    }
+    history.owner = owner
     return history
   }
 

@@ -1,6 +1,8 @@
+import type { Destination } from '../batch'
 import { type Call, requireContentType } from '../call'
 import { RealDate } from '../clock'
-import { decodeSegment, type ObjectName, splitName } from '../identifiers'
+import { decodeSegment, printObjectName, splitName } from '../identifiers'
+import type { Pipes } from '../pipes'
 import { badRequest } from '../reply'
 import type { Route } from '../route'
 import { signIn } from '../sign-in'
@@ -14,10 +16,12 @@ const HISTORY_PAGE = 10_000
 const pathOf = (call: string) => new RegExp(`^/v1/data/pipes/(?<pipe>[^/]+)/${call}$`)
 
 /** Unlike in the streaming calls, an unquoted name keeps its case here. */
-function pipeOf({ params }: Call): ObjectName {
+function destinationOf({ params }: Call, pipes: Pipes): Destination {
   const [database, schema, name, extra] = splitName(decodeSegment(params.pipe), (unquoted) => unquoted) ?? []
   if (!database || !schema || !name || extra) throw badRequest('The pipe must be named as DB.SCHEMA.PIPE.')
-  return { database, schema, name }
+  const destination = pipes.destinationOf({ database, schema, name })
+  if (destination.source !== 'streaming') return destination
+  throw badRequest(`Pipe ${printObjectName(destination.pipeName)} takes streamed rows, so it loads no files.`)
 }
 
 function readPaths({ request, payload }: Call): string[] {
@@ -45,7 +49,7 @@ const insertFiles: Route = {
   path: pathOf('insertFiles'),
   serve(call, { credentials, pipes, loads, commitDelayMs }, fault) {
     signIn(call.request, credentials)
-    const destination = pipes.destinationOf(pipeOf(call))
+    const destination = destinationOf(call, pipes)
     for (const path of readPaths(call)) loads.enqueue(destination, path, commitDelayMs + (fault.commitDelayMs ?? 0))
     return { status: 200, body: { requestId: call.request.query.requestId, responseCode: 'SUCCESS' } }
   },
@@ -55,17 +59,18 @@ const insertReport: Route = {
   kind: 'files',
   method: 'GET',
   path: pathOf('insertReport'),
-  serve(call, { credentials, loads }) {
+  serve(call, { credentials, pipes, loads }) {
     signIn(call.request, credentials)
-    const entries = loads.entriesOf(pipeOf(call))
+    const { events, lastSequence } = loads.eventsOf(destinationOf(call, pipes))
     const { beginMark } = call.request.query
     if (beginMark !== undefined && !/^1_\d+$/.test(beginMark)) throw badRequest('beginMark must be a nextBeginMark.')
-    const unread = entries.slice(Number(beginMark?.slice(2) ?? 0))
+    const lastRead = Number(beginMark?.slice(2) ?? 0)
+    const unread = events.filter(({ sequence }) => sequence > lastRead).map(({ file }) => file)
     const files = unread
       .slice(-REPORT_EVENTS)
       .filter((file) => RealDate.parse(file.lastInsertTime) > RealDate.now() - REPORT_MS)
     const completeResult = beginMark === undefined || files.length === unread.length
-    return { status: 200, body: { completeResult, nextBeginMark: `1_${entries.length}`, files } }
+    return { status: 200, body: { completeResult, nextBeginMark: `1_${lastSequence}`, files } }
   },
 }
 
@@ -73,13 +78,14 @@ const loadHistoryScan: Route = {
   kind: 'files',
   method: 'GET',
   path: pathOf('loadHistoryScan'),
-  serve(call, { credentials, loads }) {
+  serve(call, { credentials, pipes, loads }) {
     signIn(call.request, credentials)
     const { startTimeInclusive, endTimeExclusive } = call.request.query
     const start = readTime('startTimeInclusive', startTimeInclusive)
     const end = endTimeExclusive === undefined ? undefined : readTime('endTimeExclusive', endTimeExclusive)
     const found = loads
-      .entriesOf(pipeOf(call))
+      .eventsOf(destinationOf(call, pipes))
+      .events.map(({ file }) => file)
       .filter(({ lastInsertTime }) => lastInsertTime >= start && (end === undefined || lastInsertTime < end))
     const files = found.slice(0, HISTORY_PAGE)
     const range = { rangeStartTime: files[0]?.lastInsertTime, rangeEndTime: files.at(-1)?.lastInsertTime }
