@@ -8,13 +8,25 @@
  * `insertFiles`, `insertReport` and `loadHistoryScan` (`files`). Anything else is `other`. More kinds may be added.
  */
 export type RequestKind = "oauth" | "hostname" | "token" | "pipe-info" | "open" | "append" | "drop" | "status" | "sql" | "files" | "other";
+/** An entry of {@link EmulatorOptions.tables}. What `defineTable` returns is one. */
+export interface EmulatorTable {
+	/** `TABLE`, `SCHEMA.TABLE` or `DB.SCHEMA.TABLE`. A missing part matches any. */
+	readonly name: string;
+	/** Each column's type as in DDL, such as `'NUMBER(10,2) NOT NULL'`. */
+	readonly columns: Readonly<Record<string, string>>;
+	/**
+	 * Set `'keep'` for a table with schema evolution, which adds a column for a new key. Default: `'refuse'`, with which
+	 * the emulator ignores such a key and stores the rest of the row. Only a client refuses it.
+	 */
+	readonly unknownKeys?: "refuse" | "keep";
+}
 /** Options of {@link startEmulator}. */
 export interface EmulatorOptions {
 	/** The port on 127.0.0.1. Default: any free one. Set it to come back on the address of an emulator that closed. */
 	port?: number;
 	/** Delays every answer by this many milliseconds, to stand in for a distant region. Default: 0. */
 	latencyMs?: number;
-	/** Serves HTTPS with a certificate that chains to {@link Emulator.caFile}. Default: false. */
+	/** Serves HTTPS with a certificate that chains to {@link Emulator.caFile}, for a client that needs TLS. Default: false. */
 	tls?: boolean;
 	/**
 	 * How many milliseconds after a Named append its rows and its offset commit, and after `insertFiles` a file
@@ -27,14 +39,7 @@ export interface EmulatorOptions {
 	 * Snowflake. With this option, even if it is empty, a table that is neither here nor created through the SQL API
 	 * gets a 404. Default: any table exists on first use, and takes every row.
 	 */
-	tables?: readonly {
-		/** `TABLE`, `SCHEMA.TABLE` or `DB.SCHEMA.TABLE`. A missing part matches any. */
-		readonly name: string;
-		/** Each column's type as in DDL, such as `'NUMBER(10,2) NOT NULL'`. */
-		readonly columns: Readonly<Record<string, string>>;
-		/** With `'keep'`, the table has schema evolution. Otherwise it ignores a key that has no column. */
-		readonly unknownKeys?: "refuse" | "keep";
-	}[];
+	tables?: readonly EmulatorTable[];
 	/**
 	 * A rule of your own, asked before the columns are: return an error message to reject the row. The append still
 	 * succeeds, and the error shows in the channel's status or the file's report. Default: every row is taken.
@@ -69,16 +74,16 @@ export interface RecordedRequest {
 	rowCount: number;
 	/** The HTTP status of the answer, or null while there is none (a delay, a hang, a reset). */
 	status: number | null;
-	/** `performance.now()` when the body had arrived, in milliseconds. Fake timers do not change it. */
+	/** `performance.now()` when the body had arrived, in milliseconds. Fake timers can only move it forward. */
 	receivedAtMs: number;
 }
 /** What to do to matching requests. Give at most one of `status` (with `body`), `reset` and `hang`. */
 export interface Fault {
 	/** The kinds of request to match. Default: `'append'`. */
 	on?: RequestKind | RequestKind[] | "all";
-	/** Narrows the match. A request for which it returns false uses up none of `times`. Default: every request. */
+	/** Narrows the match, synchronously. A request for which it returns false uses up none of `times`. Default: every request. */
 	when?: (request: RecordedRequest) => boolean;
-	/** How many requests to strike. Default: 1. May be `Infinity`. */
+	/** How many requests to apply it to. Default: 1. May be `Infinity`. */
 	times?: number;
 	/** Answers with this HTTP status, from 200 to 599. Default: the normal answer, or 200 if there is a `body`. */
 	status?: number;
@@ -91,13 +96,13 @@ export interface Fault {
 	/** Never answers, and leaves the connection open. Default: false. */
 	hang?: boolean;
 	/**
-	 * Whether the fault strikes before or after the request took effect. Default: `'before'`.
+	 * Whether the fault applies before or after the request took effect. Default: `'before'`.
 	 * Use `'after'` for a lost reply: the rows are stored, and the client cannot know.
 	 */
 	stage?: "before" | "after";
-	/** Waits this many milliseconds at `stage`, then strikes or carries on as normal. Default: 0. */
+	/** Waits this many milliseconds at `stage`, then fails or carries on as normal. Default: 0. */
 	delayMs?: number;
-	/** Every scoped token issued so far expires, and then the request is served. Default: false. */
+	/** Every scoped token issued so far expires before the request is served, to test a refresh. Default: false. */
 	expireTokens?: boolean;
 	/**
 	 * This Named append commits this many milliseconds later than usual, and later appends queue behind it. `Infinity`
@@ -106,7 +111,7 @@ export interface Fault {
 	commitDelayMs?: number;
 	/**
 	 * The Named channels in the request lose their uncommitted rows, and commit nothing more until they are reopened.
-	 * They still look healthy and answer 200. Default: false.
+	 * They still look healthy and answer 200. An Elastic append uses the fault up and loses nothing. Default: false.
 	 */
 	loseUncommitted?: boolean;
 	/**
@@ -144,6 +149,7 @@ export interface Emulator {
 	rows(table: string): Record<string, unknown>[];
 	/** With `raw`, each row's JSON text as it arrived, which keeps the digits of large numbers. */
 	rows(table: string, options: {
+		/** Gives text instead of objects. */
 		raw: true;
 	}): string[];
 	/**
@@ -154,13 +160,14 @@ export interface Emulator {
 	/** Every request so far, oldest first. The array is live; set its `length` to 0 to forget them. */
 	requests: RecordedRequest[];
 	/**
-	 * Adds a fault. Faults are tried in the order they were added, and only the first match strikes.
+	 * Adds a fault. Faults are tried in the order they were added, and only the first match applies.
 	 * @returns A function that removes the fault.
 	 */
 	fault(fault: Fault): () => void;
 	/**
 	 * Forgets rows, rejected rows, requests and faults, for use between tests. Tables, sign-ins, channels and their
 	 * offsets and counts stay, so open clients carry on. Rows that wait for their commit are committed and forgotten.
+	 * A failover ends, but a channel that a fault broke stays broken until it is reopened.
 	 */
 	reset(): void;
 	/** Stops listening and destroys every connection, hung or not. Calling it again does nothing. */
@@ -172,12 +179,10 @@ export interface Emulator {
  *
  * @example
  * const emulator = await startEmulator()
- * const { properties } = emulator
- * const client = await createTableClient({ dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS', properties })
- * const channel = await client.getElasticChannel()
- * await channel.appendRowWithWait({ ID: 1 })
+ * const snowflake = connect({ properties: emulator.properties })
+ * await snowflake.table('DB.PUBLIC.EVENTS').appendRowWithWait({ ID: 1 })
  * emulator.rows('EVENTS') // [{ ID: 1 }]
- * await client.close()
+ * await snowflake.close()
  * await emulator.close()
  */
 export declare function startEmulator(options?: EmulatorOptions): Promise<Emulator>;

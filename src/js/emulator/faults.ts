@@ -1,6 +1,9 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http'
+import { types } from 'node:util'
 import { HEALTHY } from './channel'
 import { checkCommitDelay, checkDelay } from './delay'
+import { isObject } from './json'
+import { warnOfUnknownKeys } from './options'
 import type { Reply } from './reply'
 import type { Fault, RecordedRequest, RequestKind } from './types'
 
@@ -19,6 +22,24 @@ const REQUEST_KINDS: Record<RequestKind | 'all', true> = {
   all: true,
 }
 
+const FIELDS: Record<keyof Fault, true> = {
+  on: true,
+  when: true,
+  times: true,
+  status: true,
+  body: true,
+  headers: true,
+  reset: true,
+  hang: true,
+  stage: true,
+  delayMs: true,
+  expireTokens: true,
+  commitDelayMs: true,
+  loseUncommitted: true,
+  invalidate: true,
+  failoverMs: true,
+}
+
 /** What the fault puts in place of the normal answer, if anything. */
 export function outcomeOf({ reset, hang, status, body }: Fault): Reply | 'reset' | 'hang' | undefined {
   if (reset) return 'reset'
@@ -27,15 +48,30 @@ export function outcomeOf({ reset, hang, status, body }: Fault): Reply | 'reset'
   return undefined
 }
 
-/** Whether the fault discards the rows of the Named append that it strikes. */
+/** Whether the fault discards the rows of the Named append that it matches. */
 export function discardsAppend({ stage, loseUncommitted, invalidate, failoverMs }: Fault): boolean {
   return stage === 'after' && Boolean(loseUncommitted || invalidate || failoverMs !== undefined)
 }
 
+function checkBody(body: Fault['body']): void {
+  try {
+    JSON.stringify(body)
+  } catch {
+    throw new TypeError('body must be a string, or an object that JSON can hold.')
+  }
+}
+
 // A mistyped fault that never matches would let a test pass without testing anything.
 function checkFault(fault: Fault): void {
+  if (!isObject(fault as unknown)) throw new TypeError('A fault is an object, such as { status: 503 }.')
+  warnOfUnknownKeys('fault field', fault, FIELDS)
   const { status, body, reset, hang, stage = 'before', delayMs = 0, headers = {} } = fault
-  const { commitDelayMs = 0, failoverMs = 0, invalidate } = fault
+  const { commitDelayMs = 0, failoverMs = 0, invalidate, when } = fault
+  // A promise is truthy, so an async test would match every request.
+  if (when && (typeof when !== 'function' || types.isAsyncFunction(when))) {
+    throw new TypeError('when must be a function that is not async.')
+  }
+  checkBody(body)
   if (status !== undefined && !(Number.isInteger(status) && status >= 200 && status <= 599)) {
     throw new RangeError('status must be an integer from 200 to 599.')
   }

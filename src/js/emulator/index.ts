@@ -1,10 +1,10 @@
 import { processCertificates } from './certificates'
 import { CommitLog } from './commit-log'
 import { ACCOUNT, OAUTH_CLIENT_ID, processCredentials, ROLE, USER } from './credentials'
-import { checkCommitDelay, checkDelay } from './delay'
 import { FileLoads } from './files/loads'
 import { Hosts } from './hosts'
 import { listen } from './listener'
+import { readOptions } from './options'
 import { Pipes } from './pipes'
 import { ScopedTokens } from './scoped-tokens'
 import { Service } from './service'
@@ -13,7 +13,15 @@ import { readDeclarations } from './sql/declarations'
 import { Statements } from './sql/statements'
 import type { Emulator, EmulatorOptions } from './types'
 
-export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RejectedRow, RequestKind } from './types'
+export type {
+  Emulator,
+  EmulatorOptions,
+  EmulatorTable,
+  Fault,
+  RecordedRequest,
+  RejectedRow,
+  RequestKind,
+} from './types'
 
 /**
  * Starts a local Snowpipe Streaming server on 127.0.0.1, for tests. Without `tables`, any table exists on first use.
@@ -21,20 +29,14 @@ export type { Emulator, EmulatorOptions, Fault, RecordedRequest, RejectedRow, Re
  *
  * @example
  * const emulator = await startEmulator()
- * const { properties } = emulator
- * const client = await createTableClient({ dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS', properties })
- * const channel = await client.getElasticChannel()
- * await channel.appendRowWithWait({ ID: 1 })
+ * const snowflake = connect({ properties: emulator.properties })
+ * await snowflake.table('DB.PUBLIC.EVENTS').appendRowWithWait({ ID: 1 })
  * emulator.rows('EVENTS') // [{ ID: 1 }]
- * await client.close()
+ * await snowflake.close()
  * await emulator.close()
  */
 export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
-  const { port = 0, latencyMs = 0, tls = false, commitDelayMs = 20, rejectRow, tables } = options
-  checkDelay('latencyMs', latencyMs)
-  checkCommitDelay(commitDelayMs)
-  if (rejectRow !== undefined && typeof rejectRow !== 'function') throw new TypeError('rejectRow must be a function.')
-  if (!Number.isInteger(port) || port < 0 || port > 65535) throw new RangeError('port must be from 0 to 65535.')
+  const { port, latencyMs, tls, commitDelayMs, rejectRow, tables } = readOptions(options)
   const catalog = new Catalog(tables === undefined ? [] : readDeclarations(tables))
 
   const [credentials, certificates] = await Promise.all([processCredentials(), tls ? processCertificates() : undefined])

@@ -12,6 +12,7 @@ const SESSION_TOKEN = randomUUID()
 const SESSION_SECONDS = 86_400
 
 const bodyOf = ({ payload }: Call): JsonObject => payload.json() ?? {}
+const textOf = (value: unknown) => (typeof value === 'string' ? value : '')
 const success = (data: object | null): Reply => ({ status: 200, body: { success: true, code: null, data } })
 const failure = (code: string, message: string, data: object = {}): Reply => ({
   status: 200,
@@ -62,8 +63,9 @@ const login: Route = {
   serve(call, { credentials }) {
     const { AUTHENTICATOR, TOKEN } = (bodyOf(call).data ?? {}) as JsonObject
     const headers = {
-      authorization: `Bearer ${TOKEN}`,
-      'x-snowflake-authorization-token-type': AUTHENTICATOR === 'SNOWFLAKE_JWT' ? 'KEYPAIR_JWT' : `${AUTHENTICATOR}`,
+      authorization: `Bearer ${textOf(TOKEN)}`,
+      'x-snowflake-authorization-token-type':
+        AUTHENTICATOR === 'SNOWFLAKE_JWT' ? 'KEYPAIR_JWT' : textOf(AUTHENTICATOR) || 'NONE',
     }
     try {
       signIn({ ...call.request, headers }, credentials)
@@ -85,7 +87,7 @@ const query: Route = {
       return failure('390104', 'User must login again to access the service.')
     }
     try {
-      return success({ queryId: randomUUID(), parameters: [], ...run(String(bodyOf(call).sqlText), loads.stage) })
+      return success({ queryId: randomUUID(), parameters: [], ...run(textOf(bodyOf(call).sqlText), loads.stage) })
     } catch (error) {
       if (error instanceof SqlError) return failure(error.code, error.message, { sqlState: error.sqlState })
       throw error

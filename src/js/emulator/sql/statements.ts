@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib'
 import type { Stage } from '../files/stage'
 import { badRequest, type Reply } from '../reply'
 import type { Catalog } from './catalog'
+import { compilationError } from './errors'
 import { execute } from './execute'
 import { SqlError } from './reader'
 import type { Result } from './result'
@@ -86,6 +87,8 @@ export class Statements {
       return execute(statement, { catalog: this.#catalog, stage: this.#stage, role })
     } catch (error) {
       if (error instanceof SqlError) return error
+      // The parser is recursive, so a statement can overflow the stack.
+      if (error instanceof RangeError) return compilationError('001003', '42000', 'The statement is nested too deeply.')
       throw error
     }
   }
