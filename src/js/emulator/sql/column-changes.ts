@@ -1,7 +1,6 @@
 // The changes to a table's columns that Snowflake refuses.
 import type { ColumnType } from '../tables/column-type'
 import type { Column } from '../tables/layout'
-import { fieldsOf } from '../tables/stored-rows'
 import type { Table } from '../tables/table'
 import { compilationError } from './errors'
 
@@ -21,17 +20,25 @@ export function checkOptionalColumn({ name, byDefault, isPrimaryKey }: Column): 
   throw compilationError('000002', '0A000', `IF NOT EXISTS cannot add the column '${name}' with a default or a key.`)
 }
 
+/** Checks a column that is to become NOT NULL. */
+export function checkNoNulls(column: Column, table: Table): void {
+  // The emulator computes only constant defaults, so it has a null where Snowflake would have any other.
+  const isComputed = column.expression !== undefined || (column.byDefault && column.byDefault.json === undefined)
+  if (isComputed || table.cellsOf([column]).every(([cell]) => cell !== null)) return
+  throw compilationError('002200', '22023', `column '${column.name}' contains null values, so it cannot be NOT NULL.`)
+}
+
 const sizesOf = ({ name }: ColumnType) => name.match(/\d+/g)?.map(Number) ?? []
 
 /** Whether a stored number has more digits than this. Its cell has every decimal of the scale. */
-function overflows(table: Table, columnName: string, precision: number): boolean {
-  const fields = table.stored.flatMap((rows) => fieldsOf(rows) ?? []).flat()
-  const digitsOf = (cell: string | null) => cell?.replace(/\D/g, '').replace(/^0+/, '') ?? ''
-  return fields.some(({ column, cell }) => column?.name === columnName && digitsOf(cell).length > precision)
+function overflows(table: Table, column: Column, precision: number): boolean {
+  const digitsOf = (cell?: string | null) => cell?.replace(/\D/g, '').replace(/^0+/, '') ?? ''
+  return table.cellsOf([column]).some(([cell]) => digitsOf(cell).length > precision)
 }
 
 /** Text may only grow, and a number may take any precision that holds its values. */
-export function checkNewType({ name, type }: Column, next: ColumnType, table: Table): void {
+export function checkNewType(column: Column, next: ColumnType, table: Table): void {
+  const { name, type } = column
   if (next.name === type.name) return
   const cannotChange = (code: string, reason = '') =>
     compilationError(code, '22000', `cannot change column ${name} from type ${type.name} to ${next.name}${reason}`)
@@ -42,5 +49,5 @@ export function checkNewType({ name, type }: Column, next: ColumnType, table: Ta
   if (nextSize > size) return
   if (type.family === 'text')
     throw cannotChange('040050', ' because reducing the byte-length of varchar is not supported.')
-  if (overflows(table, name, nextSize)) throw cannotChange('040053', ' because some existing values would not fit.')
+  if (overflows(table, column, nextSize)) throw cannotChange('040053', ' because some existing values would not fit.')
 }

@@ -1,7 +1,6 @@
 // What a query can read: a table with columns, or an error table.
 import { printName } from '../identifiers'
 import type { Family } from '../tables/column-type'
-import { fieldsOf } from '../tables/stored-rows'
 import type { LoggedError, Table } from '../tables/table'
 import { instantCell } from '../tables/time-types'
 import type { Catalog } from './catalog'
@@ -55,17 +54,12 @@ function errorTable(name: string[], catalog: Catalog): Relation {
   }
 }
 
-function baseTable({ layout, stored }: Table): Relation | undefined {
+function baseTable(table: Table): Relation | undefined {
+  const { layout, stored } = table
   if (!layout || stored.some((rows) => !rows.layout)) return undefined
   return {
     columns: layout.columns.map(({ name, type }) => ({ name, family: type.family })),
-    rows: () =>
-      stored
-        .flatMap((rows) => fieldsOf(rows) ?? [])
-        .map((fields) => {
-          const cells = new Map(fields.map(({ key, column, cell }) => [column?.name ?? key.toUpperCase(), cell]))
-          return layout.columns.map(({ name }) => cells.get(name) ?? null)
-        }),
+    rows: () => table.cellsOf(layout.columns),
   }
 }
 

@@ -2,7 +2,7 @@
 // with none: columns that are out of date would reject good rows.
 import type { Column } from '../tables/layout'
 import type { Table } from '../tables/table'
-import { checkNewColumn, checkNewType, checkOptionalColumn } from './column-changes'
+import { checkNewColumn, checkNewType, checkNoNulls, checkOptionalColumn } from './column-changes'
 import { readColumn } from './column-ddl'
 import { compilationError } from './errors'
 import { type Reader, SqlError } from './reader'
@@ -16,6 +16,12 @@ const SYNTAX_ERROR = '001003'
 type Columns = readonly Column[]
 
 const readOwnName = (reader: Reader) => reader.name().join('.')
+
+function columnNamed(columns: Columns, name: string): Column {
+  const column = columns.find((column) => column.name === name)
+  if (column) return column
+  throw compilationError('000904', '42000', `invalid identifier '${name}'`)
+}
 
 /** Adds the columns of a list, and applies its primary key. */
 function withItems(existing: Columns, items: Reader[], hasRows: boolean): Columns {
@@ -53,8 +59,8 @@ function withChange(table: Table, columns: Columns, item: Reader): Columns {
   item.take('COLUMN')
   const name = readOwnName(item)
   const change = readChange(item)
-  const changed = columns.find((column) => column.name === name)
-  if (!changed) throw compilationError('000904', '42000', `invalid identifier '${name}'`)
+  const changed = columnNamed(columns, name)
+  if (change.isNotNull) checkNoNulls(changed, table)
   if (change.type) checkNewType(changed, change.type, table)
   return columns.map((column) => (column === changed ? { ...column, ...change } : column))
 }
@@ -64,12 +70,14 @@ function altered(table: Table, columns: Columns, reader: Reader): Columns | unde
   if (!action || reader.takeAny(TABLE_FEATURES)) return columns
   if (action !== 'ADD' && reader.takeAny(CONSTRAINTS)) return columns
   if (action === 'RENAME') return undefined
-  reader.take('COLUMN')
-  reader.take('IF EXISTS')
+  const saysColumn = reader.take('COLUMN')
+  const mayBeMissing = reader.take('IF EXISTS')
   const items = (reader.isNext('(') ? reader.bracketed() : reader).split()
   if (action === 'ADD') return withItems(columns, items, table.rowCount > 0)
   if (action !== 'DROP') return items.reduce((changed, item) => withChange(table, changed, item), columns)
   const dropped = items.map(readOwnName)
+  // Without the word COLUMN, the name may be that of a table feature which is not known here.
+  if (saysColumn && !mayBeMissing) for (const name of dropped) columnNamed(columns, name)
   return columns.filter(({ name }) => !dropped.includes(name))
 }
 

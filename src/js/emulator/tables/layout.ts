@@ -45,12 +45,19 @@ export class Layout {
   readonly columns: readonly Column[]
   readonly evolves: boolean
   readonly #byName: Map<string, Column>
+  /** A column keeps its id from one layout to the next, so one that is dropped and added again gets another. */
+  readonly #ids: Map<string, symbol>
 
-  constructor(columns: readonly Column[], evolves: boolean) {
+  constructor(columns: readonly Column[], evolves: boolean, previous: Layout | undefined) {
     this.columns = columns
     this.evolves = evolves
+    this.#ids = new Map(columns.map(({ name }) => [name, previous?.idOf(name) ?? Symbol(name)]))
     const folded = columns.map((column) => [column.name.toUpperCase(), column] as const).reverse()
     this.#byName = new Map([...folded, ...columns.map((column) => [column.name, column] as const)])
+  }
+
+  idOf(name: string): symbol | undefined {
+    return this.#ids.get(name)
   }
 
   /** The column with exactly this name, or else one that differs only in case. */

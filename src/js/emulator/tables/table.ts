@@ -1,9 +1,9 @@
 import { countRows } from '../ndjson'
 import { decode } from '../payload'
-import type { RowError } from './column-type'
+import type { RowError, Stored } from './column-type'
 import { type Column, Layout } from './layout'
 import { EVOLVED } from './nested-types'
-import type { StoredRows } from './stored-rows'
+import { fieldsOf, type StoredRows } from './stored-rows'
 
 /** A row that a table did not take. */
 export interface Rejection extends RowError {
@@ -46,8 +46,23 @@ export class Table {
     return this.stored.reduce((count, { body }) => count + countRows(decode(body)), 0)
   }
 
+  /** The cells of each stored row, for these of its columns. A row from before a column has that column's default. */
+  cellsOf(columns: readonly Column[]): Stored['cell'][][] {
+    return this.stored.flatMap((rows) => {
+      const isAddedSince = (name: string) => rows.layout?.idOf(name) !== this.layout?.idOf(name)
+      const fillers = columns.map(({ name, type, byDefault }) =>
+        isAddedSince(name) && byDefault?.json !== undefined ? type.store(byDefault.json).cell : null,
+      )
+      return (fieldsOf(rows) ?? []).map((fields) => {
+        const current = fields.filter(({ column }) => !column || !isAddedSince(column.name))
+        const cells = new Map(current.map(({ key, column, cell }) => [column?.name ?? key.toUpperCase(), cell]))
+        return columns.map(({ name }, at) => cells.get(name) ?? fillers[at] ?? null)
+      })
+    })
+  }
+
   setColumns(columns: readonly Column[] | undefined): void {
-    this.layout = columns && new Layout(columns, this.#evolves)
+    this.layout = columns && new Layout(columns, this.#evolves, this.layout)
   }
 
   setSchemaEvolution(isOn: boolean): void {
