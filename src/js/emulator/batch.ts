@@ -1,6 +1,6 @@
 import { type ObjectName, printObjectName } from './identifiers'
 import type { EncodedBody } from './payload'
-import { Misfit } from './tables/column-type'
+import { RowError } from './tables/column-type'
 import type { Layout } from './tables/layout'
 import type { StoredRows } from './tables/stored-rows'
 import type { Evolution, Rejection, Table } from './tables/table'
@@ -15,13 +15,21 @@ export interface Destination {
   tableName: ObjectName
   /** Absent for a table that exists only because it was used. */
   table: Table | undefined
+  /** The catalog's object that the pipe is dropped with: its own, or a default pipe's table. Absent if there is none. */
+  owner: object | undefined
+  /** What a pipe from `CREATE PIPE` reads. Any other pipe takes both. */
+  source?: 'stage' | 'streaming'
   /** Whether a row's keys name columns. They do not if the pipe transforms its rows. */
   matchesByName: boolean
   /** Absent for a pipe that no statement created, which loads the good rows of any file. */
   skipsFile?: SkipRule
 }
 
-/** The rows of one append or file. They are judged on arrival, and nothing shows until they commit. */
+/** Whether the pipe has been dropped since it had this owner, even if another now has its name. */
+export const wasDropped = (earlierOwner: object | undefined, { owner }: Destination) =>
+  earlierOwner !== undefined && earlierOwner !== owner
+
+/** The rows of one append or file. They are validated on arrival, and are not visible until they commit. */
 export interface Batch {
   destination: Destination
   rows: StoredRows
@@ -51,17 +59,17 @@ export class BatchBuilder {
   }
 
   /** If false, every row is taken, and none need be added. */
-  get isSelective(): boolean {
+  get validatesRows(): boolean {
     return Boolean(this.#layout ?? this.#rejectRow)
   }
 
   /** Takes the text of one JSON object. Gives the reason if the row is rejected. */
   add(json: string): string | undefined {
     const reason = this.#rejectRow?.(JSON.parse(json), this.#tableName)
-    const misfit = typeof reason === 'string' ? new Misfit('cast', reason) : this.#fit(json)
-    if (misfit) this.#rejections.push({ ...misfit, json })
+    const error = typeof reason === 'string' ? new RowError('cast', reason) : this.#validate(json)
+    if (error) this.#rejections.push({ ...error, json })
     else this.#kept.push(json)
-    return misfit?.reason
+    return error?.reason
   }
 
   /** Forgets the rows that were taken, and the columns that they would add. The rejections stay. */
@@ -80,7 +88,7 @@ export class BatchBuilder {
     return { destination: this.#destination, rows, rowCount, rejections, evolution: this.#evolution }
   }
 
-  #fit(json: string): Misfit | undefined {
+  #validate(json: string): RowError | undefined {
     if (!this.#layout) return undefined
     try {
       const { fields, unfilled } = this.#layout.store(json, this.#isCsv)
@@ -88,7 +96,7 @@ export class BatchBuilder {
       for (const { name } of unfilled) this.#evolution.nullableNames.add(name)
       return undefined
     } catch (error) {
-      if (error instanceof Misfit) return error
+      if (error instanceof RowError) return error
       throw error
     }
   }

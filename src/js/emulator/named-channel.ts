@@ -2,7 +2,7 @@ import type { Batch } from './batch'
 import { Channel, HEALTHY } from './channel'
 import { after } from './clock'
 import { RateLimit } from './rate-limit'
-import { badRequest, Refusal } from './reply'
+import { badRequest, HttpError } from './reply'
 
 const CONTINUATION_TOKEN = /^(\d+)_(\d+)$/
 
@@ -10,6 +10,7 @@ interface Uncommitted {
   batch: Batch
   offsetToken: string | null
   isDue: boolean
+  cancelTimer?: () => void
 }
 
 /** A channel that takes batches in sequence from its latest opener, and commits them later, in that order. */
@@ -42,7 +43,7 @@ export class NamedChannel extends Channel {
       this.invalidate('ERR_CHANNEL_MUST_BE_REOPENED_DUE_TO_ROW_SEQ_GAP')
     }
     if (this.statusCode !== HEALTHY) {
-      throw new Refusal(409, this.statusCode, `Channel ${this.name} takes no rows until it is opened again.`)
+      throw new HttpError(409, this.statusCode, `Channel ${this.name} takes no rows until it is opened again.`)
     }
     // A used token gets the answer it got before, whatever its body holds now.
     if (row === this.#rowSequencer) {
@@ -55,6 +56,7 @@ export class NamedChannel extends Channel {
 
   /** Nothing commits from now until the next open, so no offset passes over the lost rows. */
   loseUncommitted(): void {
+    for (const { cancelTimer } of this.#uncommitted) cancelTimer?.()
     this.#uncommitted = []
     this.#committing = false
   }
@@ -74,7 +76,7 @@ export class NamedChannel extends Channel {
     if (!match) throw badRequest('continuationToken must come from the last open or append.')
     if (Number(match[1]) !== this.#clientSequencer) {
       const message = `Channel ${this.name} was opened again after this continuation token was issued.`
-      throw new Refusal(400, 'STALE_CONTINUATION_TOKEN_SEQUENCER', message)
+      throw new HttpError(400, 'STALE_CONTINUATION_TOKEN_SEQUENCER', message)
     }
     return Number(match[2])
   }
@@ -83,7 +85,7 @@ export class NamedChannel extends Channel {
     this.#uncommitted.push(uncommitted)
     this.#commitWhatIsDue()
     if (uncommitted.isDue || commitDelayMs === Infinity) return
-    after(commitDelayMs, () => {
+    uncommitted.cancelTimer = after(commitDelayMs, () => {
       uncommitted.isDue = true
       this.#commitWhatIsDue()
     })
@@ -92,6 +94,7 @@ export class NamedChannel extends Channel {
   #commitWhatIsDue(): void {
     for (let next = this.#uncommitted[0]; next?.isDue; next = this.#uncommitted[0]) {
       this.#uncommitted.shift()
+      next.cancelTimer?.()
       this.commit(next.batch, next.offsetToken)
     }
   }

@@ -1,7 +1,7 @@
-import { BatchBuilder, type Destination } from '../batch'
-import { delay, RealDate } from '../clock'
-import { type ObjectName, printObjectName } from '../identifiers'
-import type { Ledger } from '../ledger'
+import { BatchBuilder, type Destination, wasDropped } from '../batch'
+import { after, RealDate } from '../clock'
+import type { CommitLog } from '../commit-log'
+import { printObjectName } from '../identifiers'
 import type { EmulatorOptions } from '../types'
 import { isCsvName, parseFile } from './parse'
 import { Stage } from './stage'
@@ -21,57 +21,78 @@ export interface FileEntry {
   status: 'LOADED' | 'PARTIALLY_LOADED' | 'LOAD_FAILED'
 }
 
+/** A load that has ended. The loads of a pipe are numbered from 1. */
+interface LoadEvent {
+  sequence: number
+  file: FileEntry
+}
+
 interface History {
-  /** Every path that was announced, however its load ended. */
+  /** See `Destination.owner`. */
+  owner: object | undefined
+  /** Every path that was queued, however its load ended. */
   seen: Set<string>
-  /** The loads that have ended, oldest first. */
-  entries: FileEntry[]
+  /** By path, oldest first. */
+  events: Map<string, LoadEvent>
+  lastSequence: number
 }
 
 /** Loads staged files into tables. */
 export class FileLoads {
   readonly stage = new Stage()
   readonly #histories = new Map<string, History>()
-  readonly #ledger: Ledger
+  readonly #commitLog: CommitLog
   readonly #rejectRow: EmulatorOptions['rejectRow']
-  /** The loads that have not begun. */
-  readonly #queued = new Set<() => void>()
+  /** The loads that have not begun, each with the function that cancels its timer. */
+  readonly #queued = new Map<() => void, (() => void) | undefined>()
 
-  constructor(ledger: Ledger, rejectRow: EmulatorOptions['rejectRow']) {
-    this.#ledger = ledger
+  constructor(commitLog: CommitLog, rejectRow: EmulatorOptions['rejectRow']) {
+    this.#commitLog = commitLog
     this.#rejectRow = rejectRow
   }
 
-  entriesOf(pipe: ObjectName): readonly FileEntry[] {
-    return this.#historyOf(pipe).entries
+  eventsOf(destination: Destination): { events: LoadEvent[]; lastSequence: number } {
+    const { events, lastSequence } = this.#historyOf(destination)
+    return { events: [...events.values()], lastSequence }
   }
 
-  announce(destination: Destination, path: string, delayMs: number): void {
-    const { seen, entries } = this.#historyOf(destination.pipeName)
-    if (seen.has(path)) return
-    seen.add(path)
+  enqueue(destination: Destination, path: string, delayMs: number): void {
+    const history = this.#historyOf(destination)
+    if (history.seen.has(path)) return
+    history.seen.add(path)
+    // A load of this path from before a reset would be taken for the result of this one.
+    history.events.delete(path)
     const timeReceived = new RealDate().toISOString()
     const load = () => {
-      if (this.#queued.delete(load)) entries.push(this.#load(destination, path, timeReceived))
+      this.#queued.get(load)?.()
+      this.#queued.delete(load)
+      const file = this.#load(destination, path, timeReceived)
+      history.events.set(path, { sequence: ++history.lastSequence, file })
     }
-    this.#queued.add(load)
-    if (delayMs !== Infinity) void delay(delayMs).then(load)
+    this.#queued.set(load, delayMs === Infinity ? undefined : after(delayMs, load))
   }
 
-  /** Loads what is queued, and lets every path be announced again. */
+  /** Loads what is queued, and lets every path be queued again. */
   reset(): void {
-    for (const load of this.#queued) load()
+    for (const load of this.#queued.keys()) load()
     for (const { seen } of this.#histories.values()) seen.clear()
   }
 
   close(): void {
+    for (const cancelTimer of this.#queued.values()) cancelTimer?.()
     this.#queued.clear()
     this.stage.close()
   }
 
-  #historyOf(pipe: ObjectName): History {
-    const history = this.#histories.get(printObjectName(pipe)) ?? { seen: new Set(), entries: [] }
-    this.#histories.set(printObjectName(pipe), history)
+  #historyOf(destination: Destination): History {
+    const { pipeName, owner } = destination
+    let history = this.#histories.get(printObjectName(pipeName))
+    if (!history || wasDropped(history.owner, destination)) {
+      // The numbers carry on, so that a client's `beginMark` skips no load of the new pipe.
+      history = { owner, seen: new Set(), events: new Map(), lastSequence: history?.lastSequence ?? 0 }
+      this.#histories.set(printObjectName(pipeName), history)
+    }
+    history.owner = owner
     return history
   }
 
@@ -88,7 +109,7 @@ export class FileLoads {
     if (isSkipped) builder.discardRows()
     const rowsInserted = isSkipped ? 0 : rows.length - bad.length
     const details = { pipe_name: destination.pipeName.name }
-    this.#ledger.commit(builder.build(rows.length), { service: 'snowpipe', details })
+    this.#commitLog.commit(builder.build(rows.length), { service: 'snowpipe', details })
     return {
       path,
       fileSize: bytes?.length ?? 0,

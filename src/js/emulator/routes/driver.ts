@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto'
 import type { Call } from '../call'
 import type { Stage } from '../files/stage'
-import { type JsonObject, parseObject } from '../json'
-import { Refusal, type Reply } from '../reply'
+import type { JsonObject } from '../json'
+import { HttpError, type Reply } from '../reply'
 import type { Route } from '../route'
 import { signIn } from '../sign-in'
 import { Reader, SqlError } from '../sql/reader'
@@ -11,7 +11,8 @@ import { Reader, SqlError } from '../sql/reader'
 const SESSION_TOKEN = randomUUID()
 const SESSION_SECONDS = 86_400
 
-const bodyOf = ({ payload }: Call): JsonObject => parseObject(payload.decoded().toString()) ?? {}
+const bodyOf = ({ payload }: Call): JsonObject => payload.json() ?? {}
+const textOf = (value: unknown) => (typeof value === 'string' ? value : '')
 const success = (data: object | null): Reply => ({ status: 200, body: { success: true, code: null, data } })
 const failure = (code: string, message: string, data: object = {}): Reply => ({
   status: 200,
@@ -62,13 +63,14 @@ const login: Route = {
   serve(call, { credentials }) {
     const { AUTHENTICATOR, TOKEN } = (bodyOf(call).data ?? {}) as JsonObject
     const headers = {
-      authorization: `Bearer ${TOKEN}`,
-      'x-snowflake-authorization-token-type': AUTHENTICATOR === 'SNOWFLAKE_JWT' ? 'KEYPAIR_JWT' : `${AUTHENTICATOR}`,
+      authorization: `Bearer ${textOf(TOKEN)}`,
+      'x-snowflake-authorization-token-type':
+        AUTHENTICATOR === 'SNOWFLAKE_JWT' ? 'KEYPAIR_JWT' : textOf(AUTHENTICATOR) || 'NONE',
     }
     try {
       signIn({ ...call.request, headers }, credentials)
     } catch (error) {
-      if (error instanceof Refusal) return failure('390100', error.message)
+      if (error instanceof HttpError) return failure('390100', error.message)
       throw error
     }
     const lifetimes = { validityInSeconds: SESSION_SECONDS, masterValidityInSeconds: SESSION_SECONDS }
@@ -85,7 +87,7 @@ const query: Route = {
       return failure('390104', 'User must login again to access the service.')
     }
     try {
-      return success({ queryId: randomUUID(), parameters: [], ...run(String(bodyOf(call).sqlText), loads.stage) })
+      return success({ queryId: randomUUID(), parameters: [], ...run(textOf(bodyOf(call).sqlText), loads.stage) })
     } catch (error) {
       if (error instanceof SqlError) return failure(error.code, error.message, { sqlState: error.sqlState })
       throw error

@@ -1,10 +1,9 @@
 // What a query can read: a table with columns, or an error table.
 import { printName } from '../identifiers'
 import type { Family } from '../tables/column-type'
-import { fieldsOf } from '../tables/stored-rows'
 import type { LoggedError, Table } from '../tables/table'
 import { instantCell } from '../tables/time-types'
-import type { SqlObjects } from './objects'
+import type { Catalog } from './catalog'
 import { type Reader, SqlError } from './reader'
 import type { Cell } from './result'
 
@@ -44,7 +43,7 @@ function errorRow({ rejection, origin, atMs }: LoggedError): Cell[] {
   ]
 }
 
-function errorTable(name: string[], catalog: SqlObjects): Relation {
+function errorTable(name: string[], catalog: Catalog): Relation {
   return {
     columns: ERROR_COLUMNS,
     rows() {
@@ -55,22 +54,17 @@ function errorTable(name: string[], catalog: SqlObjects): Relation {
   }
 }
 
-function baseTable({ layout, stored }: Table): Relation | undefined {
+function baseTable(table: Table): Relation | undefined {
+  const { layout, stored } = table
   if (!layout || stored.some((rows) => !rows.layout)) return undefined
   return {
     columns: layout.columns.map(({ name, type }) => ({ name, family: type.family })),
-    rows: () =>
-      stored
-        .flatMap((rows) => fieldsOf(rows) ?? [])
-        .map((fields) => {
-          const cells = new Map(fields.map(({ key, column, cell }) => [column?.name ?? key.toUpperCase(), cell]))
-          return layout.columns.map(({ name }) => cells.get(name) ?? null)
-        }),
+    rows: () => table.cellsOf(layout.columns),
   }
 }
 
 /** Reads what follows `FROM`. Gives undefined for anything whose rows are not known. */
-export function readRelation(reader: Reader, catalog: SqlObjects): Relation | undefined {
+export function readRelation(reader: Reader, catalog: Catalog): Relation | undefined {
   if (reader.take('ERROR_TABLE')) {
     const name = reader.bracketed().name()
     return name.length === 3 ? errorTable(name, catalog) : undefined

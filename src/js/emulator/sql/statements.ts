@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
 import type { Stage } from '../files/stage'
 import { badRequest, type Reply } from '../reply'
+import type { Catalog } from './catalog'
+import { compilationError } from './errors'
 import { execute } from './execute'
-import type { SqlObjects } from './objects'
 import { SqlError } from './reader'
 import type { Result } from './result'
 
@@ -58,12 +59,12 @@ class Execution {
 
 /** Every statement that the SQL API has been sent. */
 export class Statements {
-  readonly #catalog: SqlObjects
+  readonly #catalog: Catalog
   readonly #stage: Stage
   readonly #byHandle = new Map<string, Execution>()
   readonly #byRequestId = new Map<string, Execution>()
 
-  constructor(catalog: SqlObjects, stage: Stage) {
+  constructor(catalog: Catalog, stage: Stage) {
     this.#catalog = catalog
     this.#stage = stage
   }
@@ -86,6 +87,8 @@ export class Statements {
       return execute(statement, { catalog: this.#catalog, stage: this.#stage, role })
     } catch (error) {
       if (error instanceof SqlError) return error
+      // The parser is recursive, so a statement can overflow the stack.
+      if (error instanceof RangeError) return compilationError('001003', '42000', 'The statement is nested too deeply.')
       throw error
     }
   }
