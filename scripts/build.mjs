@@ -1,12 +1,12 @@
 // Builds dist/ from a fresh clone: installs the dev tools, compiles the addon and bundles the TypeScript.
-// Name parts to build only those: `node scripts/build.mjs addon index emulator`.
+// Name parts to build only those: `node scripts/build.mjs addon index emulator`. `bundles` is all but the addon.
 // --release builds the addon that ships, as `npm pack` does. With it, --platform names another folder of npm/.
 import { spawnSync } from 'node:child_process'
-import { copyFileSync, existsSync, mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs'
+import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs'
 import { delimiter, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
-import { addonName, hostPlatform, OLDEST_GLIBC, TARGETS } from './platforms.mjs'
+import { addonName, byVersion, hostPlatform, OLDEST_GLIBC, TARGETS } from './platforms.mjs'
 
 const ENTRY_POINTS = {
   core: 'src/js/core.ts',
@@ -56,12 +56,20 @@ function run(command, args, options) {
   return result.stdout
 }
 
-function requireCargo() {
-  if (spawn('cargo', ['--version'], { stdio: ['ignore', 'ignore', 2] }).status === 0) return
-  fail(
-    'Building snowfeed from source needs Rust, and no working cargo is on the PATH. ' +
-      'Install Rust from https://rustup.rs and try again, or install a tarball from `npm pack`, which needs no Rust.',
-  )
+const INSTEAD = 'or install a tarball from `npm pack`, which needs no Rust.'
+
+// Cargo checks `rust-version` too, but one that is too old for this edition fails on the manifest with no advice.
+function requireRust() {
+  const [oldest] = /(?<=^rust-version = ")[\d.]+/m.exec(readFileSync('Cargo.toml', 'utf8'))
+  const { status, stdout } = spawn('cargo', ['--version'], { stdio: ['ignore', 'pipe', 2], encoding: 'utf8' })
+  const needs = `Building snowfeed from source needs Rust ${oldest} or later`
+  if (status !== 0) {
+    fail(`${needs}, and no working cargo is on the PATH. Install Rust from https://rustup.rs and try again, ${INSTEAD}`)
+  }
+  const [version = oldest] = /\d+\.\d+\.\d+/.exec(stdout) ?? []
+  if (byVersion(version, oldest) < 0) {
+    fail(`${needs}, and the cargo on the PATH is ${version}. Run \`rustup update stable\` and try again, ${INSTEAD}`)
+  }
 }
 
 // A rename leaves the old file intact for any process that has it loaded.
@@ -140,11 +148,12 @@ async function bundle(name) {
   replaceFile(join('dist', `${name}.js`), (path) => writeFileSync(path, outputFiles[0].contents, { mode }))
 }
 
-const parts = positionals.length > 0 ? positionals : ['addon', ...Object.keys(ENTRY_POINTS)]
+const named = positionals.length > 0 ? positionals : ['addon', 'bundles']
+const parts = named.flatMap((part) => (part === 'bundles' ? Object.keys(ENTRY_POINTS) : part))
 if (flags.platform && !(flags.release && TARGETS[flags.platform])) {
   fail(`--platform needs --release, and one of ${Object.keys(TARGETS).join(', ')}.`)
 }
-if (parts.includes('addon')) requireCargo()
+if (parts.includes('addon')) requireRust()
 installDevTools()
 mkdirSync('dist', { recursive: true })
 for (const part of parts) await (part === 'addon' ? buildAddon() : bundle(part))

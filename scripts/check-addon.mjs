@@ -1,10 +1,9 @@
 // Fails unless the given addon is small enough to ship and, on glibc, loads on old systems. Needs readelf for that.
 import { execFileSync } from 'node:child_process'
 import { statSync } from 'node:fs'
-import { OLDEST_GLIBC } from './platforms.mjs'
+import { byVersion, OLDEST_GLIBC } from './platforms.mjs'
 
 const MAX_BYTES = 10_000_000
-const byVersion = new Intl.Collator('en', { numeric: true }).compare
 
 function report(isMet, text) {
   console.log(`${isMet ? 'ok' : 'FAILED'}: ${text}`)

@@ -12,6 +12,8 @@ export const TARGETS = {
 /** That of Amazon Linux 2, the oldest system under AWS Lambda. */
 export const OLDEST_GLIBC = '2.26'
 
+export const byVersion = new Intl.Collator('en', { numeric: true }).compare
+
 export const addonName = (platform) => `snowfeed.${platform}.node`
 
 /** Must agree with `currentPlatform` in src/js/native/platform.ts. */

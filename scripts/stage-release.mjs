@@ -26,7 +26,8 @@ function stage(manifest, files) {
   const repository = GITHUB_REPOSITORY && { type: 'git', url: `git+${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}.git` }
   mkdirSync(folder, { recursive: true })
   writeFileSync(join(folder, 'package.json'), `${JSON.stringify({ ...manifest, repository }, null, 2)}\n`)
-  for (const file of [...files, ...filesIn('.', /^LICENSE-/)]) cpSync(join(ROOT, file), join(folder, file))
+  for (const file of [...files, ...filesIn('.', /^LICENSE-/)])
+    cpSync(join(ROOT, file), join(folder, file), { recursive: true })
   return folder
 }
 
@@ -39,6 +40,10 @@ if (GITHUB_REF_TYPE === 'tag' && GITHUB_REF_NAME !== `v${version}`) {
 const platforms = Object.keys(TARGETS)
 const missing = platforms.map(addonName).filter((name) => !existsSync(join(addons, name)))
 if (missing.length > 0) fail(`${addons} lacks ${missing.join(', ')}.`)
+const unbuilt = Object.values(main.exports)
+  .flatMap((entry) => entry.default ?? [])
+  .filter((file) => !existsSync(join(ROOT, file)))
+if (unbuilt.length > 0) fail(`Run \`node scripts/build.mjs bundles\` first, to build ${unbuilt.join(', ')}.`)
 
 const optionalDependencies = {}
 for (const platform of platforms) {
@@ -48,4 +53,5 @@ for (const platform of platforms) {
   cpSync(join(ROOT, 'npm', platform, 'README.md'), join(folder, 'README.md'))
   optionalDependencies[manifest.name] = version
 }
-stage({ ...main, optionalDependencies }, ['README.md', ...filesIn('.', /\.d\.ts$/), ...filesIn('dist', /\.js$/)])
+const manual = ['README.md', ...filesIn('docs', /\.(md|svg)$/), 'examples']
+stage({ ...main, optionalDependencies }, [...manual, ...filesIn('.', /\.d\.ts$/), ...filesIn('dist', /\.js$/)])

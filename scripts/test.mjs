@@ -7,7 +7,7 @@ import { parseArgs } from 'node:util'
 
 const ROOT = '__test__'
 /** These need other programs or a packed tarball, so each has a script of its own. */
-const RUN_APART = ['peers', 'package']
+const RUN_APART = ['peers', 'package', 'platforms']
 
 const { values, positionals } = parseArgs({ options: { live: { type: 'boolean' } }, allowPositionals: true })
 

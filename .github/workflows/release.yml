@@ -84,7 +84,7 @@ jobs:
         with:
           path: target/addons
           merge-multiple: true
-      - run: node scripts/build.mjs core index clickhouse files emulator cli
+      - run: node scripts/build.mjs bundles
       - run: node scripts/stage-release.mjs target/addons target/packages
       - name: Publish the platform packages, then the one that depends on them
         if: github.ref_type == 'tag'

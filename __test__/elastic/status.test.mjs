@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { ChannelStatus } from 'snowfeed'
 import { inspect } from 'node:util'
+import { ChannelStatus } from 'snowfeed'
 import { startWithMock } from '../support/mock.mjs'
 import { captureLogs, numbered, start, until } from '../support/setup.mjs'
 

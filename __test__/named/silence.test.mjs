@@ -1,5 +1,6 @@
-// A channel says nothing of a slow commit for two minutes, so these tests take that long, side by side.
+// A channel says nothing of a slow commit for two minutes, so these tests run side by side, on a fast clock.
 // `tests/simulation` covers the longer waits that follow.
+import '../support/fast-monotonic-clock.mjs'
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { commit, evicted, NAME, offsetOf, startNamed } from '../support/named.mjs'

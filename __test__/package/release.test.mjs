@@ -3,6 +3,7 @@ import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { addonName, TARGETS } from '../../scripts/platforms.mjs'
+import { deadLinks } from '../support/snippets.mjs'
 import {
   ADDON,
   appWith,
@@ -39,11 +40,12 @@ test('the staged packages depend on each other, and land rows once installed', (
   assert.equal(main.repository.url, 'git+https://example.com/owner/snowfeed.git')
   assert.equal(main.scripts, undefined)
   assert.ok(!existsSync(join(staged, 'snowfeed/dist', ADDON)))
+  assert.deepEqual(deadLinks(join(staged, 'snowfeed'), ['README.md', 'docs/serverless.md']), [])
 
   // The packages are unpublished, so npm must not go looking for them.
   writeFileSync(join(staged, 'snowfeed/package.json'), JSON.stringify({ ...main, optionalDependencies: {} }))
   const pack = (name) => join(staged, run(staged, 'npm', ['pack', '--silent', `./${name}`]))
-  assertLands(appWith(pack('snowfeed'), pack(`snowfeed-${PLATFORM}`)), 'main.cjs')
+  assertLands(appWith(pack('snowfeed'), pack(`snowfeed-${PLATFORM}`)), 'main.mjs')
 })
 
 test('a release is refused if an addon is missing or the tag is not the version', () => {

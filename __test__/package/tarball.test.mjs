@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { deadLinks } from '../support/snippets.mjs'
 import {
   ADDON,
   appWith,
@@ -18,12 +19,19 @@ import {
 
 const app = appWith(TARBALL)
 
-test('the tarball holds one addon, the bundles and the types, and nothing else of the checkout', () => {
-  const expected = /^package\/(dist\/\w+\.js|\w+\.d\.ts|LICENSE-\w+|README\.md|package\.json)$/
+test('the tarball holds one addon, the bundles, the types, the docs and the examples, and nothing else of the checkout', () => {
+  const expected =
+    /^package\/(dist\/\w+\.js|\w+\.d\.ts|docs\/[\w-]+\.(md|svg)|examples\/[\w/.-]+\.(mjs|html|sql)|LICENSE-\w+|README\.md|package\.json)$/
   const others = run(app, 'tar', ['-tzf', TARBALL])
     .split('\n')
     .filter((name) => !expected.test(name))
   assert.deepEqual(others, [`package/dist/${ADDON}`])
+})
+
+test('no link of the installed README and docs is dead', () => {
+  const installed = join(app, 'node_modules/snowfeed')
+  const docs = readdirSync(join(installed, 'docs')).filter((name) => name.endsWith('.md'))
+  assert.deepEqual(deadLinks(installed, ['README.md', ...docs.map((name) => `docs/${name}`)]), [])
 })
 
 test('the addon is small, and needs no new glibc', (t) => {

@@ -1,13 +1,13 @@
-// SQL snippets need sqlfluff, so they are in peers/docs-sql.test.mjs.
+// This file checks that snippets compile. They run in peers/docs-snippets.test.mjs, and SQL is in peers/docs-sql.test.mjs.
 import assert from 'node:assert/strict'
 import { execFile, spawnSync } from 'node:child_process'
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
 import { test } from 'node:test'
 import { promisify } from 'node:util'
 import ts from 'typescript'
-import { emulate, temporaryDirectory } from '../support/setup.mjs'
-import { PAGES, ROOT, SNIPPETS, snippetsIn } from '../support/snippets.mjs'
+import { temporaryDirectory } from '../support/setup.mjs'
+import { deadLinks, filesOf, PAGES, ROOT, SNIPPETS, snippetsIn, writeFiles } from '../support/snippets.mjs'
 
 // What a fragment may take as given.
 const GIVEN = `
@@ -20,19 +20,14 @@ declare module '@platformatic/kafka'
 declare const consumer: import('snowfeed/kafka').KafkaSinkOptions['consumer']
 declare const producer: { send(record: object): Promise<unknown> }
 declare module 'winston'
+declare module 'prom-client'
+declare module '@opentelemetry/api'
 declare const collector: import('snowfeed/collector').Collector
-declare const createTableClient: typeof import('snowfeed').createTableClient
 declare const snowflake: import('snowfeed').Connection
-declare const options: import('snowfeed').TableClientOptions
-declare const client: import('snowfeed').StreamingIngestClient
 declare const channel: import('snowfeed').StreamingIngestElasticChannel
 declare const emulator: import('snowfeed/emulator').Emulator
 declare const connection: import('snowfeed/files').SqlConnection
 declare const orders: object[]
-declare const row: object
-declare const copyFile: typeof import('node:fs/promises').copyFile
-declare const join: typeof import('node:path').join
-declare const basename: typeof import('node:path').basename
 `
 
 function projectUsingSnowfeed(t) {
@@ -43,7 +38,7 @@ function projectUsingSnowfeed(t) {
 }
 
 test('every snippet is in a language that is checked', () => {
-  const checked = ['', 'js', 'ts', 'json', 'sh', 'dockerfile', 'sql']
+  const checked = ['', 'js', 'ts', 'json', 'sh', 'dockerfile', 'sql', 'yaml']
   assert.deepEqual(
     SNIPPETS.filter(({ language }) => !checked.includes(language)),
     [],
@@ -52,12 +47,12 @@ test('every snippet is in a language that is checked', () => {
 
 test('JavaScript and TypeScript snippets compile against the public types', (t) => {
   const dir = projectUsingSnowfeed(t)
-  const files = snippetsIn('js', 'ts').map(({ where, language, code }) => {
-    const path = join(dir, `${where.replace(/\W/g, '-')}.m${language}`)
-    writeFileSync(path, code)
-    return path
+  const files = snippetsIn('js', 'ts').map(({ page, where, file, language, code }) => {
+    const name = join(page, file ?? `line-${where.split(':')[1]}.m${language}`)
+    writeFiles(dir, { [name]: code })
+    return join(dir, name)
   })
-  writeFileSync(join(dir, 'given.d.ts'), GIVEN)
+  writeFiles(dir, { 'given.d.ts': GIVEN, 'package.json': '{ "type": "module" }' })
   const compilerOptions = {
     allowJs: true,
     checkJs: true,
@@ -79,12 +74,11 @@ test('JavaScript and TypeScript snippets compile against the public types', (t) 
   )
 })
 
-test("the README's program lands its row", async (t) => {
-  const [emulator, cwd] = [await emulate(t), projectUsingSnowfeed(t)]
-  writeFileSync(join(cwd, 'profile.json'), JSON.stringify(emulator.properties))
-  writeFileSync(join(cwd, 'main.mjs'), snippetsIn('js').find(({ where }) => where.startsWith('README')).code)
-  await promisify(execFile)(process.execPath, ['main.mjs'], { cwd })
-  assert.deepEqual(emulator.rows('EVENTS'), [{ EVENT_ID: 'a1', TEMPERATURE: 21.5 }])
+test("the README's first program lands its row", async (t) => {
+  const cwd = projectUsingSnowfeed(t)
+  writeFiles(cwd, filesOf('README.md'))
+  const { stdout } = await promisify(execFile)(process.execPath, ['first.mjs'], { cwd })
+  assert.equal(stdout, "[ { ORDER_ID: 'a1', AMOUNT: 9.99 } ]\n")
 })
 
 test('JSON snippets parse', () => {
@@ -109,11 +103,20 @@ test('shell snippets parse, and name only scripts, flags and files that exist', 
   }
 })
 
-test('every link within the project leads somewhere, and the README lists every page', () => {
-  for (const { page, text } of PAGES) {
-    for (const [, path] of text.matchAll(/\]\((?!https?:|#)([^)#]+)/g)) {
-      assert.ok(existsSync(join(ROOT, dirname(page), path)), `${page}: ${path}`)
-    }
-    assert.ok(page === 'README.md' || PAGES[0].text.includes(`(${page})`), `${page} is not in the README`)
+test('every link within the project leads to a file and a heading', () => {
+  assert.deepEqual(
+    deadLinks(
+      ROOT,
+      PAGES.map(({ page }) => page),
+    ),
+    [],
+  )
+})
+
+test("the README lists every users' page, and CONTRIBUTING.md every contributors' page", () => {
+  const [readme, contributing, ...others] = PAGES
+  for (const { page } of others) {
+    const index = page.startsWith('docs/contributing/') ? contributing : readme
+    assert.ok(index.text.includes(`(${page})`), `${page} is not in ${index.page}`)
   }
 })

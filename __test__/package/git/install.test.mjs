@@ -7,7 +7,10 @@ import { assertLands, failureOf, newApp, ROOT, run, WITHOUT_RUST } from '../supp
 const INSTALL = ['install', '--no-audit', `git+${pathToFileURL(ROOT).href.replace(/\/$/, '')}`]
 
 test('a git install without cargo says so, and what to do', () => {
-  assert.match(failureOf(newApp(), 'npm', INSTALL, WITHOUT_RUST), /needs Rust, and no working cargo.*rustup/)
+  assert.match(
+    failureOf(newApp(), 'npm', INSTALL, WITHOUT_RUST),
+    /needs Rust [\d.]+ or later, and no working cargo.*rustup/,
+  )
 })
 
 test('a git install builds from source, and rows land', () => {
