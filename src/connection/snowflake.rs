@@ -206,7 +206,9 @@ impl Connection {
         let (pipe, names) = (&self.table(table)?.pipe, &names);
         let mut found = self.ask_status(|id| pipe.creating_pipe(move || pipe.statuses(names, id))).await?;
         for name in &open {
-            found.get_mut(name).into_iter().for_each(hide_recovery);
+            if let Some(status) = found.get_mut(name) {
+                hide_recovery(status);
+            }
         }
         Ok(found.into_iter().collect())
     }

@@ -7,8 +7,8 @@ use crate::core::fault::{Fault, Origin, Reaction};
 
 /// Fewer tables than this can fail for reasons of their own.
 const TABLES_TO_OPEN: usize = 3;
-/// The time between probes, by how many more times the probing table has failed than the waiting table that has failed
-/// least. So tables that always fail cannot keep a healthy one from closing the breaker.
+/// The time between probes in each tier. The waiting tables with the fewest failures are in the first tier, and each
+/// further failure moves a table down one. Tables that always fail therefore cannot use up a healthy table's probes.
 const PROBE_GAPS: [Duration; 3] = [Duration::from_millis(350), Duration::from_secs(1), Duration::from_secs(2)];
 /// A table that has not asked for this long, which is more than any backoff, has no rows waiting.
 const WAITING_FOR: Duration = Duration::from_secs(15);
@@ -21,7 +21,7 @@ pub struct Breaker {
     /// How many of those were not failing before. Only they say that the other tables would fail too.
     newly_failing: usize,
     /// The tables that were answered while the breaker was open. Until they fail, others' faults do not hold them back.
-    proven: HashSet<u32>,
+    healthy: HashSet<u32>,
     /// When each table last asked while the breaker was open.
     waiting: HashMap<u32, Instant>,
     last_fault: Option<Fault>,
@@ -31,21 +31,21 @@ pub struct Breaker {
 impl Breaker {
     /// While it is open, an attempt fails at once with the service's last fault, unless it is time for a probe.
     pub fn admit(&mut self, now: Instant, table: u32) -> Result<(), Fault> {
-        let witnesses =
+        let failing_tables =
             if self.failures_in_a_row.contains_key(&table) { self.failed.len() } else { self.newly_failing };
-        let is_open = witnesses >= TABLES_TO_OPEN && !self.proven.contains(&table);
+        let is_open = failing_tables >= TABLES_TO_OPEN && !self.healthy.contains(&table);
         let Some(last) = self.last_fault.as_ref().filter(|_| is_open) else { return Ok(()) };
         self.waiting.insert(table, now);
         let failures = |table: &u32| self.failures_in_a_row.get(table).copied().unwrap_or(0);
         let least =
             self.waiting.iter().filter(|(_, at)| now - **at < WAITING_FOR).map(|(table, _)| failures(table)).min();
-        let turn = (failures(&table) - least.unwrap_or(0)).min(PROBE_GAPS.len() - 1);
-        if self.next_probe_at[turn].is_some_and(|at| now < at) {
+        let tier = (failures(&table) - least.unwrap_or(0)).min(PROBE_GAPS.len() - 1);
+        if self.next_probe_at[tier].is_some_and(|at| now < at) {
             let mut fault = Fault { origin: Origin::Breaker, ..Fault::new(Reaction::Retry, last.error.clone()) };
             fault.error.request_id = None;
             return Err(fault);
         }
-        self.next_probe_at[turn] = Some(now + PROBE_GAPS[turn]);
+        self.next_probe_at[tier] = Some(now + PROBE_GAPS[tier]);
         Ok(())
     }
 
@@ -64,13 +64,13 @@ impl Breaker {
                 self.newly_failing += usize::from(*failures == 0);
                 *failures += 1;
                 self.failed.insert(table);
-                self.proven.remove(&table);
+                self.healthy.remove(&table);
                 self.last_fault = Some(fault.clone());
             }
             Some(fault) if fault.origin != Origin::Request => {}
             _ => {
                 self.failures_in_a_row.remove(&table);
-                self.proven.extend(self.suspects_outage().then_some(table));
+                self.healthy.extend(self.suspects_outage().then_some(table));
                 self.failed.clear();
                 self.newly_failing = 0;
                 self.waiting.clear();

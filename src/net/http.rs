@@ -18,7 +18,7 @@ use url::{Host, Url};
 use super::clients::{Clients, Connectors, MAX_IDLE};
 use super::meter::Meter;
 use super::request::Request;
-use super::uplink::{Ending, LARGE_BYTES, LineId, Uplink, UploadId};
+use super::uplink::{Ending, LARGE_BYTES, QueueId, Uplink, UploadId};
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{Fault, Reaction};
 
@@ -74,42 +74,42 @@ enum NoAnswer {
 }
 
 /// One table's large requests, which wait for room on the uplink in the order in which they came.
-pub struct Line(tokio::sync::Mutex<LineId>);
+pub struct UploadQueue(tokio::sync::Mutex<QueueId>);
 
-impl Default for Line {
+impl Default for UploadQueue {
     fn default() -> Self {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         Self(LAST_ID.fetch_add(1, Relaxed).into())
     }
 }
 
-/// The front of a line. A request that has not had to wait has the default.
+/// The front of a queue. A request that has not had to wait has the default.
 #[derive(Default)]
-pub struct Place<'a>(Option<(&'a Http, tokio::sync::MutexGuard<'a, LineId>)>);
+pub struct QueueFront<'a>(Option<(&'a Http, tokio::sync::MutexGuard<'a, QueueId>)>);
 
-impl Place<'_> {
-    fn line(&self) -> Option<LineId> {
-        self.0.as_ref().map(|(_, line)| **line)
+impl QueueFront<'_> {
+    fn queue(&self) -> Option<QueueId> {
+        self.0.as_ref().map(|(_, queue)| **queue)
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for QueueFront<'_> {
     fn drop(&mut self) {
-        if let Some((http, line)) = &self.0 {
-            http.uplink.lock().leave(**line);
+        if let Some((http, queue)) = &self.0 {
+            http.uplink.lock().leave(**queue);
             http.uplink_changed.notify_waiters();
         }
     }
 }
 
 /// A request's time on the uplink, which it gives up however it ends.
-struct Turn<'a> {
+struct ActiveUpload<'a> {
     http: &'a Http,
     id: UploadId,
     ending: Ending,
 }
 
-impl Drop for Turn<'_> {
+impl Drop for ActiveUpload<'_> {
     fn drop(&mut self) {
         self.http.uplink.lock().end(Instant::now(), self.id, self.ending);
         self.http.uplink_changed.notify_waiters();
@@ -125,49 +125,54 @@ impl Http {
 
     /// `dns_hint` says what to check if the host has no address.
     pub async fn exchange(&self, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
-        self.exchange_from(Place::default(), request, dns_hint).await
+        self.exchange_from(QueueFront::default(), request, dns_hint).await
     }
 
     /// Ends once the uplink has room for a body of this size. On a slow link that can take longer than a token lasts.
-    pub async fn wait_in_line<'a>(&'a self, line: &'a Line, body_bytes: usize) -> Place<'a> {
+    pub async fn wait_for_uplink<'a>(&'a self, queue: &'a UploadQueue, body_bytes: usize) -> QueueFront<'a> {
         if body_bytes < LARGE_BYTES {
-            return Place::default();
+            return QueueFront::default();
         }
-        let front = line.0.lock().await;
-        let (line, place) = (*front, Place(Some((self, front))));
-        self.uplink.lock().join(line, body_bytes);
+        let guard = queue.0.lock().await;
+        let (queue, front) = (*guard, QueueFront(Some((self, guard))));
+        self.uplink.lock().join(queue, body_bytes);
         loop {
             let changed = self.uplink_changed.notified();
-            if self.uplink.lock().is_next(Instant::now(), line) {
-                return place;
+            if self.uplink.lock().is_next(Instant::now(), queue) {
+                return front;
             }
             changed.await;
         }
     }
 
-    pub async fn exchange_from(&self, place: Place<'_>, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
+    pub async fn exchange_from(
+        &self,
+        front: QueueFront<'_>,
+        request: Request,
+        dns_hint: &str,
+    ) -> Result<Answer, Fault> {
         let (body_bytes, answer_limit) = (request.body_bytes(), request.answer_limit());
         let mut request = request.build(&self.user_agent).map_err(|_| {
             Fault::blocked(Error::config("A credential holds a character that HTTP headers cannot carry."))
         })?;
         let (uri, socket) = (request.uri().clone(), capture_connection(&mut request));
-        let id = self.uplink.lock().start(Instant::now(), body_bytes, place.line());
-        let mut turn = Turn { http: self, id, ending: Ending::Broken };
-        drop(place);
+        let id = self.uplink.lock().start(Instant::now(), body_bytes, front.queue());
+        let mut upload = ActiveUpload { http: self, id, ending: Ending::Broken };
+        drop(front);
         let clients = self.clients();
         let failure = tokio::select! {
             biased;
             result = read_answer(clients.send(request), answer_limit) => match result {
                 Ok(answer) => {
-                    turn.ending = Ending::Answered;
+                    upload.ending = Ending::Answered;
                     return Ok(answer);
                 }
                 Err(cause) => NoAnswer::Broken(cause),
             },
-            failure = self.watch(turn.id, &socket) => failure,
+            failure = self.watch(upload.id, &socket) => failure,
         };
         if let NoAnswer::TimedOut(_) = failure {
-            turn.ending = Ending::TimedOut;
+            upload.ending = Ending::TimedOut;
         }
         let was_connected = socket.connection_metadata().is_some();
         // Whatever killed this socket may have killed the idle ones too, and each would take an attempt to find out.
@@ -199,7 +204,9 @@ impl Http {
                 return NoAnswer::Frozen;
             }
             let (now, mut uplink) = (Instant::now(), self.uplink.lock());
-            meter_of(socket).into_iter().for_each(|meter| uplink.observe(now, id, meter.read()));
+            if let Some(meter) = meter_of(socket) {
+                uplink.observe(now, id, meter.read());
+            }
             self.uplink_changed.notify_waiters();
             if uplink.deadline(id) <= now {
                 return NoAnswer::TimedOut(uplink.deadline(id) - started_at);

@@ -23,9 +23,9 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// A request finds its connection's meter among the connection's extras.
 #[derive(Clone)]
-pub struct Meter(Arc<Mutex<Wire>>);
+pub struct Meter(Arc<Mutex<MeterState>>);
 
-struct Wire {
+struct MeterState {
     /// It is `None` once the connection has closed.
     stream: Option<TcpStream>,
     written_bytes: u64,
@@ -34,11 +34,11 @@ struct Wire {
 
 impl Meter {
     pub fn read(&self) -> Reading {
-        let wire = self.0.lock();
-        let queued = wire.stream.as_ref().map_or(0, unacknowledged_bytes);
+        let state = self.0.lock();
+        let queued = state.stream.as_ref().map_or(0, unacknowledged_bytes);
         Reading {
-            taken_bytes: wire.written_bytes.saturating_sub(queued),
-            has_more: queued > 0 || wire.is_write_blocked,
+            taken_bytes: state.written_bytes.saturating_sub(queued),
+            has_more: queued > 0 || state.is_write_blocked,
         }
     }
 
@@ -47,10 +47,10 @@ impl Meter {
     }
 
     fn count(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        let mut wire = self.0.lock();
-        wire.is_write_blocked = written.is_pending();
+        let mut state = self.0.lock();
+        state.is_write_blocked = written.is_pending();
         if let Poll::Ready(Ok(bytes)) = written {
-            wire.written_bytes += bytes as u64;
+            state.written_bytes += bytes as u64;
         }
         written
     }
@@ -148,8 +148,9 @@ impl Service<Uri> for MeteredConnector {
     fn call(&mut self, uri: Uri) -> Self::Future {
         let connecting = self.0.call(uri);
         Box::pin(async move {
-            let wire = Wire { stream: Some(connecting.await?.into_inner()), written_bytes: 0, is_write_blocked: false };
-            Ok(TokioIo::new(MeteredStream(Meter(Arc::new(Mutex::new(wire))))))
+            let state =
+                MeterState { stream: Some(connecting.await?.into_inner()), written_bytes: 0, is_write_blocked: false };
+            Ok(TokioIo::new(MeteredStream(Meter(Arc::new(Mutex::new(state))))))
         })
     }
 }

@@ -27,7 +27,10 @@ impl Request {
         }
         let head = request::Builder::new().method(method).uri(String::from(url));
         let request = Self { head, body: Bytes::new(), max_answer_bytes: ANSWER_BYTES };
-        user.into_iter().fold(request, |request, (name, password)| request.basic_auth(&name, &password))
+        match user {
+            Some((name, password)) => request.basic_auth(&name, &password),
+            None => request,
+        }
     }
 
     pub fn header<N, V>(self, name: N, value: V) -> Self
@@ -47,7 +50,9 @@ impl Request {
     }
 
     fn authorization(mut self, value: String) -> Self {
-        self.head.headers_mut().map(|headers| headers.remove(AUTHORIZATION));
+        if let Some(headers) = self.head.headers_mut() {
+            headers.remove(AUTHORIZATION);
+        }
         self.header(AUTHORIZATION, value)
     }
 

@@ -15,8 +15,8 @@ const FAST: Duration = Duration::from_secs(2);
 const SLOW: Duration = Duration::from_secs(5);
 /// An upload that has stood still for this long is not waiting for the link, so nothing should wait for it.
 const STALLED: Duration = Duration::from_secs(10);
-/// Slow uploads may be their own tables' trouble, so after a while another table tries the link beside them. These are
-/// the waits of a second and a third table. If three are slow, the link is the cause, and more would only delay them all.
+/// How long a second and a third table wait before they start an upload beside slow ones, in case the slowness belongs
+/// to those tables and not to the link. A fourth never starts: three slow tables show that the link is the cause.
 const WAITS_TO_TRY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(8)];
 const LONGEST_WAIT_TO_TRY: Duration = Duration::from_secs(60);
 /// Behind buffers, an upload moves in bursts. One has not stalled until it has stood still for this many such pauses.
@@ -42,8 +42,8 @@ pub enum Ending {
 }
 
 pub type UploadId = u64;
-/// Each table's large requests wait in a line of their own.
-pub type LineId = u64;
+/// Each table's large requests wait in a queue of their own.
+pub type QueueId = u64;
 
 pub struct Uplink {
     timeout: Duration,
@@ -54,28 +54,28 @@ pub struct Uplink {
     longest_pause: Duration,
     /// How long the last large upload took. One that has taken no longer is not unusually slow.
     last_took: Duration,
-    /// The front request of each line has a rank, and the lowest goes first. It is `served_bytes` at its arrival plus its
+    /// The front request of each queue has a rank, and the lowest goes first. It is `served_bytes` at its arrival plus its
     /// size, so tables get equal bytes and a small request passes large ones. This is fair queuing.
-    ranks: BTreeMap<LineId, u64>,
-    /// What a line would have been served so far, had it always been waiting.
+    ranks: BTreeMap<QueueId, u64>,
+    /// What a queue would have been served so far, had it always been waiting.
     served_bytes: u64,
     /// How many timeouts a new request may take. It doubles when that was too few.
-    patience: u32,
-    /// Only the speed of a request near this size can show that the patience is no longer needed.
+    timeout_factor: u32,
+    /// Only the speed of a request near this size can show that the longer timeout is no longer needed.
     timed_out_bytes: usize,
 }
 
 struct Upload {
-    line: Option<LineId>,
+    queue: Option<QueueId>,
     bytes: usize,
     started_at: Instant,
     moved_at: Instant,
     /// The first and the latest. There is none until the request has a socket.
     readings: Option<(Reading, Reading)>,
-    patience: u32,
-    /// What that patience adds to the timeout.
+    timeout_factor: u32,
+    /// What that factor adds to the timeout.
     grace: Duration,
-    /// A quick upload has passed it, so its time says nothing about the link.
+    /// A later upload finished quickly while this one ran, so the link was not what made this one slow.
     was_passed: bool,
 }
 
@@ -102,28 +102,28 @@ impl Uplink {
             last_took: Duration::ZERO,
             ranks: BTreeMap::new(),
             served_bytes: 0,
-            patience: 1,
+            timeout_factor: 1,
             timed_out_bytes: 0,
         }
     }
 
-    /// A request of this size has come to the front of its line.
-    pub fn join(&mut self, line: LineId, bytes: usize) {
-        self.ranks.insert(line, self.served_bytes + bytes as u64);
+    /// A request of this size has come to the front of its queue.
+    pub fn join(&mut self, queue: QueueId, bytes: usize) {
+        self.ranks.insert(queue, self.served_bytes + bytes as u64);
     }
 
-    pub fn leave(&mut self, line: LineId) {
-        self.ranks.remove(&line);
+    pub fn leave(&mut self, queue: QueueId) {
+        self.ranks.remove(&queue);
     }
 
-    /// Whether the front request of this line may start. The answer changes only with a reading, an ending or a `leave`,
+    /// Whether the front request of this queue may start. The answer changes only with a reading, an ending or a `leave`,
     /// and unfinished uploads are read all the time.
-    pub fn is_next(&self, now: Instant, line: LineId) -> bool {
-        let is_ahead = |(other, rank): (&LineId, &u64)| (*rank, *other) < (self.ranks[&line], line);
-        self.has_room(now, line) && !self.ranks.iter().any(|entry| is_ahead(entry) && self.has_room(now, *entry.0))
+    pub fn is_next(&self, now: Instant, queue: QueueId) -> bool {
+        let is_ahead = |(other, rank): (&QueueId, &u64)| (*rank, *other) < (self.ranks[&queue], queue);
+        self.has_room(now, queue) && !self.ranks.iter().any(|entry| is_ahead(entry) && self.has_room(now, *entry.0))
     }
 
-    fn has_room(&self, now: Instant, line: LineId) -> bool {
+    fn has_room(&self, now: Instant, queue: QueueId) -> bool {
         let stalled = STALLED.min(self.timeout / 4).max(self.longest_pause * PAUSES_PER_STALL);
         let moving = || {
             let large = self.uploads.values().filter(|upload| upload.bytes >= LARGE_BYTES && upload.is_unfinished());
@@ -132,24 +132,25 @@ impl Uplink {
         if moving().map(Upload::unsent_bytes).sum::<usize>() < self.window_bytes {
             return true;
         }
-        let lines = moving().map(|upload| upload.line).collect::<BTreeSet<_>>();
-        let Some(&wait) = WAITS_TO_TRY.get(lines.len() - 1) else { return false };
+        let queues = moving().map(|upload| upload.queue).collect::<BTreeSet<_>>();
+        let Some(&wait) = WAITS_TO_TRY.get(queues.len() - 1) else { return false };
         let wait = wait.max(self.last_took).min(LONGEST_WAIT_TO_TRY);
-        !lines.contains(&Some(line)) && moving().all(|upload| now - upload.started_at >= wait)
+        !queues.contains(&Some(queue)) && moving().all(|upload| now - upload.started_at >= wait)
     }
 
-    pub fn start(&mut self, now: Instant, bytes: usize, line: Option<LineId>) -> UploadId {
-        if line.is_some_and(|line| self.ranks.remove(&line).is_some()) {
+    pub fn start(&mut self, now: Instant, bytes: usize, queue: Option<QueueId>) -> UploadId {
+        if queue.is_some_and(|queue| self.ranks.remove(&queue).is_some()) {
             self.served_bytes += (bytes / (self.ranks.len() + 1)) as u64;
         }
-        let mut grace = self.timeout.saturating_mul(self.patience - 1);
+        let mut grace = self.timeout.saturating_mul(self.timeout_factor - 1);
         if !grace.is_zero() {
             let in_flight = self.uploads.values().map(|upload| upload.bytes).sum::<usize>() + bytes;
             grace = grace.min(Duration::from_secs_f64(in_flight as f64 / SLOWEST_BYTES_PER_SECOND));
         }
         self.last_id += 1;
-        let (started_at, moved_at, patience) = (now, now, self.patience);
-        let upload = Upload { line, bytes, started_at, moved_at, readings: None, patience, grace, was_passed: false };
+        let (started_at, moved_at, timeout_factor) = (now, now, self.timeout_factor);
+        let upload =
+            Upload { queue, bytes, started_at, moved_at, readings: None, timeout_factor, grace, was_passed: false };
         self.uploads.insert(self.last_id, upload);
         self.last_id
     }
@@ -193,7 +194,7 @@ impl Uplink {
         let took = now - upload.started_at;
         match ending {
             Ending::TimedOut if upload.readings.is_some() && upload.bytes >= LARGE_BYTES / 8 => {
-                self.patience = self.patience.max(upload.patience.saturating_mul(2));
+                self.timeout_factor = self.timeout_factor.max(upload.timeout_factor.saturating_mul(2));
                 self.timed_out_bytes = self.timed_out_bytes.max(upload.bytes);
                 self.window_bytes = FIRST_WINDOW_BYTES;
             }
@@ -207,7 +208,7 @@ impl Uplink {
                     self.uploads.range_mut(..id).for_each(|(_, earlier)| earlier.was_passed = true);
                 }
                 if took < self.timeout / 2 && upload.bytes >= self.timed_out_bytes / 2 {
-                    (self.patience, self.timed_out_bytes) = (1, 0);
+                    (self.timeout_factor, self.timed_out_bytes) = (1, 0);
                 }
             }
             _ => {}

@@ -147,14 +147,14 @@ pub fn account_url(text: &str) -> Result<Url, Error> {
     let url = url.and_then(|url| Url::parse(&url.origin().ascii_serialization()).ok()).ok_or_else(|| {
         Error::config("The property url is not a URL. It looks like https://myorg-myaccount.snowflakecomputing.com.")
     })?;
-    if !is_private(&url) {
+    if !is_secure(&url) {
         return Err(Error::config("The property url must use https. Plain http is for loopback addresses only."));
     }
     Ok(url)
 }
 
 /// Whether credentials sent to `url` are hidden from the network.
-pub fn is_private(url: &Url) -> bool {
+pub fn is_secure(url: &Url) -> bool {
     url.scheme() == "https" || is_loopback(url)
 }
 
@@ -179,7 +179,7 @@ impl IngestHost {
 
         let host = url.host_str().unwrap_or_default();
         let is_snowflake = [".snowflakecomputing.com", ".snowflakecomputing.cn"].iter().any(|end| host.ends_with(end));
-        if !(is_snowflake || url.host() == account.host()) || !is_private(&url) {
+        if !(is_snowflake || url.host() == account.host()) || !is_secure(&url) {
             return Err(unexpected(format!(
                 "{account} named the ingest host {host}. Credentials go only to the account's own host or, over \
                  https, to snowflakecomputing.com or .cn. Check the url."

@@ -11,7 +11,7 @@ use serde_json::json;
 use url::Url;
 use url::form_urlencoded::Serializer;
 
-use super::address::{is_private, read_account};
+use super::address::{is_secure, read_account};
 use super::key::PrivateKey;
 use super::profile::{Profile, TOKEN, TOKEN_FILE};
 use crate::core::error::{Error, ErrorCode};
@@ -68,7 +68,7 @@ impl OAuthClient {
         let endpoint = profile.get("oauth_token_endpoint").map(|text| {
             Url::parse(text)
                 .ok()
-                .filter(is_private)
+                .filter(is_secure)
                 .ok_or_else(|| Error::config("oauth_token_endpoint must be an https URL."))
         });
         let scope = match (profile.choice("oauth_include_scope", &["true", "false"])?, profile.get("oauth_scope")) {
@@ -123,7 +123,7 @@ pub struct Identity {
 }
 
 /// A bearer, or the client and the form that will get one.
-pub enum Proof {
+pub enum Authorization {
     Bearer(Bearer),
     OAuth(Arc<OAuthClient>, String),
 }
@@ -144,8 +144,11 @@ impl Bearer {
     /// `path` is percent-encoded, and may have a query.
     pub fn request(&self, method: http::Method, host: &Url, path: &str) -> Request {
         let url = Url::parse(&format!("{}{path}", host.origin().ascii_serialization())).expect("a valid path");
-        let with_service_token = |request: Request, token| request.header("X-Snowflake-Spcs-Token", token);
-        (self.spcs_service_token.iter().fold(Request::new(method, url), with_service_token))
+        let mut request = Request::new(method, url);
+        if let Some(token) = &self.spcs_service_token {
+            request = request.header("X-Snowflake-Spcs-Token", token);
+        }
+        request
             .header(ACCEPT, "application/json")
             .header("X-Snowflake-Authorization-Token-Type", self.token_type)
             .bearer_auth(&self.token)
@@ -180,8 +183,8 @@ impl Credentials {
         Ok(Self { role, method, misused_key })
     }
 
-    pub fn proof(&self) -> Result<Proof, Error> {
-        let bearer = |token, token_type| Ok(Proof::Bearer(Bearer::new(token, token_type)));
+    pub fn authorization(&self) -> Result<Authorization, Error> {
+        let bearer = |token, token_type| Ok(Authorization::Bearer(Bearer::new(token, token_type)));
         match &self.method {
             Method::Pat(source) => bearer(source.read()?, "PROGRAMMATIC_ACCESS_TOKEN"),
             Method::AccessToken(source) => bearer(source.read()?, "OAUTH"),
@@ -189,7 +192,7 @@ impl Credentials {
                 let second = std::env::var("SNOWFLAKE_SPCS_SERVICE_TOKEN_PATH")
                     .unwrap_or("/snowflake/session/spcs_token".into());
                 let spcs_service_token = read_token(&second, "spcs_token_path").ok();
-                Ok(Proof::Bearer(Bearer {
+                Ok(Authorization::Bearer(Bearer {
                     spcs_service_token,
                     ..Bearer::new(read_token(path, "spcs_token_path")?, "OAUTH")
                 }))
@@ -203,7 +206,7 @@ impl Credentials {
                         .append_pair("client_id", &client.id)
                         .append_pair("client_secret", &client.secret),
                 };
-                Ok(Proof::OAuth(
+                Ok(Authorization::OAuth(
                     client.clone(),
                     form.extend_pairs(client.scope.iter().map(|scope| ("scope", scope))).finish(),
                 ))

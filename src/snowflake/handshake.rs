@@ -10,7 +10,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::address::{HOSTNAME_PATH, IngestHost, account_url, with_id};
-use super::credentials::{Bearer, Credentials, Proof};
+use super::credentials::{Authorization, Bearer, Credentials};
 use super::errors::{Call, classify};
 use super::profile::Profile;
 use crate::core::error::Error;
@@ -100,9 +100,9 @@ impl Handshake<'_> {
     pub async fn bearer(&self) -> Result<Bearer, Fault> {
         let Login { url, credentials, .. } = self.login;
         let (client, form) =
-            match credentials.proof().map_err(|error| Fault { cause: "auth", ..Fault::blocked(error) })? {
-                Proof::Bearer(bearer) => return Ok(bearer),
-                Proof::OAuth(client, form) => (client, form),
+            match credentials.authorization().map_err(|error| Fault { cause: "auth", ..Fault::blocked(error) })? {
+                Authorization::Bearer(bearer) => return Ok(bearer),
+                Authorization::OAuth(client, form) => (client, form),
             };
         let own_endpoint = || url.join("/oauth/token-request").expect("a valid path");
         let mut request = (Request::new(Method::POST, client.endpoint.clone().unwrap_or_else(own_endpoint)))

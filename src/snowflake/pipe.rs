@@ -20,7 +20,7 @@ use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::{AttemptId, Fault, Reaction};
 use crate::core::runtime;
 use crate::net::gate::Gate;
-use crate::net::http::{Line, Place};
+use crate::net::http::{QueueFront, UploadQueue};
 use crate::net::request::Request;
 use crate::net::uplink::LARGE_BYTES;
 use crate::pipeline::binary::{self, BinaryFormat};
@@ -42,7 +42,7 @@ pub struct Pipe {
     pub target: Target,
     /// Every call but an append passes this by itself. An append's caller holds the socket.
     pub gate: Gate,
-    line: Line,
+    queue: UploadQueue,
     pub rejections: Mutex<Rejections>,
     /// How a custom pipe reads bytes, once Snowflake has said.
     binary_format: OnceCell<BinaryFormat>,
@@ -63,9 +63,9 @@ struct Success {
 
 impl Pipe {
     pub fn new(session: Arc<Session>, target: Target, gate: Gate) -> Self {
-        let (line, rejections, binary_format, was_refused) = Default::default();
+        let (queue, rejections, binary_format, was_refused) = Default::default();
         let max_status_names = AtomicUsize::new(usize::MAX);
-        Self { session, target, gate, line, rejections, binary_format, max_status_names, was_refused }
+        Self { session, target, gate, queue, rejections, binary_format, max_status_names, was_refused }
     }
 
     pub fn known_binary_format(&self) -> Option<BinaryFormat> {
@@ -109,11 +109,11 @@ impl Pipe {
         route: &Route,
     ) -> Result<Value, Fault> {
         let body = self.with_binary_resolved(body).await?;
-        // Batches that wait in line share one sign-in, and its failure. Each gets its token again after the wait.
+        // Batches that wait in the queue share one sign-in, and its failure. Each gets its token again after the wait.
         if body.bytes.len() >= LARGE_BYTES {
             self.sign_in(id).await?;
         }
-        let place = self.session.http.wait_in_line(&self.line, body.bytes.len()).await;
+        let front = self.session.http.wait_for_uplink(&self.queue, body.bytes.len()).await;
         let hint = route.0.lock().clone();
         let with_rows = |mut request: Request| {
             if let Some(encoding) = body.compression.content_encoding() {
@@ -126,7 +126,7 @@ impl Pipe {
             }
             request.header(CONTENT_TYPE, "application/x-ndjson").body(body.bytes)
         };
-        let success = self.call(endpoint, Method::POST, path, id, place, with_rows).await?;
+        let success = self.call(endpoint, Method::POST, path, id, front, with_rows).await?;
         if success.route.is_some() {
             *route.0.lock() = success.route;
         }
@@ -137,7 +137,7 @@ impl Pipe {
     pub async fn statuses(&self, names: &[String], id: AttemptId) -> Result<Statuses, Fault> {
         let path = &self.target.pipe_path(STATUS_PATH);
         let ask = |some, id| {
-            self.gate.run(self.call(Endpoint::Pipe, Method::POST, path, id, Place::default(), asking_for(some)))
+            self.gate.run(self.call(Endpoint::Pipe, Method::POST, path, id, QueueFront::default(), asking_for(some)))
         };
         self.gather_statuses(names, id, ask).await
     }
@@ -147,7 +147,8 @@ impl Pipe {
     pub async fn background_statuses(&self, names: &[String], may_renew: bool) -> Result<Statuses, Fault> {
         let path = &self.target.pipe_path(STATUS_PATH);
         let ask = |some, id| async move {
-            match self.exchange(Endpoint::Pipe, Method::POST, path, id, Place::default(), asking_for(some)).await? {
+            match self.exchange(Endpoint::Pipe, Method::POST, path, id, QueueFront::default(), asking_for(some)).await?
+            {
                 (token, Err(fault))
                     if fault.reaction == Reaction::Failover || (may_renew && fault.status == Some(401)) =>
                 {
@@ -220,7 +221,7 @@ impl Pipe {
     async fn pipe_info(&self) -> Result<Value, Fault> {
         let path = self.target.pipe_path(":pipe-info");
         Ok(self
-            .call(Endpoint::Pipe, Method::POST, &path, AttemptId::first(), Place::default(), with_json(json!({})))
+            .call(Endpoint::Pipe, Method::POST, &path, AttemptId::first(), QueueFront::default(), with_json(json!({})))
             .await?
             .json)
     }
@@ -233,7 +234,7 @@ impl Pipe {
         id: AttemptId,
         body: Value,
     ) -> Result<Value, Fault> {
-        Ok(self.gate.run(self.call(endpoint, method, path, id, Place::default(), with_json(body))).await?.json)
+        Ok(self.gate.run(self.call(endpoint, method, path, id, QueueFront::default(), with_json(body))).await?.json)
     }
 
     async fn call(
@@ -242,11 +243,11 @@ impl Pipe {
         method: Method,
         path: &str,
         id: AttemptId,
-        place: Place<'_>,
+        front: QueueFront<'_>,
         complete: impl FnOnce(Request) -> Request,
     ) -> Result<Success, Fault> {
         let attempt = async {
-            match self.exchange(endpoint, method, path, id, place, complete).await? {
+            match self.exchange(endpoint, method, path, id, front, complete).await? {
                 (token, Ok(success)) => {
                     self.session.accepted(&token);
                     self.was_refused.store(false, Ordering::Relaxed);
@@ -269,12 +270,12 @@ impl Pipe {
         method: Method,
         path: &str,
         id: AttemptId,
-        place: Place<'_>,
+        front: QueueFront<'_>,
         complete: impl FnOnce(Request) -> Request,
     ) -> Result<(Arc<Token>, Result<Success, Fault>), Fault> {
         let token = self.session.token(Audience::Ingest, id).await?;
         let request = complete(token.bearer.request(method, &token.host, &with_id(path, id)));
-        let mut answer = self.session.http.exchange_from(place, request, DNS_HINT).await?;
+        let mut answer = self.session.http.exchange_from(front, request, DNS_HINT).await?;
         if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
             return Ok((token, Ok(Success { json: Value::Null, route: None })));
         }

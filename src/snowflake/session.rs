@@ -24,9 +24,9 @@ use crate::telemetry::Telemetry;
 use crate::telemetry::health::Topic;
 
 /// A refusal backs off as if this many failures had come before, because a run of refusals can lock the user out.
-const REFUSAL_HEAD_START: u32 = 3;
+const EXTRA_BACKOFF_STEPS: u32 = 3;
 /// A refusal may be about one table, so it must not make the whole connection sign in again and again.
-const BETWEEN_DOUBTS: Duration = Duration::from_secs(5);
+const FORCED_REFRESH_GAP: Duration = Duration::from_secs(5);
 /// With no request to prompt it, a failed sign-in is tried again, so that `health()` recovers. The wait is a quarter
 /// of the time that sign-ins have been failing, within these limits.
 const UNPROMPTED_RETRY: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(600)];
@@ -44,7 +44,7 @@ pub struct Session {
 struct State {
     login: Arc<Login>,
     /// A request was blocked, so the profile is read again before the next one.
-    is_profile_suspect: bool,
+    should_reload_profile: bool,
     ingest_host: Option<IngestHost>,
     /// By audience.
     caches: [Cache; 2],
@@ -59,7 +59,7 @@ struct Cache {
     failing_since: Option<Instant>,
     /// How many tokens in a row were dropped without one request having succeeded.
     dropped_tokens: u32,
-    doubted_at: Option<Instant>,
+    forced_refresh_at: Option<Instant>,
 }
 
 impl Cache {
@@ -81,8 +81,8 @@ impl Session {
         telemetry: Arc<Telemetry>,
     ) -> Result<Arc<Self>, Error> {
         let login = Arc::new(Login::new(profile, None)?);
-        let (is_profile_suspect, ingest_host, caches) = Default::default();
-        let state = Mutex::new(State { login, is_profile_suspect, ingest_host, caches });
+        let (should_reload_profile, ingest_host, caches) = Default::default();
+        let state = Mutex::new(State { login, should_reload_profile, ingest_host, caches });
         Ok(Arc::new(Self { http, source, tasks, telemetry, state }))
     }
 
@@ -96,7 +96,7 @@ impl Session {
 
     /// It refreshes only on demand, so that an idle connection makes no requests.
     pub async fn token(self: &Arc<Self>, audience: Audience, id: AttemptId) -> Result<Arc<Token>, Fault> {
-        if std::mem::take(&mut self.state.lock().is_profile_suspect) {
+        if std::mem::take(&mut self.state.lock().should_reload_profile) {
             self.read_profile().await;
         }
         let sign_in = {
@@ -122,17 +122,18 @@ impl Session {
     pub async fn refused(self: &Arc<Self>, token: &Arc<Token>, mut fault: Fault, is_repeat: bool) -> Fault {
         let refresh = {
             let state = &mut *self.state.lock();
-            state.is_profile_suspect |= matches!(fault.reaction, Reaction::Blocked | Reaction::Reauthenticate);
+            state.should_reload_profile |= matches!(fault.reaction, Reaction::Blocked | Reaction::Reauthenticate);
             let cache = &mut state.caches[token.audience as usize];
             let is_current = cache.token.as_ref().is_some_and(|current| Arc::ptr_eq(current, token));
             match fault.reaction {
-                // A 401 is about one table too if others succeed between that table's refusals.
+                // A 403 may mean that one table lacks a grant, and so may a 401 that repeats while other tables succeed.
+                // The others still need the token, so it stays in use while a new one is fetched.
                 Reaction::Reauthenticate if fault.status == Some(403) || (is_repeat && cache.dropped_tokens == 0) => {
                     if is_current
-                        && cache.doubted_at.is_none_or(|at| at.elapsed() >= BETWEEN_DOUBTS)
+                        && cache.forced_refresh_at.is_none_or(|at| at.elapsed() >= FORCED_REFRESH_GAP)
                         && cache.failed_sign_ins == 0
                     {
-                        cache.doubted_at = Some(Instant::now());
+                        cache.forced_refresh_at = Some(Instant::now());
                         Some(self.sign_in(cache, token.audience, AttemptId::first()))
                     } else {
                         None
@@ -210,9 +211,9 @@ impl Session {
         if !fault.is_outage() || cache.valid_token().is_none() {
             self.telemetry.health.raise(Topic::SignIn, None, fault, since);
         }
-        cache.back_off(cache.failed_sign_ins + if fault.is_outage() { 0 } else { REFUSAL_HEAD_START });
+        cache.back_off(cache.failed_sign_ins + if fault.is_outage() { 0 } else { EXTRA_BACKOFF_STEPS });
         cache.failed_sign_ins += 1;
-        if cache.valid_token().is_some() && self.telemetry.is_news(fault.error.message.clone()) {
+        if cache.valid_token().is_some() && self.telemetry.should_log(fault.error.message.clone()) {
             tracing::warn!("Cannot renew the token, which is still valid for now. {}", fault.error);
         }
         let (session, failures) = (self.clone(), cache.failed_sign_ins);
@@ -252,7 +253,7 @@ impl Session {
                     *cache = Cache { sign_in: cache.sign_in.take(), ..Cache::default() };
                 }
             }
-            Err(error) if self.telemetry.is_news(error.message.clone()) => {
+            Err(error) if self.telemetry.should_log(error.message.clone()) => {
                 tracing::warn!("Keeping the credentials in use, and not the ones that were read again. {error}");
             }
             Err(_) => {}

@@ -140,7 +140,7 @@ impl Watch {
         polling.failures = if fault.is_some() { polling.failures.saturating_add(1) } else { 0 };
         if let Some(Fault { error, .. }) = fault.filter(|_| polling.failures == FAILURES_BEFORE_WARNING) {
             let message = format!("A status cannot be read, so rejected rows may go unnoticed. {error}");
-            if self.pipe.gate.telemetry().is_news(message.clone()) {
+            if self.pipe.gate.telemetry().should_log(message.clone()) {
                 tracing::warn!(table = &*self.pipe.gate.table, "{message}");
             }
         }

@@ -59,12 +59,12 @@ impl Telemetry {
     pub fn announce(&self, Pause { duration, failures, fault, stall }: &Pause) {
         let (error, pause_ms, is_real) = (&fault.error, duration.as_millis() as u64, fault.origin != Origin::Breaker);
         self.metrics.retries.with_label_values(&[fault.cause]).inc_by(is_real.into());
-        if stall.is_some() && self.is_news(format!("Paused: {error}")) {
+        if stall.is_some() && self.should_log(format!("Paused: {error}")) {
             tracing::error!(
                 serverMessage = error.server_message.as_deref(),
                 "Sending is paused until this is fixed. The rows stay on disk. {error}"
             );
-        } else if stall.is_none() && *failures >= FAILURES_BEFORE_WARNING && self.is_news(error.message.clone()) {
+        } else if stall.is_none() && *failures >= FAILURES_BEFORE_WARNING && self.should_log(error.message.clone()) {
             tracing::warn!(failures, pauseMs = pause_ms, "Still retrying. {error}");
         } else if is_real {
             tracing::info!(failures, pauseMs = pause_ms, "Retrying. {error}");
@@ -72,7 +72,7 @@ impl Telemetry {
     }
 
     /// Whether `message` has not been logged lately.
-    pub fn is_news(&self, message: String) -> bool {
+    pub fn should_log(&self, message: String) -> bool {
         let mut warned_at = self.warned_at.lock();
         warned_at.retain(|_, at| at.elapsed() < REMINDER);
         !warned_at.contains_key(&message) && warned_at.insert(message, Instant::now()).is_none()

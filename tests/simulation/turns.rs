@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use snowfeed::net::uplink::{Ending, LineId, Reading, Uplink, UploadId};
+use snowfeed::net::uplink::{Ending, QueueId, Reading, Uplink, UploadId};
 
 const BATCH_BYTES: usize = 2 << 20;
 const SECOND: Duration = Duration::from_secs(1);
@@ -29,16 +29,16 @@ impl Trickle {
     }
 
     /// Gives the seconds that the upload waited, or nothing if it had not started after ten minutes.
-    fn start(&mut self, line: LineId, bytes: usize) -> Option<u32> {
-        self.uplink.join(line, bytes);
+    fn start(&mut self, queue: QueueId, bytes: usize) -> Option<u32> {
+        self.uplink.join(queue, bytes);
         for seconds in 0..600 {
-            if self.uplink.is_next(self.now, line) {
-                self.uploads.push(self.uplink.start(self.now, bytes, Some(line)));
+            if self.uplink.is_next(self.now, queue) {
+                self.uploads.push(self.uplink.start(self.now, bytes, Some(queue)));
                 return Some(seconds);
             }
             self.pass_second();
         }
-        self.uplink.leave(line);
+        self.uplink.leave(queue);
         None
     }
 
@@ -50,7 +50,7 @@ impl Trickle {
 #[test]
 fn at_most_three_tables_share_a_slow_link() {
     let mut link = Trickle::new();
-    let waits = [0, 1, 2, 3].map(|line| link.start(line, BATCH_BYTES));
+    let waits = [0, 1, 2, 3].map(|queue| link.start(queue, BATCH_BYTES));
     assert_eq!(waits, [Some(0), Some(1), Some(8), None]);
     link.answer_newest();
     assert_eq!(link.start(3, BATCH_BYTES), Some(0));

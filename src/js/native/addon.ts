@@ -8,7 +8,10 @@ export interface NativeConnection {
   query(name: string, request: string): string
   call(id: number, name: string, request: string): void
   takeEvents(): string[]
-  /** It leaves `promised` free. With `null`, the bytes were promised to this channel. */
+  /**
+   * Adds at least `bytes` to the channel's allowance and gives how many, or zero if they do not fit. `promised` is the
+   * room kept for callers of `waitForCapacity`, which must stay free. It is `null` if the bytes are part of that room.
+   */
   reserve(channel: number, bytes: number, promised: number | null): number
   grantClaim(channel: number, wantedBytes: number, promised: number): boolean
   /** If that would free enough room, other tables get no claim for two ticks, or until this one has its own. */

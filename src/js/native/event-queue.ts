@@ -8,7 +8,7 @@ export type Slices<Result = void> = Generator<void, Result, void>
 /** Between slices the callers' own code runs, and the clock is read. */
 export const LISTENERS_PER_SLICE = 128
 const [MS_PER_TURN, MOST_MS_PER_TURN] = [1, 4]
-/** While it is behind, it takes more if the rest of the program does, up to this share of that. */
+/** A queue with a backlog may run for this share of the time that the rest of the program took since its last turn. */
 const SHARE_OF_A_BUSY_LOOP = 1 / 4
 
 export interface EventSource {

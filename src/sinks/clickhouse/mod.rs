@@ -17,7 +17,7 @@ use super::Sink;
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault, Reaction};
 use crate::core::runtime;
-use crate::net::http::{Http, Line, Place};
+use crate::net::http::{Http, QueueFront, UploadQueue};
 use crate::net::request::Request;
 use crate::pipeline::compress::Body;
 
@@ -42,7 +42,7 @@ pub struct Config {
 
 pub struct ClickHouse {
     http: Http,
-    line: Line,
+    queue: UploadQueue,
     insert_url: Url,
     describe_url: Url,
     /// Whether a date column has been sent a time. Until then, no batch is looked into.
@@ -88,7 +88,7 @@ impl ClickHouse {
         }
         Ok(Self {
             http,
-            line: Line::default(),
+            queue: UploadQueue::default(),
             insert_url: url,
             describe_url,
             gets_times_for_dates: AtomicBool::new(false),
@@ -115,14 +115,14 @@ impl ClickHouse {
         if let Some(encoding) = body.compression.content_encoding() {
             request = request.header(CONTENT_ENCODING, encoding);
         }
-        let place = self.http.wait_in_line(&self.line, body.bytes.len()).await;
-        errors::check(&self.http.exchange_from(place, request.body(body.bytes), URL_HINT).await?, &self.table)
+        let front = self.http.wait_for_uplink(&self.queue, body.bytes.len()).await;
+        errors::check(&self.http.exchange_from(front, request.body(body.bytes), URL_HINT).await?, &self.table)
     }
 
     /// The columns are read for each batch, because one that has become a `DateTime` must keep its times.
     async fn with_times_cut(&self, body: Body) -> Result<Body, Fault> {
         let request = self.request(Method::GET, self.describe_url.clone()).expecting(MAX_DESCRIPTION_BYTES);
-        let described = self.http.exchange_from(Place::default(), request, URL_HINT).await.and_then(|answer| {
+        let described = self.http.exchange_from(QueueFront::default(), request, URL_HINT).await.and_then(|answer| {
             let columns = DateColumns::described_by(&answer.body).filter(|_| answer.status == 200);
             columns.map_or_else(|| errors::check(&answer, &self.table).map(|()| DateColumns::default()), Ok)
         });
