@@ -1,5 +1,5 @@
-import { writeSync } from 'node:fs'
 import { failure } from './errors'
+import { writeLine } from './log-output'
 
 /** One log line. It never holds a key, a token or a row's values. */
 export interface LogRecord {
@@ -11,12 +11,16 @@ export interface LogRecord {
   readonly serverMessage?: string
 }
 
-const RANKS: Record<string, number> = { off: 0, error: 1, warn: 2, warning: 2, info: 3, debug: 4, trace: 4 }
+const RANKS = { error: 1, warn: 2, info: 3, debug: 4 }
+const THRESHOLDS: Record<string, number> = { ...RANKS, off: 0, warning: RANKS.warn, trace: RANKS.debug }
 
 let logger: ((record: LogRecord) => void) | null = null
+let hasWarnedOfTarget = false
+
+const setting = (name: string): string => process.env[name]?.trim().toLowerCase() ?? ''
 
 /**
- * Sends this thread's log records to `sink` instead of stderr. `null` restores stderr.
+ * Sends this thread's log records to `sink` instead of stderr, or of stdout with `SS_LOG_TARGET=stdout`. `null` undoes that.
  * `SS_LOG_LEVEL` (`off`, `error`, `warn`, `info` or `debug`; default `warn`) decides which records there are.
  */
 export function setLogger(sink: ((record: LogRecord) => void) | null): void {
@@ -26,33 +30,31 @@ export function setLogger(sink: ((record: LogRecord) => void) | null): void {
 }
 
 export function log(level: LogRecord['level'], message: string, fields: LogRecord['fields'] = {}): void {
-  const threshold = RANKS[process.env.SS_LOG_LEVEL?.trim().toLowerCase() ?? ''] ?? 2
-  if ((RANKS[level] ?? 4) > threshold) return
+  const threshold = THRESHOLDS[setting('SS_LOG_LEVEL')] ?? RANKS.warn
+  if (RANKS[level] > threshold) return
   const { serverMessage, ...printable } = fields
   const record = { level, time: new Date(), message, fields: printable }
   if (serverMessage !== undefined) Object.defineProperty(record, 'serverMessage', { value: serverMessage })
-  const sink = logger ?? writeToStderr
+  const sink = logger ?? print
   // A broken logger must neither lose the record nor break the pipeline.
-  callGuarded(sink, record, () => writeToStderr(record))
+  callGuarded(sink, record, () => print(record))
 }
 
-function writeToStderr({ level, time, message, fields }: LogRecord): void {
+function print({ level, time, message, fields }: LogRecord): void {
   const details = Object.entries(fields).map(([name, value]) => ` ${name}=${JSON.stringify(value)}`)
-  writeLine(`${time.toISOString()} ${level.toUpperCase()} snowfeed: ${message}${details.join('')}\n`)
+  const target = setting('SS_LOG_TARGET') === 'stdout' ? 'stdout' : 'stderr'
+  writeLine(target, `${time.toISOString()} ${level.toUpperCase()} snowfeed: ${message}${details.join('')}\n`)
 }
 
-const writeToStream = (line: string): unknown => process.stderr.write(line)
-let writeLine = writeToStream
+export function warnOfUnknownLogTarget(): void {
+  if (hasWarnedOfTarget || ['', 'stdout', 'stderr'].includes(setting('SS_LOG_TARGET'))) return
+  hasWarnedOfTarget = true
+  log('warn', 'Ignoring SS_LOG_TARGET, which must be stdout or stderr. The default is stderr.')
+}
 
-/** From now on this thread writes to the descriptor itself, unless that is a pipe with no room. */
-export function logSynchronously(): void {
-  writeLine = (line) => {
-    try {
-      return writeSync(2, line)
-    } catch {
-      return writeToStream(line)
-    }
-  }
+/** For a program whose stdout carries data. It holds for the workers and processes that it starts afterwards too. */
+export function keepLogOnStderr(): void {
+  process.env.SS_LOG_TARGET = 'stderr'
 }
 
 /** Calls a user's function, which may throw or may be async and reject. */

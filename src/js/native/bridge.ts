@@ -1,6 +1,6 @@
 import { detached } from '../context'
 import { failureFrom } from '../errors'
-import { type LogRecord, log } from '../log'
+import { type LogRecord, log, warnOfUnknownLogTarget } from '../log'
 import { clearInterval, setInterval } from '../timers'
 import { type WaitOptions, within } from '../wait'
 import { addon, type NativeConnection } from './addon'
@@ -49,6 +49,7 @@ export class Bridge {
   constructor(options: NativeOptions) {
     this.native = detached(() => new (addon().NativeConnection)(toJson(options), wakerOf(new WeakRef(this.events))))
     this.logFields = { client: options.name }
+    warnOfUnknownLogTarget()
     this.followSubscribers()
   }
 
