@@ -1,6 +1,7 @@
 import { detached } from './context'
 import { log } from './log'
 import { addon } from './native/addon'
+import { setTimeout } from './timers'
 
 /** One client's metrics since it was created. Bytes are uncompressed, except in the spool. */
 export interface Stats {
@@ -55,6 +56,8 @@ export function metricsText(): string {
   return addon().metricsText() + Array.from(addedMetrics, (text) => text()).join('')
 }
 
+const LISTEN_RETRY_MS = 1000
+
 let isServing = false
 
 /** Serves `/metrics` if `SS_ENABLE_METRICS` asks for it. Nothing that goes wrong here may stop a producer. */
@@ -71,9 +74,16 @@ export async function serveMetricsIfEnabled(): Promise<void> {
     response.writeHead(200, { 'Content-Type': METRICS_TYPE }).end(metricsText())
   })
   server.unref().on('connection', (socket) => socket.unref())
-  await new Promise<void>((resolve, reject) =>
-    detached(() => server.on('error', reject).listen({ ...address, exclusive: true }, resolve)),
-  ).catch((error: Error) =>
-    log('warn', `Not serving /metrics: ${error.message}. Check SS_METRICS_IP and SS_METRICS_PORT.`),
-  )
+  const listen = () => server.listen({ ...address, exclusive: true })
+  // The port's holder may be another thread of this process, and the endpoint must outlive that thread.
+  server.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code === 'EADDRINUSE') setTimeout(listen, LISTEN_RETRY_MS).unref()
+  })
+  await new Promise<void>((resolve, reject) => {
+    server.once('listening', resolve).once('error', reject)
+    detached(listen)
+  }).catch((error: NodeJS.ErrnoException) => {
+    const until = error.code === 'EADDRINUSE' ? ' until the port is free' : ''
+    log('warn', `Not serving /metrics${until}: ${error.message}. Check SS_METRICS_IP and SS_METRICS_PORT.`)
+  })
 }
