@@ -1,6 +1,5 @@
 //! One HTTP exchange. Any status is an `Answer`; only the absence of one is a `Fault`.
 
-use std::error::Error as StdError;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
@@ -11,38 +10,26 @@ use http_body_util::BodyExt;
 use hyper_util::client::legacy::ResponseFuture;
 use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use tokio::sync::Notify;
 use url::{Host, Url};
 
 use super::clients::{Clients, Connectors, MAX_IDLE};
+pub use super::environment::NetworkEnvironment;
 use super::meter::Meter;
+use super::no_answer::{Cause, Circumstances, NoAnswer};
 use super::request::Request;
 use super::uplink::{Ending, LARGE_BYTES, QueueId, Uplink, UploadId};
-use crate::core::error::{Error, ErrorCode};
-use crate::core::fault::{Fault, Reaction};
+use crate::core::error::Error;
+use crate::core::fault::Fault;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SHORTEST_FREEZE: Duration = Duration::from_secs(5);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
-type Cause = Box<dyn StdError + Send + Sync>;
-
-/// Read from `process.env` by the facade, because a Worker's variables are not the process's.
-#[derive(Clone, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub struct NetworkEnvironment {
-    pub user_agent: String,
-    pub ca_files: Vec<String>,
-    pub https_proxy: Option<String>,
-    pub no_proxy: Option<String>,
-}
-
 pub struct Http {
     connectors: Connectors,
     user_agent: String,
-    timeout: Duration,
+    pub timeout: Duration,
     /// With the time of their last use.
     clients: Mutex<Option<(Arc<Clients>, SystemTime)>>,
     uplink: Mutex<Uplink>,
@@ -64,13 +51,6 @@ impl Answer {
         };
         Some(pause.min(MAX_RETRY_AFTER))
     }
-}
-
-/// Why an exchange ended without an answer.
-enum NoAnswer {
-    Broken(Cause),
-    TimedOut(Duration),
-    Frozen,
 }
 
 /// One table's large requests, which wait for room on the uplink in the order in which they came.
@@ -156,13 +136,14 @@ impl Http {
             Fault::blocked(Error::config("A credential holds a character that HTTP headers cannot carry."))
         })?;
         let (uri, socket) = (request.uri().clone(), capture_connection(&mut request));
+        let (clients, proxy) = (self.clients(), self.connectors.proxy_for(&uri));
+        let response = clients.send(request, proxy).map_err(Fault::blocked)?;
         let id = self.uplink.lock().start(Instant::now(), body_bytes, front.queue());
         let mut upload = ActiveUpload { http: self, id, ending: Ending::Broken };
         drop(front);
-        let clients = self.clients();
         let failure = tokio::select! {
             biased;
-            result = read_answer(clients.send(request), answer_limit) => match result {
+            result = read_answer(response, answer_limit) => match result {
                 Ok(answer) => {
                     upload.ending = Ending::Answered;
                     return Ok(answer);
@@ -179,7 +160,8 @@ impl Http {
         if was_connected {
             self.clients.lock().take_if(|(current, _)| Arc::ptr_eq(current, &clients));
         }
-        Err(self.explain(failure, uri.host().unwrap_or_default(), dns_hint, was_connected))
+        let (host, proxy) = (uri.host().unwrap_or_default(), proxy.map(|proxy| proxy.variable));
+        Err(failure.explain(&Circumstances { host, proxy, dns_hint, timeout: self.timeout, was_connected }))
     }
 
     fn clients(&self) -> Arc<Clients> {
@@ -213,40 +195,6 @@ impl Http {
             }
         }
     }
-
-    fn explain(&self, failure: NoAnswer, host: &str, dns_hint: &str, was_connected: bool) -> Fault {
-        let no_answer = |message: String, waited| {
-            let fault = Fault::new(Reaction::Retry, Error::new(ErrorCode::HttpRetriesExhaustedError, message));
-            Fault { maybe_stored: was_connected, cause: "network", waited, ..fault }
-        };
-        let timed_out = |waited| {
-            let message = format!("{host} did not answer within requestTimeoutMs ({} ms).", self.timeout.as_millis());
-            no_answer(message, waited)
-        };
-        let error = match failure {
-            NoAnswer::Broken(error) => error,
-            NoAnswer::TimedOut(waited) => return timed_out(Some(waited)),
-            NoAnswer::Frozen => return no_answer(format!("The process was frozen during a request to {host}."), None),
-        };
-        let causes: Vec<_> = std::iter::successors(Some(&*error as _), |cause| inner_cause(*cause)).collect();
-        let root = causes.last().map_or_else(|| "no detail".into(), ToString::to_string);
-        if causes.iter().any(|cause| matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))) {
-            return Fault::blocked(Error::config(format!(
-                "The TLS certificate of {host} is not trusted ({root}). If a proxy or a private CA signs it, name \
-                 that CA's PEM file in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS."
-            )));
-        }
-        let has_proxy = self.connectors.has_proxy();
-        if causes.iter().any(|cause| cause.is::<tokio::time::error::Elapsed>()) {
-            timed_out(None)
-        } else if causes.iter().any(|cause| cause.to_string().starts_with("dns error")) {
-            let hint = if has_proxy { " Check the host in HTTPS_PROXY too." } else { "" };
-            no_answer(format!("The name {host} does not resolve. {dns_hint}{hint}"), None)
-        } else {
-            let path = if has_proxy { "the network and HTTPS_PROXY" } else { "the URL and the network" };
-            no_answer(format!("The connection to {host} failed ({root}). Check {path}."), None)
-        }
-    }
 }
 
 /// It leaves unread what passes the limit, which closes the socket.
@@ -266,14 +214,6 @@ fn meter_of(socket: &CaptureConnection) -> Option<Meter> {
     let mut extras = Extensions::new();
     socket.connection_metadata().as_ref()?.get_extras(&mut extras);
     extras.remove()
-}
-
-/// `io::Error::source` skips the error that it wraps.
-fn inner_cause<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {
-    match error.downcast_ref::<std::io::Error>() {
-        Some(io) => io.get_ref().map(|inner| inner as _),
-        None => error.source(),
-    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {

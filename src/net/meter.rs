@@ -75,7 +75,10 @@ pub struct MeteredStream(Meter);
 impl Drop for MeteredStream {
     fn drop(&mut self) {
         // The kernel would go on sending an abandoned upload, on a link that its retry needs.
-        if let Some(stream) = self.0.0.lock().stream.take().filter(|stream| unacknowledged_bytes(stream) > 1024) {
+        let mut state = self.0.0.lock();
+        if let Some(stream) = state.stream.take()
+            && (state.is_write_blocked || unacknowledged_bytes(&stream) > 1024)
+        {
             let _ = stream.set_zero_linger();
         }
     }

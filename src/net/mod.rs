@@ -2,9 +2,12 @@
 
 pub mod breaker;
 mod clients;
+mod environment;
 pub mod gate;
 pub mod http;
 mod meter;
+mod no_answer;
+mod proxy;
 pub mod request;
 pub mod retrying;
 mod tls;

@@ -9,6 +9,7 @@ export function describeNetwork(): NetworkEnvironment {
     userAgent: `snowfeed/${version} (${platform} ${arch}) ${runtime}`,
     caFiles: [env.SSL_CERT_FILE, env.NODE_EXTRA_CA_CERTS].flatMap((path) => path || []),
     httpsProxy: env.HTTPS_PROXY || env.https_proxy || null,
+    allProxy: env.ALL_PROXY || env.all_proxy || null,
     noProxy: env.NO_PROXY || env.no_proxy || null,
   }
 }
