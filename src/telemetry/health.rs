@@ -51,6 +51,7 @@ struct Entry {
     /// It has lasted long enough to be named. Only a fault shows that, and not the mere passing of time.
     is_shown: bool,
     is_outage: bool,
+    paused_until: SystemTime,
     expires: SystemTime,
 }
 
@@ -61,20 +62,24 @@ impl Health {
     /// `since` is when the attempt began, so that a request that hung counts as an outage for all of that time.
     pub fn raise(&self, topic: Topic, table: Option<&str>, fault: &Fault, since: SystemTime) {
         let (now, key, mut entries) = (SystemTime::now(), (topic, table.map(str::to_owned)), self.0.lock());
-        let since = entries.get(&key).filter(|entry| entry.expires > now).map_or(since, |entry| entry.since);
+        let earlier = entries.get(&key).filter(|entry| entry.expires > now);
+        let since = earlier.map_or(since, |entry| entry.since);
+        // No attempt will show the outage again during a pause that the service asked for, so that pause counts now.
+        let asked_until = fault.retry_after.filter(|_| fault.is_outage()).map(|pause| now + pause);
+        let paused_until = asked_until.max(earlier.map(|entry| entry.paused_until)).map_or(now, |at| at.max(now));
         let grace = match fault.reaction {
             Reaction::Reauthenticate => LONG_RUN_OF_REFUSALS,
             _ if fault.is_outage() => LONG_OUTAGE,
             _ => Duration::ZERO,
         };
-        let expires = now
+        let expires = paused_until
             + match topic {
                 Topic::SignIn => SIGN_IN_MEMORY,
                 Topic::Rejections => REJECTION_MEMORY,
                 _ => FAULT_MEMORY,
             };
-        let (is_shown, is_outage) = (grace.is_zero() || since + grace <= now, fault.is_outage());
-        entries.insert(key, Entry { error: fault.error.clone(), since, is_shown, is_outage, expires });
+        let (is_shown, is_outage) = (grace.is_zero() || since + grace <= paused_until, fault.is_outage());
+        entries.insert(key, Entry { error: fault.error.clone(), since, is_shown, is_outage, paused_until, expires });
     }
 
     pub fn clear(&self, topic: Topic, table: Option<&str>) {

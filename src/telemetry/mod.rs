@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use self::health::Health;
+use self::health::{Health, LONG_OUTAGE};
 use self::metrics::Metrics;
 use crate::core::fault::Origin;
 use crate::core::retry::Pause;
@@ -59,19 +59,26 @@ impl Telemetry {
     pub fn announce(&self, Pause { duration, failures, fault, stall }: &Pause) {
         let (error, pause_ms, is_real) = (&fault.error, duration.as_millis() as u64, fault.origin != Origin::Breaker);
         self.metrics.retries.with_label_values(&[fault.cause]).inc_by(is_real.into());
+        let is_long_pause = fault.retry_after.is_some_and(|pause| pause >= LONG_OUTAGE);
         if stall.is_some() && self.should_log(format!("Paused: {error}")) {
             tracing::error!(
                 serverMessage = error.server_message.as_deref(),
                 "Sending is paused until this is fixed. The rows stay on disk. {error}"
             );
-        } else if stall.is_none() && *failures >= FAILURES_BEFORE_WARNING && self.should_log(error.message.clone()) {
+        } else if stall.is_none() && is_long_pause && self.should_log(format!("Waiting: {error}")) {
+            tracing::warn!(failures, pauseMs = pause_ms, "Waiting as long as the answer's Retry-After asks. {error}");
+        } else if stall.is_none()
+            && !is_long_pause
+            && *failures >= FAILURES_BEFORE_WARNING
+            && self.should_log(error.message.clone())
+        {
             tracing::warn!(failures, pauseMs = pause_ms, "Still retrying. {error}");
         } else if is_real {
             tracing::info!(failures, pauseMs = pause_ms, "Retrying. {error}");
         }
     }
 
-    /// Whether `message` has not been logged lately.
+    /// Whether `message` has not been logged lately. If so, it counts as logged now.
     pub fn should_log(&self, message: String) -> bool {
         let mut warned_at = self.warned_at.lock();
         warned_at.retain(|_, at| at.elapsed() < REMINDER);
