@@ -84,8 +84,14 @@ interface TableDefinition<Row extends object = object> {
 }
 interface ConnectionProperties {
 	/** The account URL, such as `https://myorg-myaccount.snowflakecomputing.com`. Scheme and port are optional.
-	 * Default: it follows from `account`. */
+	 * Default: it follows from `host`, or else from `account`. */
 	url?: string;
+	/** The account's host name, in place of `url`. It is not read if `url` is set. */
+	host?: string;
+	/** For `host`: `https` (the default) or `http`, in any letter case. Plain `http` is for loopback only. */
+	scheme?: "https" | "http" | (string & {});
+	/** For `host`: 1 to 65535. Default: the scheme's own, so 443 for `https`. */
+	port?: number | string;
 	/** The account identifier, such as `myorg-myaccount`, `myorg.myaccount` or `xy12345.us-east-1`. */
 	account?: string;
 	/** The user's login name. Only key-pair sign-in needs it. */
@@ -96,7 +102,7 @@ interface ConnectionProperties {
 	authorization_type?: "JWT" | "PAT" | "OAUTH" | "SPCS" | (string & {});
 	/** An RSA key as PEM (PKCS#8, encrypted PKCS#8 or PKCS#1) or base64 of the key or of the PEM. A literal `\n` counts as a line end. */
 	private_key?: string;
-	/** Tried against the working directory, then beside the profile. It is read again at each sign-in. */
+	/** Tried against the working directory, then beside the profile. `~/` expands. It is read again at each sign-in. */
 	private_key_file?: string;
 	/** For an encrypted key. */
 	private_key_passphrase?: string;
@@ -116,6 +122,9 @@ interface ConnectionProperties {
 	oauth_include_scope?: boolean | "true" | "false";
 	/** For `SPCS`. Default `/snowflake/session/token`. `SNOWFLAKE_SPCS_TOKEN_PATH` overrides it. */
 	spcs_token_path?: string;
+	/** For `SPCS`: a second token, which is sent if its file exists. Default `/snowflake/session/spcs_token`.
+	 * `SNOWFLAKE_SPCS_SERVICE_TOKEN_PATH` overrides it. */
+	spcs_service_token_path?: string;
 	/** Added to the User-Agent. Default: `SS_APPLICATION`. 1 to 64 visible ASCII characters, without `(`, `)` or `\`. */
 	application?: string;
 	/** How a `Buffer` is written: `BASE64`, `HEX` or `UTF-8`. Default: what the pipe expects, or for files `BASE64`. */

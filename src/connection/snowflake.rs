@@ -118,7 +118,9 @@ impl Connection {
         default_application: Option<String>,
     ) -> Result<LoadedProfile, Error> {
         let profile = source.load()?;
-        profile.warn_of_unknown_keys();
+        for warning in &profile.warnings {
+            tracing::warn!("{warning}");
+        }
         let format = profile.choice("binary_input_format", &["BASE64", "HEX", "UTF-8"])?;
         let binary_format = profile.get("binary_input_format").and(BinaryFormat::from_name(format));
         let application = profile.verbatim("application").or(default_application.as_deref());

@@ -1,5 +1,7 @@
 //! Hosts and paths, and the rules about where credentials may go.
 
+use std::net::Ipv6Addr;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -119,38 +121,87 @@ impl Target {
     }
 }
 
-/// An account identifier as it starts the account's host name, and as it signs.
-pub fn read_account(account: &str) -> (String, String) {
+/// The host of an account identifier, and the name with which it signs. The account's host or URL serves as one too.
+pub fn read_account(account: &str) -> Result<(String, String), Error> {
     let account = account.to_lowercase();
-    let mut parts: Vec<_> = account.split(".snowflakecomputing.").next().unwrap_or_default().split('.').collect();
+    let account = account.strip_prefix("https://").unwrap_or(&account);
+    let (identifier, given_domain) = account.split_once(".snowflakecomputing.").unwrap_or((account, ""));
+    let mut parts: Vec<_> = identifier.split('.').collect();
+    // snowflake.com is the web interface, whose host names no account.
+    if !parts.iter().all(|part| is_label(part)) || parts.ends_with(&["snowflake", "com"]) {
+        return Err(not_an_account());
+    }
     // After a locator comes a region, which has a hyphen or is followed by its cloud. After an organisation, an account.
     let is_place = |part: &&str| ["aws", "azure", "gcp", "privatelink", "global"].contains(part);
     let is_organisation = matches!(parts[..], [first, second, ref rest @ ..]
         if !first.contains('-') && !second.contains('-') && !is_place(&second) && rest.iter().all(|part| *part == "privatelink"));
     let name = parts.drain(..if is_organisation { 2 } else { 1 }).collect::<Vec<_>>().join("-");
-    let domain = if parts.iter().any(|part| part.starts_with("cn-")) {
-        "snowflakecomputing.cn"
-    } else {
-        "snowflakecomputing.com"
-    };
-    ([&[&*name], &parts[..], &[domain]].concat().join("."), name.to_uppercase())
+    let is_in_china = given_domain.starts_with("cn") || parts.iter().any(|part| part.starts_with("cn-"));
+    Ok(([&[&*name], &parts[..], &[domain(is_in_china)]].concat().join("."), name.to_uppercase()))
+}
+
+/// The host of an account whose region is given apart from its name.
+pub fn host_in_region(account: &str, region: &str) -> Result<String, Error> {
+    let region = region.trim().to_lowercase();
+    if !is_label(account.trim()) {
+        return Err(not_an_account());
+    }
+    if !region.split('.').all(is_label) {
+        return Err(Error::config("The key region is not a region. It looks like us-east-1 or us-east-2.aws."));
+    }
+    Ok(format!("{}.{region}.{}", account.trim(), domain(region.starts_with("cn-"))))
+}
+
+fn domain(is_in_china: bool) -> &'static str {
+    if is_in_china { "snowflakecomputing.cn" } else { "snowflakecomputing.com" }
+}
+
+/// Any other character could end the host's name early, and send the credentials to another host.
+fn is_label(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+pub fn not_an_account() -> Error {
+    Error::config(
+        "The property account is not an account identifier. It looks like myorg-myaccount or xy12345.us-east-1.",
+    )
 }
 
 pub fn account_url(text: &str) -> Result<Url, Error> {
-    let absolute = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
-    let url = Url::parse(&absolute.replace('_', "-")).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    // Messages name the host, so a secret must not pass for one.
-    let url = url.filter(|url| {
-        url.host_str().is_some_and(|host| host.len() <= 253 && host.split('.').all(|label| label.len() <= 63))
-    });
-    let url = url.filter(|_| !is_secret(absolute.split('/').nth(2).unwrap_or_default()));
-    let url = url.and_then(|url| Url::parse(&url.origin().ascii_serialization()).ok()).ok_or_else(|| {
+    let url = origin(text, "https").ok_or_else(|| {
         Error::config("The property url is not a URL. It looks like https://myorg-myaccount.snowflakecomputing.com.")
     })?;
     if !is_secure(&url) {
         return Err(Error::config("The property url must use https. Plain http is for loopback addresses only."));
     }
     Ok(url)
+}
+
+/// The account URL from its parts. Snowflake's tools also take a host that has a scheme or a port of its own.
+pub fn host_url(scheme: &str, host: &str, port: Option<u16>) -> Result<Url, Error> {
+    let host = if host.parse::<Ipv6Addr>().is_ok() { format!("[{host}]") } else { host.into() };
+    let mut url = origin(&host, scheme).ok_or_else(|| {
+        Error::config("The property host is not a host name. It looks like myorg-myaccount.snowflakecomputing.com.")
+    })?;
+    if port.is_some() {
+        url.set_port(port).expect("the URL has a host");
+    }
+    if !is_secure(&url) {
+        return Err(Error::config("The property host must use https. Plain http is for loopback addresses only."));
+    }
+    Ok(url)
+}
+
+fn origin(text: &str, default_scheme: &str) -> Option<Url> {
+    let absolute = if text.contains("://") { text.to_owned() } else { format!("{default_scheme}://{text}") };
+    let url = Url::parse(&absolute.replace('_', "-")).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    // Messages name the host, so a secret must not pass for one.
+    let host = url.host_str()?;
+    let is_host = host.len() <= 253 && host.split('.').all(|label| label.len() <= 63);
+    if !is_host || is_secret(absolute.split('/').nth(2).unwrap_or_default()) {
+        return None;
+    }
+    Url::parse(&url.origin().ascii_serialization()).ok()
 }
 
 /// Whether credentials sent to `url` are hidden from the network.
@@ -215,9 +266,43 @@ mod tests {
             ("xy1.us-east-1", "xy1.us-east-1.snowflakecomputing.com", "XY1"),
             ("xy1.canadacentral.azure", "xy1.canadacentral.azure.snowflakecomputing.com", "XY1"),
             ("xy1.cn-northwest-1.aws", "xy1.cn-northwest-1.aws.snowflakecomputing.cn", "XY1"),
+            ("acme-prod.snowflakecomputing.cn", "acme-prod.snowflakecomputing.cn", "ACME-PROD"),
+            ("https://acme-prod.snowflakecomputing.com/console", "acme-prod.snowflakecomputing.com", "ACME-PROD"),
+            ("HTTPS://xy1.us-east-1.snowflakecomputing.com:443", "xy1.us-east-1.snowflakecomputing.com", "XY1"),
         ] {
-            assert_eq!(read_account(account), (host.into(), name.into()));
+            assert_eq!(read_account(account).unwrap(), (host.into(), name.into()));
         }
+    }
+
+    #[test]
+    fn an_account_cannot_name_another_host() {
+        for account in [
+            "acme/prod",
+            "acme:prod",
+            "acme#prod",
+            "acme@prod",
+            "acme prod",
+            "acme..prod",
+            "app.snowflake.com",
+            "https://app.snowflake.com/acme/prod/",
+            "other.invalid/x.snowflakecomputing.com",
+        ] {
+            assert!(read_account(account).is_err(), "{account}");
+            assert!(host_in_region(account, "us-east-1").is_err(), "{account}");
+        }
+        assert!(host_in_region("xy1", "other.invalid/").is_err());
+    }
+
+    #[test]
+    fn a_region_gives_the_domain() {
+        assert_eq!(host_in_region("xy1", "us-east-2.aws").unwrap(), "xy1.us-east-2.aws.snowflakecomputing.com");
+        assert_eq!(host_in_region("xy1", "cn-northwest-1").unwrap(), "xy1.cn-northwest-1.snowflakecomputing.cn");
+    }
+
+    #[test]
+    fn a_host_may_be_a_bare_ipv6_address_or_bring_its_own_scheme() {
+        assert_eq!(host_url("http", "::1", Some(81)).unwrap().as_str(), "http://[::1]:81/");
+        assert_eq!(host_url("https", "http://localhost/", Some(81)).unwrap().as_str(), "http://localhost:81/");
     }
 
     proptest::proptest! {

@@ -1,7 +1,7 @@
 //! Who signs in, and what each method sends in the handshake.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::header::ACCEPT;
 use jsonwebtoken::{Algorithm, Header};
@@ -14,14 +14,14 @@ use url::form_urlencoded::Serializer;
 use super::address::{is_secure, read_account};
 use super::key::PrivateKey;
 use super::profile::{Profile, TOKEN, TOKEN_FILE};
+use super::token_file::TokenFile;
 use crate::core::error::{Error, ErrorCode};
-use crate::core::secret::{is_secret, shown_path};
+use crate::core::fault::Fault;
+use crate::core::secret::is_secret;
 use crate::net::request::Request;
 
 /// Under the service's limit of an hour, with room for a clock that runs ahead.
 const JWT_LIFETIME_SECS: u64 = 50 * 60;
-const SECRET_KEYS: [&str; 5] =
-    ["personal_access_token", "private_key_passphrase", "oauth_client_secret", "oauth_refresh_token", TOKEN];
 
 #[derive(Clone)]
 pub struct Credentials {
@@ -42,14 +42,16 @@ enum Method {
     /// An OAuth access token that something else got.
     AccessToken(TokenSource),
     OAuth(Arc<OAuthClient>),
-    Spcs(String),
+    Spcs {
+        token: Arc<TokenFile>,
+        service_token: Arc<TokenFile>,
+    },
 }
 
 #[derive(Clone)]
 enum TokenSource {
     Given(String),
-    /// Its owner rotates the file, so it is read for every sign-in.
-    File(String),
+    File(Arc<TokenFile>),
 }
 
 pub struct OAuthClient {
@@ -157,25 +159,31 @@ impl Bearer {
 
 impl Credentials {
     pub fn from_profile(profile: &Profile, earlier: Option<&Self>) -> Result<Self, Error> {
-        let secrets = SECRET_KEYS.map(|key| profile.get(key));
-        let is_pasted = |key| profile.get(key).is_some_and(|value| is_secret(value) || secrets.contains(&Some(value)));
+        let (secrets, earlier) = (profile.secrets(), earlier.map(|earlier| &earlier.method));
+        let is_pasted = |key| profile.get(key).is_some_and(|value| is_secret(value) || secrets.contains(&value));
         let misused_key = ["account", "user", "role"].into_iter().find(|key| is_pasted(key));
         let kind = profile.choice("authorization_type", &["JWT", "PAT", "OAUTH", "SPCS"])?;
         // Snowflake's SDK asks for no role with an SPCS token.
         let role = profile.get("role").filter(|_| kind != "SPCS").map(str::to_owned);
+        // A file that was in use already may be a pipe, which would not give its token again.
+        let file = |key, path: &str| {
+            let in_use = earlier.into_iter().flat_map(Method::token_files).find(|file| file.path == path).cloned();
+            in_use.unwrap_or_else(|| Arc::new(TokenFile::new(path, profile.shown_path(path), profile.spell(key))))
+        };
+        let file_or = |key, default| file(key, profile.get(key).unwrap_or(default));
         let token = profile.get(TOKEN).map(|token| TokenSource::Given(token.into()));
-        let token = token.or_else(|| profile.get(TOKEN_FILE).map(|path| TokenSource::File(path.into())));
+        let token = token.or_else(|| profile.get(TOKEN_FILE).map(|path| TokenSource::File(file(TOKEN_FILE, path))));
         let method = match (kind, token) {
             ("OAUTH", Some(token)) if profile.get("oauth_client_id").is_none() => Method::AccessToken(token),
-            ("OAUTH", _) => {
-                let earlier = earlier.map(|earlier| &earlier.method);
-                Method::OAuth(Arc::new(OAuthClient::from_profile(profile, role_scope(&role), earlier)?))
-            }
-            ("SPCS", _) => Method::Spcs(profile.get("spcs_token_path").unwrap_or("/snowflake/session/token").into()),
+            ("OAUTH", _) => Method::OAuth(Arc::new(OAuthClient::from_profile(profile, role_scope(&role), earlier)?)),
+            ("SPCS", _) => Method::Spcs {
+                token: file_or("spcs_token_path", "/snowflake/session/token"),
+                service_token: file_or("spcs_service_token_path", "/snowflake/session/spcs_token"),
+            },
             ("PAT", Some(token)) if profile.get("personal_access_token").is_none() => Method::Pat(token),
             ("PAT", _) => Method::Pat(TokenSource::Given(profile.require("personal_access_token")?.into())),
             _ => Method::KeyPair {
-                account: read_account(profile.require("account")?).1,
+                account: read_account(profile.require("account")?)?.1,
                 user: profile.require("user")?.to_uppercase(),
                 key: load_key(profile)?,
             },
@@ -183,18 +191,17 @@ impl Credentials {
         Ok(Self { role, method, misused_key })
     }
 
-    pub fn authorization(&self) -> Result<Authorization, Error> {
+    /// `timeout` bounds the wait for a token's file.
+    pub async fn authorization(&self, timeout: Duration) -> Result<Authorization, Fault> {
         let bearer = |token, token_type| Ok(Authorization::Bearer(Bearer::new(token, token_type)));
         match &self.method {
-            Method::Pat(source) => bearer(source.read()?, "PROGRAMMATIC_ACCESS_TOKEN"),
-            Method::AccessToken(source) => bearer(source.read()?, "OAUTH"),
-            Method::Spcs(path) => {
-                let second = std::env::var("SNOWFLAKE_SPCS_SERVICE_TOKEN_PATH")
-                    .unwrap_or("/snowflake/session/spcs_token".into());
-                let spcs_service_token = read_token(&second, "spcs_token_path").ok();
+            Method::Pat(source) => bearer(source.read(timeout).await?, "PROGRAMMATIC_ACCESS_TOKEN"),
+            Method::AccessToken(source) => bearer(source.read(timeout).await?, "OAUTH"),
+            Method::Spcs { token, service_token } => {
+                let bearer = Bearer::new(token.read(timeout).await?, "OAUTH");
                 Ok(Authorization::Bearer(Bearer {
-                    spcs_service_token,
-                    ..Bearer::new(read_token(path, "spcs_token_path")?, "OAUTH")
+                    spcs_service_token: service_token.read(timeout).await.ok(),
+                    ..bearer
                 }))
             }
             Method::OAuth(client) => {
@@ -220,7 +227,8 @@ impl Credentials {
                     claims["scp"] = scope.into();
                 }
                 let token = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key.signer)
-                    .map_err(|cause| Error::new(ErrorCode::AuthTokenError, format!("Cannot sign a JWT: {cause}.")))?;
+                    .map_err(|cause| Error::new(ErrorCode::AuthTokenError, format!("Cannot sign a JWT: {cause}.")))
+                    .map_err(|error| Fault { cause: "auth", ..Fault::blocked(error) })?;
                 bearer(token, "KEYPAIR_JWT")
             }
         }
@@ -235,7 +243,7 @@ impl Credentials {
                 return form.append_pair("grant_type", grant_type).append_pair("scope", ingest_host).finish();
             }
             Method::Pat(_) => "programmatic_access_token",
-            Method::AccessToken(_) | Method::OAuth(_) | Method::Spcs(_) => {
+            Method::AccessToken(_) | Method::OAuth(_) | Method::Spcs { .. } => {
                 "urn:ietf:params:oauth:token-type:access_token"
             }
         };
@@ -254,7 +262,7 @@ impl Credentials {
             Method::KeyPair { user, key, .. } => ("JWT", Some(user.clone()), Some(key.fingerprint.clone())),
             Method::Pat(_) => ("PAT", None, None),
             Method::AccessToken(_) | Method::OAuth(_) => ("OAUTH", None, None),
-            Method::Spcs(_) => ("SPCS", None, None),
+            Method::Spcs { .. } => ("SPCS", None, None),
         };
         let shown = |name: Option<String>| name.filter(|_| self.misused_key.is_none());
         Identity { method, role: shown(self.role.clone()), user: shown(user), fingerprint }
@@ -278,13 +286,13 @@ impl Credentials {
                  not expired, and that the security integration allows the role."
             ),
             Method::AccessToken(_) => format!("Used an OAuth access token with {role}. Check that it has not expired."),
-            Method::Spcs(path) => format!(
+            Method::Spcs { token, .. } => format!(
                 "Used the token in {} with {role}. Check the role's grants, and that the service's specification \
                  sets enableCustomCredentials.",
-                shown_path(path)
+                token.shown
             ),
             Method::Pat(_) => format!(
-                "Used personal_access_token with {role}. Check that the token has not expired, that it allows the \
+                "Used a programmatic access token with {role}. Check that it has not expired, that it allows the \
                  role, and that a network policy admits this machine."
             ),
         }
@@ -295,23 +303,23 @@ fn role_scope(role: &Option<String>) -> Option<String> {
     role.as_ref().map(|role| format!("session:role:{role}"))
 }
 
-impl TokenSource {
-    fn read(&self) -> Result<String, Error> {
+impl Method {
+    fn token_files(&self) -> Vec<&Arc<TokenFile>> {
         match self {
-            Self::Given(token) => Ok(token.clone()),
-            Self::File(path) => read_token(path, "token_file_path"),
+            Self::Pat(TokenSource::File(file)) | Self::AccessToken(TokenSource::File(file)) => vec![file],
+            Self::Spcs { token, service_token } => vec![token, service_token],
+            _ => Vec::new(),
         }
     }
 }
 
-fn read_token(path: &str, property: &str) -> Result<String, Error> {
-    let problem = match std::fs::read_to_string(path) {
-        Ok(token) if !token.trim().is_empty() => return Ok(token.trim().to_owned()),
-        Ok(_) => "it is empty".to_owned(),
-        Err(cause) => cause.to_string(),
-    };
-    let message = format!("Cannot read the token in {}: {problem}. Check {property}.", shown_path(path));
-    Err(Error::new(ErrorCode::AuthTokenError, message))
+impl TokenSource {
+    async fn read(&self, timeout: Duration) -> Result<String, Fault> {
+        match self {
+            Self::Given(token) => Ok(token.clone()),
+            Self::File(file) => file.read(timeout).await,
+        }
+    }
 }
 
 fn load_key(profile: &Profile) -> Result<PrivateKey, Error> {
@@ -319,9 +327,9 @@ fn load_key(profile: &Profile) -> Result<PrivateKey, Error> {
         (Some(text), _) => text.as_bytes().to_vec(),
         (None, Some(file)) => file.clone().map_err(Error::config)?,
         (None, None) => {
-            return Err(Error::config(
-                "No key was given. Set private_key or private_key_file, or choose another authorization_type.",
-            ));
+            let [text, file, method] =
+                ["private_key", "private_key_file", "authorization_type"].map(|key| profile.spell(key));
+            return Err(Error::config(format!("No key was given. Set {text} or {file}, or choose another {method}.")));
         }
     };
     PrivateKey::load(&source, profile.verbatim("private_key_passphrase"))

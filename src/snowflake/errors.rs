@@ -15,7 +15,10 @@ const MAX_SERVER_MESSAGE_CHARS: usize = 2000;
 #[derive(Clone, Copy)]
 pub enum Call<'a> {
     Handshake,
-    OAuth,
+    /// An external endpoint is an identity provider's, and not Snowflake's.
+    OAuth {
+        is_external: bool,
+    },
     /// The SQL API and the file API.
     Account,
     Ingest(Endpoint, &'a Target),
@@ -45,7 +48,8 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (401, _, Account) | (401 | 403, _, Ingest(..)) => {
             (Reauthenticate, SfApiAuthError, format!("It refused a fresh token. {sign_in_advice}"))
         }
-        (401 | 403, ..) | (400, _, OAuth) => {
+        (400 | 401 | 403, Some("invalid_scope"), OAuth { .. }) => (Blocked, SfApiAuthError, say(SCOPE_ADVICE)),
+        (401 | 403, ..) | (400, _, OAuth { .. }) => {
             (Blocked, SfApiAuthError, format!("It refused the credentials. {sign_in_advice}"))
         }
         (400..=499, Some(code), Ingest(Endpoint::Drop, _)) if code.starts_with("ERR_CHANNEL_DOES_NOT_EXIST") => {
@@ -57,7 +61,10 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         }
         (_, Some("STALE_PIPE_CACHE"), Ingest(..)) => (Reopen, SfApiUserError, say("Its view of the pipe is stale.")),
         (409, _, Ingest(Endpoint::Named | Endpoint::Drop, _)) => (Reopen, InvalidChannelError, say(REOPEN_ADVICE)),
-        (404, _, Handshake | OAuth) => {
+        (404, _, OAuth { is_external: true }) => {
+            (Blocked, SfApiNotFoundError, say("It has no such endpoint. Check oauth_token_endpoint."))
+        }
+        (404, _, Handshake | OAuth { .. }) => {
             (Blocked, SfApiNotFoundError, say("It knows no such account. Check the account identifier in the url."))
         }
         (400..=499, _, Account) => {
@@ -69,13 +76,19 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
         (413, _, Ingest(..)) => {
             (Split, InvalidRequest, say("The append is too large for one request. Make it smaller."))
         }
-        (400..=499, _, Handshake | OAuth) => {
+        (400..=499, _, Handshake | OAuth { .. }) => {
             (Blocked, SfApiUserError, format!("It refused the sign-in. {sign_in_advice}"))
         }
         (400..=499, code, Ingest(endpoint, _)) => {
             let is_about_rows = matches!(status, 400 | 422) && is_about_rows(code, &answer.body);
             let reaction = if is_about_rows || endpoint != Endpoint::Pipe { Refused } else { Blocked };
             (reaction, SfApiUserError, say("It refused the request. The error's serverMessage says why."))
+        }
+        (300..=399, _, OAuth { is_external: true }) => {
+            (Blocked, SfApiUnexpectedBehaviorError, say("Redirects are not followed. Check oauth_token_endpoint."))
+        }
+        (200, _, OAuth { .. }) => {
+            (Retry, SfApiUnexpectedBehaviorError, say("The answer holds no access token. Check oauth_token_endpoint."))
         }
         (300..=399, ..) => {
             (Blocked, SfApiUnexpectedBehaviorError, say("Redirects are not followed. Check the url and any proxy."))
@@ -84,10 +97,11 @@ pub fn classify(answer: &Answer, call: Call, sign_in_advice: &str) -> Fault {
     };
 
     let named_code = code.as_ref().map_or(String::new(), |code| format!(" ({code})"));
+    let server = if matches!(call, OAuth { is_external: true }) { "The identity provider" } else { "Snowflake" };
     let error = Error {
         server_code: code.map(Into::into),
         server_message: server_message.map(Into::into),
-        ..Error::new(error_code, format!("Snowflake answered HTTP {status}{named_code}. {advice}"))
+        ..Error::new(error_code, format!("{server} answered HTTP {status}{named_code}. {advice}"))
     };
     // Only a clear refusal proves that nothing was stored.
     let maybe_stored = !(300..=498).contains(&status) || status == 408;
@@ -121,6 +135,8 @@ fn is_about_rows(code: Option<&str>, body: &[u8]) -> bool {
 }
 
 const UNCOMMITTED: &str = "ERR_CHANNEL_HAS_UNCOMMITTED_DATA";
+const SCOPE_ADVICE: &str = "It refused the scope, which is session:role:<role> unless oauth_scope gives another. Check \
+                            the role, set oauth_scope, or set oauth_include_scope to false.";
 const REOPEN_ADVICE: &str = "The channel has to be reopened.";
 
 /// Codes about a Named channel, which come both as errors and as its status.

@@ -9,7 +9,7 @@ use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use serde_json::Value;
 use url::Url;
 
-use super::address::{HOSTNAME_PATH, IngestHost, account_url, with_id};
+use super::address::{HOSTNAME_PATH, IngestHost, with_id};
 use super::credentials::{Authorization, Bearer, Credentials};
 use super::errors::{Call, classify};
 use super::profile::Profile;
@@ -53,7 +53,7 @@ pub struct Login {
 
 impl Login {
     pub fn new(profile: Profile, earlier: Option<&Login>) -> Result<Self, Error> {
-        let url = account_url(&profile.url()?)?;
+        let url = profile.url()?;
         let credentials = Credentials::from_profile(&profile, earlier.map(|earlier| &earlier.credentials))?;
         Ok(Self { profile, url, credentials })
     }
@@ -99,11 +99,10 @@ impl Handshake<'_> {
     /// What authenticates requests to the account URL.
     pub async fn bearer(&self) -> Result<Bearer, Fault> {
         let Login { url, credentials, .. } = self.login;
-        let (client, form) =
-            match credentials.authorization().map_err(|error| Fault { cause: "auth", ..Fault::blocked(error) })? {
-                Authorization::Bearer(bearer) => return Ok(bearer),
-                Authorization::OAuth(client, form) => (client, form),
-            };
+        let (client, form) = match credentials.authorization(self.http.timeout).await? {
+            Authorization::Bearer(bearer) => return Ok(bearer),
+            Authorization::OAuth(client, form) => (client, form),
+        };
         let own_endpoint = || url.join("/oauth/token-request").expect("a valid path");
         let mut request = (Request::new(Method::POST, client.endpoint.clone().unwrap_or_else(own_endpoint)))
             .header(ACCEPT, "application/json")
@@ -115,12 +114,17 @@ impl Handshake<'_> {
         let mut answer = self.http.exchange(request.body(form), "Check url and oauth_token_endpoint.").await?;
         if answer.status == 200 {
             let reply: Value = serde_json::from_slice(&std::mem::take(&mut answer.body)).unwrap_or_default();
-            reply["refresh_token"].as_str().inspect(|next| client.rotate(next));
-            if let Some(token) = reply["access_token"].as_str() {
+            // Some providers send an empty field in place of none.
+            let field = |name: &str| reply[name].as_str().filter(|value| !value.trim().is_empty());
+            if let Some(next) = field("refresh_token") {
+                client.rotate(next);
+            }
+            if let Some(token) = field("access_token") {
                 return Ok(Bearer::new(token.to_owned(), "OAUTH"));
             }
         }
-        Err(classify(&answer, Call::OAuth, &credentials.advice()))
+        let is_external = client.endpoint.as_ref().is_some_and(|endpoint| endpoint.origin() != url.origin());
+        Err(classify(&answer, Call::OAuth { is_external }, &credentials.advice()))
     }
 
     pub async fn find_ingest_host(&self, bearer: &Bearer) -> Result<IngestHost, Fault> {

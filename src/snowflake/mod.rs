@@ -12,4 +12,6 @@ pub mod profile;
 mod rejections;
 pub mod session;
 pub mod status;
+mod token_file;
+mod tool_settings;
 pub mod watch;

@@ -1,13 +1,16 @@
 //! Connection properties, from the profile file or the environment, and from the `properties` option.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf, is_separator};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use url::Url;
 
-use super::address::read_account;
+use super::address::{account_url, host_url, not_an_account, read_account};
 use super::discovery::{Discovery, Found};
+use super::tool_settings::tool_key;
 use crate::core::error::Error;
 use crate::core::secret::{is_secret, shown, shown_path};
 
@@ -15,8 +18,14 @@ use crate::core::secret::{is_secret, shown, shown_path};
 pub const TOKEN: &str = "<token>";
 pub const TOKEN_FILE: &str = "<token file>";
 
-const KNOWN_KEYS: [&str; 18] = [
+const SECRET_KEYS: [&str; 5] =
+    ["personal_access_token", "private_key_passphrase", "oauth_client_secret", "oauth_refresh_token", TOKEN];
+const PATH_KEYS: [&str; 4] = ["private_key_file", TOKEN_FILE, "spcs_token_path", "spcs_service_token_path"];
+const KNOWN_KEYS: [&str; 22] = [
     "url",
+    "scheme",
+    "host",
+    "port",
     "account",
     "user",
     "role",
@@ -32,6 +41,7 @@ const KNOWN_KEYS: [&str; 18] = [
     "oauth_scope",
     "oauth_include_scope",
     "spcs_token_path",
+    "spcs_service_token_path",
     "application",
     "binary_input_format",
 ];
@@ -47,6 +57,16 @@ pub struct ProfileSource {
     #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
     properties: Map<String, Value>,
     working_dir: PathBuf,
+    home: PathBuf,
+}
+
+/// How the source of the properties spells their names, for messages.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Spelling {
+    #[default]
+    Profile,
+    SavedConnection,
+    Variables,
 }
 
 #[derive(Default, PartialEq)]
@@ -62,7 +82,9 @@ pub struct Profile {
     pub origin: String,
     pub db_name: Option<String>,
     pub schema_name: Option<String>,
-    pub unknown_keys: Vec<String>,
+    spelling: Spelling,
+    /// They are logged once, when the connection is made.
+    pub warnings: Vec<String>,
 }
 
 impl ProfileSource {
@@ -72,29 +94,57 @@ impl ProfileSource {
         let has_own_method = ["authorization_type", "private_key", "private_key_file"]
             .iter()
             .any(|key| self.properties.get(*key).is_some_and(Value::is_string));
-        let discovered = self.discovery.as_ref().map(|discovery| discovery.find(has_own_method)).transpose()?;
+        let discovered = self.discovery.as_ref().map(Discovery::find).transpose()?;
         match discovered.or(self.profile_path.clone().map(Found::ProfilePath)) {
             Some(Found::ProfilePath(given)) => {
-                let path = self.working_dir.join(&given);
+                let path = self.working_dir.join(self.expand_home(&given));
+                let secrets = SECRET_KEYS.iter().filter_map(|key| Some(self.properties.get(*key)?.as_str()?.trim()));
                 profile.came_from_pipe = is_pipe(&path);
-                profile.overlay(&read_profile(&path, &given)?)?;
+                profile.overlay(&read_profile(&path, &given, &secrets.collect::<Vec<_>>())?)?;
                 profile.folders.extend(path.parent().map(Path::to_owned));
                 profile.origin = given.display().to_string();
                 profile.db_name = variable("SNOWFLAKE_DATABASE");
                 profile.schema_name = variable("SNOWFLAKE_SCHEMA");
             }
-            Some(Found::Properties(mut values, origin)) => {
+            Some(Found::Settings(settings, origin)) => {
+                let (mut values, warnings) = (settings.properties(has_own_method)?, settings.warnings());
                 let (db_name, schema_name) = (values.remove("database"), values.remove("schema"));
-                profile = Profile { values, origin, db_name, schema_name, ..profile };
+                let spelling = if settings.saved.is_some() { Spelling::SavedConnection } else { Spelling::Variables };
+                profile = Profile { values, origin, db_name, schema_name, spelling, warnings, ..profile };
             }
             None => profile.origin = "`properties`".into(),
         }
+        let inherited_account = profile.account_name();
         profile.overlay(&self.properties)?;
+        if inherited_account.is_some() && inherited_account != profile.account_name() {
+            profile.warnings.extend(self.inherited_address_warning(&profile));
+        }
+        for (_, path) in profile.values.iter_mut().filter(|(key, _)| PATH_KEYS.contains(&key.as_str())) {
+            *path = self.expand_home(Path::new(path.trim())).to_string_lossy().into_owned();
+        }
         if let Some(name) = profile.get("private_key_file") {
             profile.came_from_pipe |= profile.folders.iter().any(|folder| is_pipe(&folder.join(name)));
         }
         profile.key_file = profile.get("private_key_file").map(|name| profile.read_key_file(name));
         Ok(profile)
+    }
+
+    fn inherited_address_warning(&self, profile: &Profile) -> Option<String> {
+        let key = ["url", "host"].into_iter().find(|key| profile.get(key).is_some())?;
+        self.properties.get(key).is_none_or(Value::is_null).then(|| {
+            format!(
+                "`properties` names another account, but the credentials still go to the {key} from {}. Give url in \
+                 `properties` too.",
+                profile.origin
+            )
+        })
+    }
+
+    /// Expands a leading `~`, unless the file exists only in a folder that really has that name.
+    fn expand_home(&self, path: &Path) -> PathBuf {
+        let in_home = path.to_str().and_then(|path| path.strip_prefix('~')?.strip_prefix(is_separator));
+        let expanded = in_home.map(|rest| self.home.join(rest));
+        expanded.filter(|expanded| expanded.exists() || !self.working_dir.join(path).exists()).unwrap_or(path.into())
     }
 }
 
@@ -116,7 +166,7 @@ impl Profile {
             if KNOWN_KEYS.contains(&key.as_str()) {
                 self.values.insert(key.clone(), text);
             } else {
-                self.unknown_keys.push(key.clone());
+                self.warnings.push(unknown_key_warning(key));
             }
         }
         Ok(())
@@ -132,17 +182,52 @@ impl Profile {
     }
 
     pub fn require(&self, key: &str) -> Result<&str, Error> {
-        self.get(key).ok_or_else(|| Error::config(format!("The property {key} is missing. Set it in {}.", self.origin)))
+        let missing = || format!("The property {} is missing. Set it in {}.", self.spell(key), self.origin);
+        self.get(key).ok_or_else(|| Error::config(missing()))
     }
 
-    pub fn url(&self) -> Result<String, Error> {
-        match (self.get("url"), self.get("account")) {
-            (None, Some(account)) if is_secret(account) => {
-                Err(Error::config("The property account is not an account."))
-            }
-            (None, Some(account)) => Ok(read_account(account).0),
-            _ => self.require("url").map(str::to_owned),
+    /// The name under which the source of these properties takes `key`.
+    pub fn spell(&self, key: &str) -> String {
+        match (self.spelling, tool_key(key)) {
+            (Spelling::Profile, _) => key.into(),
+            (Spelling::SavedConnection, Some(name)) => name.into(),
+            (_, name) => format!("SNOWFLAKE_{}", name.unwrap_or(key).to_uppercase()),
         }
+    }
+
+    pub fn secrets(&self) -> Vec<&str> {
+        SECRET_KEYS.iter().filter_map(|key| self.get(key)).collect()
+    }
+
+    pub fn shown_path<'a>(&self, path: &'a str) -> &'a str {
+        shown_path(path, &self.secrets())
+    }
+
+    fn account_name(&self) -> Option<String> {
+        Some(read_account(self.get("account")?).ok()?.1)
+    }
+
+    /// As in Snowflake's SDK, `url` comes before `host`, whichever source gave each.
+    pub fn url(&self) -> Result<Url, Error> {
+        match ["url", "host", "account"].map(|key| self.get(key)) {
+            [None, Some(host), _] => {
+                let scheme = if host.contains("://") { "https" } else { self.scheme()? };
+                host_url(scheme, host, self.port()?)
+            }
+            [None, None, Some(account)] if is_secret(account) => Err(not_an_account()),
+            [None, None, Some(account)] => account_url(&read_account(account)?.0).map_err(|_| not_an_account()),
+            _ => account_url(self.require("url")?),
+        }
+    }
+
+    fn scheme(&self) -> Result<&'static str, Error> {
+        let invalid = |_| Error::config(format!("{} must be https or http.", self.spell("scheme")));
+        self.choice("scheme", &["https", "http"]).map_err(invalid)
+    }
+
+    fn port(&self) -> Result<Option<u16>, Error> {
+        let invalid = |_| Error::config(format!("{} must be a whole number from 1 to 65535.", self.spell("port")));
+        self.get("port").map(|port| port.parse().map(NonZeroU16::get).map_err(invalid)).transpose()
     }
 
     /// One of `choices`, in any letter case. The first is the default.
@@ -160,28 +245,27 @@ impl Profile {
         paths.dedup();
         std::fs::read(paths.iter().find(|path| path.exists()).unwrap_or(&paths[0])).map_err(|cause| {
             let tried: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
-            let tried = if shown_path(name) == name { tried.join(" and ") } else { shown_path(name).into() };
+            let shown = self.shown_path(name);
+            let tried = if shown == name { tried.join(" and ") } else { shown.into() };
             format!("Cannot read private_key_file: {cause}. Tried {tried}.")
         })
     }
-
-    pub fn warn_of_unknown_keys(&self) {
-        for key in &self.unknown_keys {
-            let (lower, key) = (key.to_lowercase(), shown(key));
-            let nearest = KNOWN_KEYS.iter().min_by_key(|known| strsim::damerau_levenshtein(&lower, known));
-            tracing::warn!("Ignoring the unknown property {key:?}. The nearest known one is {:?}.", nearest.unwrap());
-        }
-    }
 }
 
-fn is_pipe(path: &Path) -> bool {
+fn unknown_key_warning(key: &str) -> String {
+    let (lower, key) = (key.to_lowercase(), shown(key));
+    let nearest = KNOWN_KEYS.iter().min_by_key(|known| strsim::damerau_levenshtein(&lower, known));
+    format!("Ignoring the unknown property {key:?}. The nearest known one is {:?}.", nearest.unwrap())
+}
+
+pub fn is_pipe(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-fn read_profile(path: &Path, given: &Path) -> Result<Map<String, Value>, Error> {
+fn read_profile(path: &Path, given: &Path, secrets: &[&str]) -> Result<Map<String, Value>, Error> {
     let (name, given) = (path.display().to_string(), given.to_string_lossy());
     let bytes = std::fs::read(path).map_err(|cause| {
-        Error::config(match shown_path(&given) {
+        Error::config(match shown_path(&given, secrets) {
             _ if given.trim_start().starts_with('{') => {
                 "profilePath and SNOWFLAKE_PROFILE take the path of a file, not its JSON. Parse that into `properties`."
                     .into()

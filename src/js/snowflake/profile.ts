@@ -7,6 +7,11 @@ import type { Discovery, LoadedProfile } from '../native/messages'
 /** The `snowfeed` command sets this on a client's options, so that it looks for a profile as `connect` does. */
 export const DISCOVER = Symbol('discover')
 
+const OVERRIDING_VARIABLES = {
+  spcs_token_path: 'SNOWFLAKE_SPCS_TOKEN_PATH',
+  spcs_service_token_path: 'SNOWFLAKE_SPCS_SERVICE_TOKEN_PATH',
+}
+
 export interface ProfileOptions {
   profilePath?: string | undefined
   properties?: object | undefined
@@ -27,18 +32,25 @@ export function loadProfile(bridge: Bridge, options: ProfileOptions): LoadedProf
   if (profilePath === null && properties == null && !options[DISCOVER]) {
     throw failure('ConfigError', 'Give profilePath or properties, so that the client knows where to sign in.')
   }
-  // A key often comes straight from readFileSync.
-  const asText = (value: unknown) => (Buffer.isBuffer(value) || typeof value === 'bigint' ? String(value) : value)
-  const entries = Object.entries(properties ?? {}).map(([key, value]) => [key, asText(value)])
-  if (process.env.SNOWFLAKE_SPCS_TOKEN_PATH) entries.push(['spcs_token_path', process.env.SNOWFLAKE_SPCS_TOKEN_PATH])
-  const discovery = options[DISCOVER] ? describeEnvironment(connectionName) : null
-  const source = { profilePath, discovery, properties: Object.fromEntries(entries), workingDir: process.cwd() }
+  const entries = Object.entries(properties ?? {}).map(([key, value]) => [key, asText(key, value)])
+  for (const [key, variable] of Object.entries(OVERRIDING_VARIABLES)) {
+    if (process.env[variable]) entries.push([key, process.env[variable]])
+  }
+  const home = homeOrNone()
+  const discovery = options[DISCOVER] ? describeEnvironment(connectionName, home) : null
+  const workingDir = workingDirOrNone()
+  const source = { profilePath, discovery, properties: Object.fromEntries(entries), workingDir, home }
   return bridge.query('LoadProfile', { source, defaultApplication: process.env.SS_APPLICATION || null })
 }
 
-function describeEnvironment(connectionName: string | null): Discovery {
+/** A secret often comes straight from readFileSync. A key's bytes may be DER, which only base64 carries whole. */
+function asText(key: string, value: unknown): unknown {
+  if (Buffer.isBuffer(value)) return value.toString(key === 'private_key' ? 'base64' : 'utf8')
+  return typeof value === 'bigint' ? String(value) : value
+}
+
+function describeEnvironment(connectionName: string | null, home: string): Discovery {
   const { env, platform } = process
-  const home = homeOrNone()
   const variables = Object.entries(env).filter(([name]) => /^(SNOWFLAKE_|PRIVATE_KEY_PASSPHRASE$)/.test(name))
   const usual = {
     win32: env.LOCALAPPDATA || join(home, 'AppData/Local'),
@@ -48,7 +60,16 @@ function describeEnvironment(connectionName: string | null): Discovery {
   const configDirs = env.SNOWFLAKE_HOME
     ? [env.SNOWFLAKE_HOME.replace(/^~(?=$|[/\\])/, () => home)]
     : [join(home, '.snowflake'), join(configHome, 'snowflake')]
-  return { connectionName, variables: Object.fromEntries(variables) as Record<string, string>, home, configDirs }
+  return { connectionName, variables: Object.fromEntries(variables) as Record<string, string>, configDirs }
+}
+
+/** The directory may have been deleted, which matters only to a relative path. */
+function workingDirOrNone(): string {
+  try {
+    return process.cwd()
+  } catch {
+    return ''
+  }
 }
 
 /** A container's user may have no home. */
