@@ -6,6 +6,7 @@ pub mod credentials;
 pub mod discovery;
 pub mod errors;
 mod handshake;
+mod host_lookups;
 mod key;
 pub mod pipe;
 pub mod profile;

@@ -13,6 +13,7 @@ use super::address::IngestHost;
 use super::credentials::Credentials;
 pub use super::handshake::{Audience, DNS_HINT, Token};
 use super::handshake::{Handshake, Login};
+use super::host_lookups::HostLookups;
 use super::profile::{Profile, ProfileSource};
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault, Origin, Reaction};
@@ -46,6 +47,7 @@ struct State {
     /// A request was blocked, so the profile is read again before the next one.
     should_reload_profile: bool,
     ingest_host: Option<IngestHost>,
+    host_lookups: HostLookups,
     /// By audience.
     caches: [Cache; 2],
 }
@@ -55,6 +57,8 @@ struct Cache {
     token: Option<Arc<Token>>,
     sign_in: Option<SignIn>,
     not_before: Option<Instant>,
+    /// The end of the pause that the last sign-in's Retry-After asked for, with that sign-in's fault.
+    retry_after: Option<(Instant, Fault)>,
     failed_sign_ins: u32,
     failing_since: Option<Instant>,
     /// How many tokens in a row were dropped without one request having succeeded.
@@ -65,6 +69,12 @@ struct Cache {
 impl Cache {
     fn valid_token(&self) -> Option<Arc<Token>> {
         self.token.clone().filter(|token| SystemTime::now() < token.expires_at)
+    }
+
+    /// While a Retry-After lasts, this is the fault that brought it, with the time that is left.
+    fn pause(&self) -> Option<Fault> {
+        let (until, fault) = self.retry_after.as_ref()?;
+        Some(Fault { retry_after: Some(until.checked_duration_since(Instant::now())?), ..fault.clone() })
     }
 
     fn back_off(&mut self, earlier_failures: u32) {
@@ -81,8 +91,8 @@ impl Session {
         telemetry: Arc<Telemetry>,
     ) -> Result<Arc<Self>, Error> {
         let login = Arc::new(Login::new(profile, None)?);
-        let (should_reload_profile, ingest_host, caches) = Default::default();
-        let state = Mutex::new(State { login, should_reload_profile, ingest_host, caches });
+        let (should_reload_profile, ingest_host, host_lookups, caches) = Default::default();
+        let state = Mutex::new(State { login, should_reload_profile, ingest_host, host_lookups, caches });
         Ok(Arc::new(Self { http, source, tasks, telemetry, state }))
     }
 
@@ -107,6 +117,11 @@ impl Session {
                 }
                 return Ok(token);
             }
+            // The caller waits, and not the sign-in, so that the caller's own time limit holds.
+            if let Some(fault) = cache.pause() {
+                self.telemetry.health.raise(Topic::SignIn, None, &fault, SystemTime::now());
+                return Err(fault);
+            }
             self.sign_in(cache, audience, id)
         };
         sign_in.await.unwrap_or_else(|_| Err(Fault::blocked(Error::closed())))
@@ -115,6 +130,21 @@ impl Session {
     /// Says that a request with `token` succeeded.
     pub fn accepted(&self, token: &Token) {
         self.state.lock().caches[token.audience as usize].dropped_tokens = 0;
+    }
+
+    pub fn ingest_host_answered(&self) {
+        self.state.lock().host_lookups.on_answer();
+    }
+
+    /// A host that has gone cannot answer 410, so a run of network faults starts a sign-in that asks for the host again.
+    /// The token stays in use meanwhile.
+    pub fn ingest_host_failed(self: &Arc<Self>) {
+        let state = &mut *self.state.lock();
+        let cache = &mut state.caches[Audience::Ingest as usize];
+        if cache.sign_in.is_none() && state.host_lookups.on_fault(Instant::now()) {
+            state.ingest_host = None;
+            drop(self.sign_in(cache, Audience::Ingest, AttemptId::first()));
+        }
     }
 
     /// Replaces `token` if `fault` calls for that. Of many requests that fail together, only the first counts.
@@ -164,7 +194,8 @@ impl Session {
 
     /// Gives the sign-in that is under way, starting one if need be.
     fn sign_in(self: &Arc<Self>, cache: &mut Cache, audience: Audience, id: AttemptId) -> SignIn {
-        let (not_before, session) = (cache.not_before, self.clone());
+        let not_before = cache.not_before.max(cache.retry_after.as_ref().map(|(until, _)| *until));
+        let session = self.clone();
         let start = || {
             let (sender, result) = oneshot::channel();
             let (task_session, since) = (session.clone(), SystemTime::now());
@@ -195,7 +226,9 @@ impl Session {
         let (token, state) = (Arc::new(token), &mut *self.state.lock());
         // A token of a profile that was replaced meanwhile serves only those who waited for it.
         if Arc::ptr_eq(&state.login, &login) {
-            state.ingest_host = host;
+            if audience == Audience::Ingest {
+                state.ingest_host = host;
+            }
             state.caches[audience as usize].token = Some(token.clone());
         }
         Ok(token)
@@ -208,6 +241,13 @@ impl Session {
             (cache.failed_sign_ins, cache.failing_since) = (0, None);
             return self.telemetry.health.clear(Topic::SignIn, None);
         };
+        let pause = fault.retry_after.filter(|_| fault.is_outage());
+        cache.retry_after = pause.map(|pause| (Instant::now() + pause, fault.clone()));
+        // The token is not due for renewal, so an outage of this sign-in needs no warning and no retry.
+        let is_fresh = cache.token.as_ref().is_some_and(|token| SystemTime::now() < token.refresh_at);
+        if fault.is_outage() && is_fresh && pause.is_none() && cache.failed_sign_ins == 0 {
+            return;
+        }
         if !fault.is_outage() || cache.valid_token().is_none() {
             self.telemetry.health.raise(Topic::SignIn, None, fault, since);
         }
