@@ -118,7 +118,9 @@ impl Connection {
         default_application: Option<String>,
     ) -> Result<LoadedProfile, Error> {
         let profile = source.load()?;
-        profile.warn_of_unknown_keys();
+        for warning in &profile.warnings {
+            tracing::warn!("{warning}");
+        }
         let format = profile.choice("binary_input_format", &["BASE64", "HEX", "UTF-8"])?;
         let binary_format = profile.get("binary_input_format").and(BinaryFormat::from_name(format));
         let application = profile.verbatim("application").or(default_application.as_deref());
@@ -206,7 +208,9 @@ impl Connection {
         let (pipe, names) = (&self.table(table)?.pipe, &names);
         let mut found = self.ask_status(|id| pipe.creating_pipe(move || pipe.statuses(names, id))).await?;
         for name in &open {
-            found.get_mut(name).into_iter().for_each(hide_recovery);
+            if let Some(status) = found.get_mut(name) {
+                hide_recovery(status);
+            }
         }
         Ok(found.into_iter().collect())
     }

@@ -1,6 +1,5 @@
 //! One HTTP exchange. Any status is an `Answer`; only the absence of one is a `Fault`.
 
-use std::error::Error as StdError;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
@@ -11,38 +10,26 @@ use http_body_util::BodyExt;
 use hyper_util::client::legacy::ResponseFuture;
 use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use tokio::sync::Notify;
 use url::{Host, Url};
 
 use super::clients::{Clients, Connectors, MAX_IDLE};
+pub use super::environment::NetworkEnvironment;
 use super::meter::Meter;
+use super::no_answer::{Cause, Circumstances, NoAnswer};
 use super::request::Request;
-use super::uplink::{Ending, LARGE_BYTES, LineId, Uplink, UploadId};
-use crate::core::error::{Error, ErrorCode};
-use crate::core::fault::{Fault, Reaction};
+use super::uplink::{Ending, LARGE_BYTES, QueueId, Uplink, UploadId};
+use crate::core::error::Error;
+use crate::core::fault::Fault;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SHORTEST_FREEZE: Duration = Duration::from_secs(5);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
-type Cause = Box<dyn StdError + Send + Sync>;
-
-/// Read from `process.env` by the facade, because a Worker's variables are not the process's.
-#[derive(Clone, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub struct NetworkEnvironment {
-    pub user_agent: String,
-    pub ca_files: Vec<String>,
-    pub https_proxy: Option<String>,
-    pub no_proxy: Option<String>,
-}
-
 pub struct Http {
     connectors: Connectors,
     user_agent: String,
-    timeout: Duration,
+    pub timeout: Duration,
     /// With the time of their last use.
     clients: Mutex<Option<(Arc<Clients>, SystemTime)>>,
     uplink: Mutex<Uplink>,
@@ -66,50 +53,43 @@ impl Answer {
     }
 }
 
-/// Why an exchange ended without an answer.
-enum NoAnswer {
-    Broken(Cause),
-    TimedOut(Duration),
-    Frozen,
-}
-
 /// One table's large requests, which wait for room on the uplink in the order in which they came.
-pub struct Line(tokio::sync::Mutex<LineId>);
+pub struct UploadQueue(tokio::sync::Mutex<QueueId>);
 
-impl Default for Line {
+impl Default for UploadQueue {
     fn default() -> Self {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         Self(LAST_ID.fetch_add(1, Relaxed).into())
     }
 }
 
-/// The front of a line. A request that has not had to wait has the default.
+/// The front of a queue. A request that has not had to wait has the default.
 #[derive(Default)]
-pub struct Place<'a>(Option<(&'a Http, tokio::sync::MutexGuard<'a, LineId>)>);
+pub struct QueueFront<'a>(Option<(&'a Http, tokio::sync::MutexGuard<'a, QueueId>)>);
 
-impl Place<'_> {
-    fn line(&self) -> Option<LineId> {
-        self.0.as_ref().map(|(_, line)| **line)
+impl QueueFront<'_> {
+    fn queue(&self) -> Option<QueueId> {
+        self.0.as_ref().map(|(_, queue)| **queue)
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for QueueFront<'_> {
     fn drop(&mut self) {
-        if let Some((http, line)) = &self.0 {
-            http.uplink.lock().leave(**line);
+        if let Some((http, queue)) = &self.0 {
+            http.uplink.lock().leave(**queue);
             http.uplink_changed.notify_waiters();
         }
     }
 }
 
 /// A request's time on the uplink, which it gives up however it ends.
-struct Turn<'a> {
+struct ActiveUpload<'a> {
     http: &'a Http,
     id: UploadId,
     ending: Ending,
 }
 
-impl Drop for Turn<'_> {
+impl Drop for ActiveUpload<'_> {
     fn drop(&mut self) {
         self.http.uplink.lock().end(Instant::now(), self.id, self.ending);
         self.http.uplink_changed.notify_waiters();
@@ -125,56 +105,63 @@ impl Http {
 
     /// `dns_hint` says what to check if the host has no address.
     pub async fn exchange(&self, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
-        self.exchange_from(Place::default(), request, dns_hint).await
+        self.exchange_from(QueueFront::default(), request, dns_hint).await
     }
 
     /// Ends once the uplink has room for a body of this size. On a slow link that can take longer than a token lasts.
-    pub async fn wait_in_line<'a>(&'a self, line: &'a Line, body_bytes: usize) -> Place<'a> {
+    pub async fn wait_for_uplink<'a>(&'a self, queue: &'a UploadQueue, body_bytes: usize) -> QueueFront<'a> {
         if body_bytes < LARGE_BYTES {
-            return Place::default();
+            return QueueFront::default();
         }
-        let front = line.0.lock().await;
-        let (line, place) = (*front, Place(Some((self, front))));
-        self.uplink.lock().join(line, body_bytes);
+        let guard = queue.0.lock().await;
+        let (queue, front) = (*guard, QueueFront(Some((self, guard))));
+        self.uplink.lock().join(queue, body_bytes);
         loop {
             let changed = self.uplink_changed.notified();
-            if self.uplink.lock().is_next(Instant::now(), line) {
-                return place;
+            if self.uplink.lock().is_next(Instant::now(), queue) {
+                return front;
             }
             changed.await;
         }
     }
 
-    pub async fn exchange_from(&self, place: Place<'_>, request: Request, dns_hint: &str) -> Result<Answer, Fault> {
+    pub async fn exchange_from(
+        &self,
+        front: QueueFront<'_>,
+        request: Request,
+        dns_hint: &str,
+    ) -> Result<Answer, Fault> {
         let (body_bytes, answer_limit) = (request.body_bytes(), request.answer_limit());
         let mut request = request.build(&self.user_agent).map_err(|_| {
             Fault::blocked(Error::config("A credential holds a character that HTTP headers cannot carry."))
         })?;
         let (uri, socket) = (request.uri().clone(), capture_connection(&mut request));
-        let id = self.uplink.lock().start(Instant::now(), body_bytes, place.line());
-        let mut turn = Turn { http: self, id, ending: Ending::Broken };
-        drop(place);
-        let clients = self.clients();
+        let (clients, proxy) = (self.clients(), self.connectors.proxy_for(&uri));
+        let response = clients.send(request, proxy).map_err(Fault::blocked)?;
+        let id = self.uplink.lock().start(Instant::now(), body_bytes, front.queue());
+        let mut upload = ActiveUpload { http: self, id, ending: Ending::Broken };
+        drop(front);
         let failure = tokio::select! {
             biased;
-            result = read_answer(clients.send(request), answer_limit) => match result {
+            result = read_answer(response, answer_limit) => match result {
                 Ok(answer) => {
-                    turn.ending = Ending::Answered;
+                    upload.ending = Ending::Answered;
                     return Ok(answer);
                 }
                 Err(cause) => NoAnswer::Broken(cause),
             },
-            failure = self.watch(turn.id, &socket) => failure,
+            failure = self.watch(upload.id, &socket) => failure,
         };
         if let NoAnswer::TimedOut(_) = failure {
-            turn.ending = Ending::TimedOut;
+            upload.ending = Ending::TimedOut;
         }
         let was_connected = socket.connection_metadata().is_some();
         // Whatever killed this socket may have killed the idle ones too, and each would take an attempt to find out.
         if was_connected {
             self.clients.lock().take_if(|(current, _)| Arc::ptr_eq(current, &clients));
         }
-        Err(self.explain(failure, uri.host().unwrap_or_default(), dns_hint, was_connected))
+        let (host, proxy) = (uri.host().unwrap_or_default(), proxy.map(|proxy| proxy.variable));
+        Err(failure.explain(&Circumstances { host, proxy, dns_hint, timeout: self.timeout, was_connected }))
     }
 
     fn clients(&self) -> Arc<Clients> {
@@ -199,45 +186,13 @@ impl Http {
                 return NoAnswer::Frozen;
             }
             let (now, mut uplink) = (Instant::now(), self.uplink.lock());
-            meter_of(socket).into_iter().for_each(|meter| uplink.observe(now, id, meter.read()));
+            if let Some(meter) = meter_of(socket) {
+                uplink.observe(now, id, meter.read());
+            }
             self.uplink_changed.notify_waiters();
             if uplink.deadline(id) <= now {
                 return NoAnswer::TimedOut(uplink.deadline(id) - started_at);
             }
-        }
-    }
-
-    fn explain(&self, failure: NoAnswer, host: &str, dns_hint: &str, was_connected: bool) -> Fault {
-        let no_answer = |message: String, waited| {
-            let fault = Fault::new(Reaction::Retry, Error::new(ErrorCode::HttpRetriesExhaustedError, message));
-            Fault { maybe_stored: was_connected, cause: "network", waited, ..fault }
-        };
-        let timed_out = |waited| {
-            let message = format!("{host} did not answer within requestTimeoutMs ({} ms).", self.timeout.as_millis());
-            no_answer(message, waited)
-        };
-        let error = match failure {
-            NoAnswer::Broken(error) => error,
-            NoAnswer::TimedOut(waited) => return timed_out(Some(waited)),
-            NoAnswer::Frozen => return no_answer(format!("The process was frozen during a request to {host}."), None),
-        };
-        let causes: Vec<_> = std::iter::successors(Some(&*error as _), |cause| inner_cause(*cause)).collect();
-        let root = causes.last().map_or_else(|| "no detail".into(), ToString::to_string);
-        if causes.iter().any(|cause| matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))) {
-            return Fault::blocked(Error::config(format!(
-                "The TLS certificate of {host} is not trusted ({root}). If a proxy or a private CA signs it, name \
-                 that CA's PEM file in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS."
-            )));
-        }
-        let has_proxy = self.connectors.has_proxy();
-        if causes.iter().any(|cause| cause.is::<tokio::time::error::Elapsed>()) {
-            timed_out(None)
-        } else if causes.iter().any(|cause| cause.to_string().starts_with("dns error")) {
-            let hint = if has_proxy { " Check the host in HTTPS_PROXY too." } else { "" };
-            no_answer(format!("The name {host} does not resolve. {dns_hint}{hint}"), None)
-        } else {
-            let path = if has_proxy { "the network and HTTPS_PROXY" } else { "the URL and the network" };
-            no_answer(format!("The connection to {host} failed ({root}). Check {path}."), None)
         }
     }
 }
@@ -259,14 +214,6 @@ fn meter_of(socket: &CaptureConnection) -> Option<Meter> {
     let mut extras = Extensions::new();
     socket.connection_metadata().as_ref()?.get_extras(&mut extras);
     extras.remove()
-}
-
-/// `io::Error::source` skips the error that it wraps.
-fn inner_cause<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {
-    match error.downcast_ref::<std::io::Error>() {
-        Some(io) => io.get_ref().map(|inner| inner as _),
-        None => error.source(),
-    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {

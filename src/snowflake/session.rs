@@ -13,6 +13,7 @@ use super::address::IngestHost;
 use super::credentials::Credentials;
 pub use super::handshake::{Audience, DNS_HINT, Token};
 use super::handshake::{Handshake, Login};
+use super::host_lookups::HostLookups;
 use super::profile::{Profile, ProfileSource};
 use crate::core::error::Error;
 use crate::core::fault::{AttemptId, Fault, Origin, Reaction};
@@ -24,9 +25,9 @@ use crate::telemetry::Telemetry;
 use crate::telemetry::health::Topic;
 
 /// A refusal backs off as if this many failures had come before, because a run of refusals can lock the user out.
-const REFUSAL_HEAD_START: u32 = 3;
+const EXTRA_BACKOFF_STEPS: u32 = 3;
 /// A refusal may be about one table, so it must not make the whole connection sign in again and again.
-const BETWEEN_DOUBTS: Duration = Duration::from_secs(5);
+const FORCED_REFRESH_GAP: Duration = Duration::from_secs(5);
 /// With no request to prompt it, a failed sign-in is tried again, so that `health()` recovers. The wait is a quarter
 /// of the time that sign-ins have been failing, within these limits.
 const UNPROMPTED_RETRY: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(600)];
@@ -44,8 +45,9 @@ pub struct Session {
 struct State {
     login: Arc<Login>,
     /// A request was blocked, so the profile is read again before the next one.
-    is_profile_suspect: bool,
+    should_reload_profile: bool,
     ingest_host: Option<IngestHost>,
+    host_lookups: HostLookups,
     /// By audience.
     caches: [Cache; 2],
 }
@@ -55,16 +57,24 @@ struct Cache {
     token: Option<Arc<Token>>,
     sign_in: Option<SignIn>,
     not_before: Option<Instant>,
+    /// The end of the pause that the last sign-in's Retry-After asked for, with that sign-in's fault.
+    retry_after: Option<(Instant, Fault)>,
     failed_sign_ins: u32,
     failing_since: Option<Instant>,
     /// How many tokens in a row were dropped without one request having succeeded.
     dropped_tokens: u32,
-    doubted_at: Option<Instant>,
+    forced_refresh_at: Option<Instant>,
 }
 
 impl Cache {
     fn valid_token(&self) -> Option<Arc<Token>> {
         self.token.clone().filter(|token| SystemTime::now() < token.expires_at)
+    }
+
+    /// While a Retry-After lasts, this is the fault that brought it, with the time that is left.
+    fn pause(&self) -> Option<Fault> {
+        let (until, fault) = self.retry_after.as_ref()?;
+        Some(Fault { retry_after: Some(until.checked_duration_since(Instant::now())?), ..fault.clone() })
     }
 
     fn back_off(&mut self, earlier_failures: u32) {
@@ -81,8 +91,8 @@ impl Session {
         telemetry: Arc<Telemetry>,
     ) -> Result<Arc<Self>, Error> {
         let login = Arc::new(Login::new(profile, None)?);
-        let (is_profile_suspect, ingest_host, caches) = Default::default();
-        let state = Mutex::new(State { login, is_profile_suspect, ingest_host, caches });
+        let (should_reload_profile, ingest_host, host_lookups, caches) = Default::default();
+        let state = Mutex::new(State { login, should_reload_profile, ingest_host, host_lookups, caches });
         Ok(Arc::new(Self { http, source, tasks, telemetry, state }))
     }
 
@@ -96,7 +106,7 @@ impl Session {
 
     /// It refreshes only on demand, so that an idle connection makes no requests.
     pub async fn token(self: &Arc<Self>, audience: Audience, id: AttemptId) -> Result<Arc<Token>, Fault> {
-        if std::mem::take(&mut self.state.lock().is_profile_suspect) {
+        if std::mem::take(&mut self.state.lock().should_reload_profile) {
             self.read_profile().await;
         }
         let sign_in = {
@@ -106,6 +116,11 @@ impl Session {
                     drop(self.sign_in(cache, audience, id));
                 }
                 return Ok(token);
+            }
+            // The caller waits, and not the sign-in, so that the caller's own time limit holds.
+            if let Some(fault) = cache.pause() {
+                self.telemetry.health.raise(Topic::SignIn, None, &fault, SystemTime::now());
+                return Err(fault);
             }
             self.sign_in(cache, audience, id)
         };
@@ -117,22 +132,38 @@ impl Session {
         self.state.lock().caches[token.audience as usize].dropped_tokens = 0;
     }
 
+    pub fn ingest_host_answered(&self) {
+        self.state.lock().host_lookups.on_answer();
+    }
+
+    /// A host that has gone cannot answer 410, so a run of network faults starts a sign-in that asks for the host again.
+    /// The token stays in use meanwhile.
+    pub fn ingest_host_failed(self: &Arc<Self>) {
+        let state = &mut *self.state.lock();
+        let cache = &mut state.caches[Audience::Ingest as usize];
+        if cache.sign_in.is_none() && state.host_lookups.on_fault(Instant::now()) {
+            state.ingest_host = None;
+            drop(self.sign_in(cache, Audience::Ingest, AttemptId::first()));
+        }
+    }
+
     /// Replaces `token` if `fault` calls for that. Of many requests that fail together, only the first counts.
     /// `is_repeat` says that the caller's last request was refused too.
     pub async fn refused(self: &Arc<Self>, token: &Arc<Token>, mut fault: Fault, is_repeat: bool) -> Fault {
         let refresh = {
             let state = &mut *self.state.lock();
-            state.is_profile_suspect |= matches!(fault.reaction, Reaction::Blocked | Reaction::Reauthenticate);
+            state.should_reload_profile |= matches!(fault.reaction, Reaction::Blocked | Reaction::Reauthenticate);
             let cache = &mut state.caches[token.audience as usize];
             let is_current = cache.token.as_ref().is_some_and(|current| Arc::ptr_eq(current, token));
             match fault.reaction {
-                // A 401 is about one table too if others succeed between that table's refusals.
+                // A 403 may mean that one table lacks a grant, and so may a 401 that repeats while other tables succeed.
+                // The others still need the token, so it stays in use while a new one is fetched.
                 Reaction::Reauthenticate if fault.status == Some(403) || (is_repeat && cache.dropped_tokens == 0) => {
                     if is_current
-                        && cache.doubted_at.is_none_or(|at| at.elapsed() >= BETWEEN_DOUBTS)
+                        && cache.forced_refresh_at.is_none_or(|at| at.elapsed() >= FORCED_REFRESH_GAP)
                         && cache.failed_sign_ins == 0
                     {
-                        cache.doubted_at = Some(Instant::now());
+                        cache.forced_refresh_at = Some(Instant::now());
                         Some(self.sign_in(cache, token.audience, AttemptId::first()))
                     } else {
                         None
@@ -163,7 +194,8 @@ impl Session {
 
     /// Gives the sign-in that is under way, starting one if need be.
     fn sign_in(self: &Arc<Self>, cache: &mut Cache, audience: Audience, id: AttemptId) -> SignIn {
-        let (not_before, session) = (cache.not_before, self.clone());
+        let not_before = cache.not_before.max(cache.retry_after.as_ref().map(|(until, _)| *until));
+        let session = self.clone();
         let start = || {
             let (sender, result) = oneshot::channel();
             let (task_session, since) = (session.clone(), SystemTime::now());
@@ -194,7 +226,9 @@ impl Session {
         let (token, state) = (Arc::new(token), &mut *self.state.lock());
         // A token of a profile that was replaced meanwhile serves only those who waited for it.
         if Arc::ptr_eq(&state.login, &login) {
-            state.ingest_host = host;
+            if audience == Audience::Ingest {
+                state.ingest_host = host;
+            }
             state.caches[audience as usize].token = Some(token.clone());
         }
         Ok(token)
@@ -207,12 +241,19 @@ impl Session {
             (cache.failed_sign_ins, cache.failing_since) = (0, None);
             return self.telemetry.health.clear(Topic::SignIn, None);
         };
+        let pause = fault.retry_after.filter(|_| fault.is_outage());
+        cache.retry_after = pause.map(|pause| (Instant::now() + pause, fault.clone()));
+        // The token is not due for renewal, so an outage of this sign-in needs no warning and no retry.
+        let is_fresh = cache.token.as_ref().is_some_and(|token| SystemTime::now() < token.refresh_at);
+        if fault.is_outage() && is_fresh && pause.is_none() && cache.failed_sign_ins == 0 {
+            return;
+        }
         if !fault.is_outage() || cache.valid_token().is_none() {
             self.telemetry.health.raise(Topic::SignIn, None, fault, since);
         }
-        cache.back_off(cache.failed_sign_ins + if fault.is_outage() { 0 } else { REFUSAL_HEAD_START });
+        cache.back_off(cache.failed_sign_ins + if fault.is_outage() { 0 } else { EXTRA_BACKOFF_STEPS });
         cache.failed_sign_ins += 1;
-        if cache.valid_token().is_some() && self.telemetry.is_news(fault.error.message.clone()) {
+        if cache.valid_token().is_some() && self.telemetry.should_log(fault.error.message.clone()) {
             tracing::warn!("Cannot renew the token, which is still valid for now. {}", fault.error);
         }
         let (session, failures) = (self.clone(), cache.failed_sign_ins);
@@ -252,7 +293,7 @@ impl Session {
                     *cache = Cache { sign_in: cache.sign_in.take(), ..Cache::default() };
                 }
             }
-            Err(error) if self.telemetry.is_news(error.message.clone()) => {
+            Err(error) if self.telemetry.should_log(error.message.clone()) => {
                 tracing::warn!("Keeping the credentials in use, and not the ones that were read again. {error}");
             }
             Err(_) => {}
