@@ -57,9 +57,13 @@ export declare class StreamingIngestError extends Error {
 }
 /** One log line. It never holds a key, a token or a row's values. */
 export interface LogRecord {
+	/** `error` means that rows failed or are held up, and is worth an alert. */
 	level: "error" | "warn" | "info" | "debug";
+	/** When it was logged. */
 	time: Date;
+	/** What happened, and what to do about it. */
 	message: string;
+	/** Details, such as the client's name and the error's code. */
 	fields: Record<string, string | number | boolean>;
 	/** Snowflake's own text, where there is one. It may quote a row, so it is not enumerable and is never printed. */
 	readonly serverMessage?: string;
@@ -189,9 +193,11 @@ export interface Stats {
 	bytesAppended: number;
 	/** Rows that are durable at the destination, including those replayed from a spool. */
 	rowsAcknowledged: number;
+	/** Their size. */
 	bytesAcknowledged: number;
 	/** Rows given up on. */
 	rowsFailed: number;
+	/** Their size. */
 	bytesFailed: number;
 	/** Rows that Snowflake acknowledged and then rejected. It counts every producer of the table, and trails by seconds. */
 	rowsRejected: number;
@@ -209,6 +215,7 @@ export interface Stats {
 	oldestPendingRowAgeSeconds: number;
 	/** Over all acknowledged requests, the time from the append of the oldest row. Divide it by the count. */
 	ackLatencySecondsSum: number;
+	/** The number of those requests. */
 	ackLatencySecondsCount: number;
 }
 /** The metrics of every open client in the process, and of this thread's collectors and Kafka sinks, in Prometheus's text format. */

@@ -14,7 +14,7 @@ release() {
   node scripts/check-addon.mjs "target/addons/snowfeed.$1.node"
 }
 
-check() { cargo-zigbuild check --locked --all-targets --target "$1"; }
+check() { RUSTFLAGS='-D warnings' cargo-zigbuild check --locked --all-targets --target "$1"; }
 
 release linux-arm64-gnu
 check aarch64-apple-darwin

@@ -3,9 +3,13 @@ import { writeLine } from './log-output'
 
 /** One log line. It never holds a key, a token or a row's values. */
 export interface LogRecord {
+  /** `error` means that rows failed or are held up, and is worth an alert. */
   level: 'error' | 'warn' | 'info' | 'debug'
+  /** When it was logged. */
   time: Date
+  /** What happened, and what to do about it. */
   message: string
+  /** Details, such as the client's name and the error's code. */
   fields: Record<string, string | number | boolean>
   /** Snowflake's own text, where there is one. It may quote a row, so it is not enumerable and is never printed. */
   readonly serverMessage?: string

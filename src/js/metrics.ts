@@ -11,9 +11,11 @@ export interface Stats {
   bytesAppended: number
   /** Rows that are durable at the destination, including those replayed from a spool. */
   rowsAcknowledged: number
+  /** Their size. */
   bytesAcknowledged: number
   /** Rows given up on. */
   rowsFailed: number
+  /** Their size. */
   bytesFailed: number
   /** Rows that Snowflake acknowledged and then rejected. It counts every producer of the table, and trails by seconds. */
   rowsRejected: number
@@ -31,6 +33,7 @@ export interface Stats {
   oldestPendingRowAgeSeconds: number
   /** Over all acknowledged requests, the time from the append of the oldest row. Divide it by the count. */
   ackLatencySecondsSum: number
+  /** The number of those requests. */
   ackLatencySecondsCount: number
 }
 

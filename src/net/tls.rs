@@ -13,15 +13,14 @@ use crate::core::secret::shown;
 
 /// Parsing the system's store takes milliseconds, so it waits until a chain that nothing else vouches for.
 static SYSTEM: LazyLock<Option<Arc<WebPkiServerVerifier>>> = LazyLock::new(|| {
-    let mut certificates = rustls_native_certs::load_native_certs().certs;
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     // With SSL_CERT_FILE set, the loader above reads that file instead of the system's store. On macOS and Windows
     // it offers no other way to that store.
     #[cfg(all(unix, not(target_os = "macos")))]
     for folder in openssl_probe::candidate_cert_dirs() {
-        certificates.extend(rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs);
+        roots.add_parsable_certificates(rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs);
     }
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
     verifier(roots)
 });
 

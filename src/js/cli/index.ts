@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander'
 import { version } from '../../../package.json'
+import { keepLogOnStderr } from '../core'
 import { register as registerCollect } from './collect/command'
 import { EXIT, examples, printError, printNote, UsageError } from './common'
 import { register as registerDeploy } from './deploy/commands'
@@ -43,6 +44,9 @@ for (const register of [
   registerDeploy,
 ])
   register(program)
+
+// Rows and JSON go to stdout, so the log must not.
+keepLogOnStderr()
 
 // A reader that leaves early, such as `head`, must not stop rows on their way.
 for (const output of [stdout, process.stderr]) {

@@ -29,7 +29,8 @@ export function glibcVersion(): string | undefined {
 
 function isMusl(): boolean {
   try {
-    return readFileSync('/proc/self/maps', 'latin1').includes('/ld-musl-')
+    // Alpine names musl's one file ld-musl-*, and others libc.so. glibc's has a number at the end.
+    return /\/(ld-musl-|libc\.so$)/m.test(readFileSync('/proc/self/maps', 'latin1'))
   } catch {
     return glibcVersion() === undefined
   }
