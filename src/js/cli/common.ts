@@ -113,5 +113,6 @@ export function describeError(error: unknown): string {
 
 export const printError = (error: unknown) => printNote(`error: ${describeError(error)}`)
 
+/** The first use of a locale takes several milliseconds, and a small count needs none. */
 export const count = (amount: number, noun: string) =>
-  `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`
+  `${amount < 1000 ? amount : amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`

@@ -24,11 +24,17 @@ export function listKit(directory: string): string[] {
   }
 }
 
+const leadingNumber = (name: string) => Number(/^\d+/.exec(name)?.[0])
+
+/** The first use of a locale takes several milliseconds, and the names that `init` gives need none. */
+const byName = (a: string, b: string) =>
+  leadingNumber(a) - leadingNumber(b) || a.localeCompare(b, 'en', { numeric: true })
+
 /** The path of every .sql file, in the order of the numbers in their names. */
 export const sqlFilesIn = (directory: string): string[] =>
   listKit(directory)
     .filter((name) => /^[^.].*\.sql$/i.test(name))
-    .sort(new Intl.Collator('en', { numeric: true }).compare)
+    .sort(byName)
     .map((name) => join(directory, name))
 
 export function readStatements(directory: string): Statement[] {
