@@ -65,6 +65,8 @@ export class Reader {
 
   /** Whether these keywords, separated by spaces, are next. */
   isNext(phrase: string): boolean {
+    // A statement is tried against dozens of phrases, and this rules out most without splitting them.
+    if (!phrase.startsWith(this.#next.toUpperCase())) return false
     return phrase.split(' ').every((word, index) => this.#tokens[this.#position + index]?.toUpperCase() === word)
   }
 
