@@ -4,9 +4,11 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { EMPTY_HOME, emulate, temporaryDirectory } from './setup.mjs'
+import { IS_FULL } from './size.mjs'
 
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
 export const FAST_CLOCK = fileURLToPath(new URL('./programs/fast-clock.cjs', import.meta.url))
+const WARM_START = fileURLToPath(new URL('./programs/warm-start.cjs', import.meta.url))
 
 /**
  * Starts the command with its input open. `output` grows while it runs. One that hangs is killed.
@@ -14,9 +16,11 @@ export const FAST_CLOCK = fileURLToPath(new URL('./programs/fast-clock.cjs', imp
  */
 export function startCli(args, { cwd, env, through = [] } = {}) {
   const [command, ...rest] = [...through, process.execPath, CLI, ...args]
+  // A full run starts the command as a user does, and so does a test that limits it or has options of its own.
+  const preload = IS_FULL || through.length > 0 ? {} : { NODE_OPTIONS: `--require ${JSON.stringify(WARM_START)}` }
   const child = spawn(command, rest, {
     cwd,
-    env: { ...process.env, HOME: EMPTY_HOME, XDG_CONFIG_HOME: undefined, ...env },
+    env: { ...process.env, HOME: EMPTY_HOME, XDG_CONFIG_HOME: undefined, ...preload, ...env },
     timeout: 120_000,
     killSignal: 'SIGKILL',
   })
