@@ -1,15 +1,26 @@
 // A bare SQL API client that shares no code with the command's.
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import { request } from 'node:http'
 import { setTimeout as delay } from 'node:timers/promises'
+import { gunzipSync } from 'node:zlib'
 
 export function sqlApi({ url, properties }, token = properties.personal_access_token) {
   async function call(path, query, statement, role) {
-    const response = await fetch(`${url}/api/v2/statements${path}?${new URLSearchParams(query)}`, {
+    // The tests of kits send thousands of statements, and `fetch` takes several times the CPU.
+    const sent = request(`${url}/api/v2/statements${path}?${new URLSearchParams(query)}`, {
       method: statement ? 'POST' : 'GET',
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-      body: statement && JSON.stringify({ statement, role }),
+      headers: {
+        authorization: `Bearer ${token}`,
+        'content-type': 'application/json',
+        accept: 'application/json',
+        'user-agent': 'node',
+      },
     })
-    return { status: response.status, encoding: response.headers.get('content-encoding'), body: await response.json() }
+    const [response] = await once(sent.end(statement && JSON.stringify({ statement, role })), 'response')
+    const bytes = Buffer.concat(await response.toArray())
+    const encoding = response.headers['content-encoding'] ?? null
+    return { status: response.statusCode, encoding, body: JSON.parse(encoding === 'gzip' ? gunzipSync(bytes) : bytes) }
   }
   const post = (statement, query, role) => call('', query, statement, role)
   const get = (handle, query) => call(`/${handle}`, query)
