@@ -4,14 +4,16 @@ import { existsSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { assertExit } from '../emulator/kit.mjs'
+import { copyKit } from '../support/kit-copies.mjs'
 import { moduleOf, ORDERS, withColumns } from '../support/kit-tables.mjs'
-import { initialised } from './init-folder.mjs'
+import { folder, initialised } from './init-folder.mjs'
 
 const WIDER = withColumns(ORDERS, { NOTE: 'TEXT' })
 const KEY_FILES = ['producer_key.p8', 'producer_key.pub']
 
 async function started(t, ...args) {
-  const project = await initialised(t, ['--tables', 'tables.ts', ...args], '', { 'tables.ts': moduleOf([ORDERS]) })
+  const project = folder(t)
+  await copyKit(project.cwd, ['--tables', 'tables.ts', ...args], { 'tables.ts': moduleOf([ORDERS]) })
   return {
     ...project,
     again: async (code, ...args) => assertExit(await project.init(args), code),

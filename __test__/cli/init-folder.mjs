@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { runCli } from '../support/cli.mjs'
+import { writeSharedKey } from '../support/kit-copies.mjs'
 import { temporaryDirectory } from '../support/setup.mjs'
 
 /** A new folder with these files in it. snowfeed is not installed there. */
@@ -24,8 +25,10 @@ export function folder(t, initial = {}) {
   }
 }
 
+/** The folder has a key before `init` runs. */
 export async function initialised(t, args, input, initial) {
   const project = folder(t, initial)
+  writeSharedKey(project.cwd)
   const result = await project.init(args, input)
   assert.equal(result.code, 0, result.stderr)
   return { ...project, ...result }

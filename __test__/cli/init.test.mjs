@@ -8,7 +8,9 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { gzipSync } from 'node:zlib'
 import { sensorRows } from '../../examples/sensors/readings.mjs'
+import { assertExit } from '../emulator/kit.mjs'
 import { runCli } from '../support/cli.mjs'
+import { writeSharedKey } from '../support/kit-copies.mjs'
 import { emulate } from '../support/setup.mjs'
 import { assertRefused, folder, initialised } from './init-folder.mjs'
 
@@ -20,7 +22,8 @@ const sampled = (t, rows, ...args) => initialised(t, ['--sample', '-', ...args],
 const columnsOf = ({ read }) => /\n\(\n {2}(.*?)\n\)/s.exec(read('sql/03-table.sql'))[1].split(',\n  ')
 
 test('the profile, the private key and the SQL agree on the user, the role and the key', async (t) => {
-  const { read, json, cwd, stdout } = await initialised(t, SENSORS)
+  const { read, json, cwd, init } = folder(t)
+  const { stdout } = assertExit(await init(SENSORS), 0)
   const { user, role, private_key_file: keyFile } = json('profile.json')
   const publicKey = createPublicKey(read(keyFile)).export({ type: 'spki', format: 'der' }).toString('base64')
   assert.ok(read('sql/01-roles.sql').includes(`ALTER USER ${user} SET RSA_PUBLIC_KEY = '${publicKey}';`))
@@ -312,6 +315,8 @@ test('each producer type-checks, and sends rows with the profile in SNOWFLAKE_PR
   }
 
   for (const [dir, [args, sample]] of Object.entries(projects)) {
+    mkdirSync(join(cwd, dir))
+    writeSharedKey(join(cwd, dir))
     await init([...args, '--dir', dir], sample)
     const { stdout } = await node([join(dir, 'producer.mjs')], { SNOWFLAKE_PROFILE: 'emulator.json' })
     assert.equal(stdout, '10 rows were acknowledged.\n')

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { mkdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { emulatedProject } from '../support/cli.mjs'
+import { copyKit } from '../support/kit-copies.mjs'
 import { moduleOf } from '../support/kit-tables.mjs'
 import { sqlApi } from './sql.mjs'
 
@@ -50,15 +51,16 @@ async function projectAfter(t, setUp) {
   }
   await setUp(helpers)
   write('profile.json', JSON.stringify(emulator.properties))
-  write('admin.json', JSON.stringify({ ...emulator.properties, role: 'ACCOUNTADMIN' }))
+  // With a key, the emulator would verify a signature for each of the hundreds of statements in a command.
+  write('admin.json', JSON.stringify({ ...emulator.properties, role: 'ACCOUNTADMIN', authorization_type: 'PAT' }))
   return { ...helpers, manifest: JSON.parse(read('sql/kit.json')) }
 }
 
 export const kitProject = (t, { table = TABLE, args = [] } = {}) =>
-  projectAfter(t, ({ init }) => init('--template', 'sensors', '--force', '--table', table, ...args))
+  projectAfter(t, ({ cwd }) => copyKit(cwd, ['--template', 'sensors', '--table', table, ...args]))
 
 export const tablesProject = (t, tables, ...args) =>
-  projectAfter(t, ({ declare }) => declare(tables, '--force', ...args))
+  projectAfter(t, ({ cwd }) => copyKit(cwd, ['--tables', 'tables.ts', ...args], { 'tables.ts': moduleOf(tables) }))
 
 /** What `init --template sensors --files` wrote for `TABLE` in format 1, without the key files. */
 export function writeReleasedKit({ cwd, write }, dir = '.', edit = (text) => text) {
