@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { seededRandom } from '../../examples/sensors/readings.mjs'
 import { emulatedProject, startCli } from '../support/cli.mjs'
 import { range, until } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 
 export const SEND = ['send', '--table', 'DB.PUBLIC.EVENTS']
 
@@ -32,9 +33,9 @@ export function zstdFrame(text) {
   return Buffer.concat([header, bytes])
 }
 
-export const KILLS = 20
-/** With a pad of 200 bytes, these rows take 20 requests or more. */
-export const ROWS_TO_KILL = 400_000
+export const KILLS = sized(6, 20)
+/** With a pad of 200 bytes, these rows take a request or more for each kill. */
+export const ROWS_TO_KILL = KILLS * 20_000
 
 /**
  * Kills `send --exactly-once` again and again, and then lets it finish. `write(path)` makes the file, whose rows

@@ -6,9 +6,11 @@ import fc from 'fast-check'
 import { ADMIN, assertExit, tablesProject, writeReleasedKit } from '../emulator/kit.mjs'
 import { sqlApi } from '../emulator/sql.mjs'
 import { moduleOf, ORDERS } from '../support/kit-tables.mjs'
+import { sized } from '../support/size.mjs'
 
 const SEED = Number(process.env.SEED ?? 1)
-const RUNS = Number(process.env.RUNS ?? 18)
+/** A quick run plays each second kit once. */
+const RUNS = Number(process.env.RUNS ?? sized(6, 18))
 
 const table = (name) => ({ ...ORDERS, name })
 const FIRST = [table('D.S.A'), table('D.PUBLIC.B')]
