@@ -3,6 +3,7 @@
 const { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } = require('node:fs')
 const Module = require('node:module')
 const { basename, dirname, join } = require('node:path')
+const v8 = require('node:v8')
 const { Script } = require('node:vm')
 
 const MODULES = join(__dirname, '../../../node_modules')
@@ -58,13 +59,19 @@ function translate(options) {
   return result
 }
 
+function saveCodeBefore(object, method) {
+  const original = object[method]
+  object[method] = (...args) => {
+    saveCode()
+    return original.apply(object, args)
+  }
+}
+
 process.on('exit', saveCode)
+// `send` sets a flag, and V8 refuses code that was saved under other flags.
+saveCodeBefore(v8, 'setFlagsFromString')
 if (process.send) {
   require.cache[BABEL] = Object.assign(new Module(BABEL), { exports: translate, loaded: true })
   // The command kills its loader as soon as that has answered.
-  const { send } = process
-  process.send = (...args) => {
-    saveCode()
-    return send.apply(process, args)
-  }
+  saveCodeBefore(process, 'send')
 }
