@@ -8,6 +8,7 @@ import https from 'node:https'
 import { text } from 'node:stream/consumers'
 import { setTimeout as delay } from 'node:timers/promises'
 import { startEmulator } from 'snowfeed/emulator'
+import '../support/emulator-keys.mjs'
 
 export const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer'
 export const TOKEN_TYPE = 'x-snowflake-authorization-token-type'

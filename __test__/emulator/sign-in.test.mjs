@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
-import { generateKeyPairSync } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { test } from 'node:test'
+import { newKey } from '../support/keys.mjs'
 import { assertRefused, bearer, connect, exchange, JWT_BEARER, keyPairJwt, ndjson, send, start } from './rest.mjs'
 
 const PAT_FORM = {
@@ -28,7 +28,7 @@ test('each defect of a key-pair JWT is refused by name on both handshake calls',
   const emulator = await start(t)
   const now = Math.floor(Date.now() / 1000)
   const defects = [
-    [{ signingKey: generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey }, /signature/],
+    [{ signingKey: newKey() }, /signature/],
     [{ alg: 'none' }, /RS256/],
     [{ claims: { sub: 'emulator.emulator_user' } }, /sub must/],
     [{ claims: { iss: 'EMULATOR.EMULATOR_USER.SHA256:AAAA' } }, /fingerprint/],

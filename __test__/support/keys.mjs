@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict'
-import { createHash, createPublicKey, generateKeyPairSync, verify } from 'node:crypto'
+import { createHash, createPublicKey, verify } from 'node:crypto'
+import { generateKey, nextKeptKey } from './kept-keys.mjs'
+import { sized } from './size.mjs'
 
-export const newKey = () => generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey
+/** An RSA key that differs from every other in this process. */
+export const newKey = sized(nextKeptKey, generateKey)
 
 export const pem = (key, options) => key.export({ type: 'pkcs8', format: 'pem', ...options })
 

@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { createTableClient, setLogger } from 'snowfeed'
 import { startEmulator } from 'snowfeed/emulator'
+import './emulator-keys.mjs'
 
 export const TARGET = { dbName: 'DB', schemaName: 'PUBLIC', tableName: 'EVENTS' }
 export const MIB = 2 ** 20
@@ -101,10 +102,12 @@ export function temporaryDirectory(t) {
 }
 
 export async function until(condition, timeoutMs = 30_000) {
-  const deadline = performance.now() + timeoutMs
+  const startMs = performance.now()
   while (!(await condition())) {
-    assert.ok(performance.now() < deadline, `Never became true: ${condition}`)
-    await delay(2)
+    const waitedMs = performance.now() - startMs
+    if (waitedMs >= timeoutMs) assert.fail(`Never became true: ${condition}`)
+    // A long wait polls less often, and so ends up to a twentieth late.
+    await delay(Math.min(2 + Math.floor(waitedMs / 20), 50))
   }
 }
 
