@@ -31,16 +31,21 @@ test('a burst within one turn is one request, across awaits', async (t) => {
 })
 
 test('a window of rows stays one request, though its acknowledgement takes many turns', async (t) => {
-  const { channel, appends } = await start(t, NEVER)
-  const appendAgain = (id) => {
-    for (const endMs = performance.now() + 0.005; performance.now() < endMs; );
-    return channel.appendRowWithWait(padded(id, 500))
-  }
-  await Promise.all(range(1000).map((id) => channel.appendRowWithWait(padded(id, 500)).then(() => appendAgain(id))))
-  assert.deepEqual(
-    appends().map((request) => request.rowCount),
-    [1000, 1000],
-  )
+  let rowCounts
+  // Rows are held back for 50 ms at most, so a round that a busy machine made longer shows nothing.
+  await until(async () => {
+    const { channel, appends } = await start(t, NEVER)
+    const timesMs = []
+    const appendAgain = (id) => {
+      timesMs.push(performance.now())
+      while (performance.now() < timesMs.at(-1) + 0.005);
+      return channel.appendRowWithWait(padded(id, 500))
+    }
+    await Promise.all(range(1000).map((id) => channel.appendRowWithWait(padded(id, 500)).then(() => appendAgain(id))))
+    rowCounts = appends().map((request) => request.rowCount)
+    return rowCounts.length === 2 || timesMs.at(-1) - timesMs[0] < 45
+  })
+  assert.deepEqual(rowCounts, [1000, 1000])
 })
 
 test('rows gather behind a request in flight until it returns', async (t) => {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { StreamingIngestError } from 'snowfeed'
 import { formOf, holdAppends, idsIn, startMock, startWithMock } from '../support/mock.mjs'
-import { fill, listen, MIB, numbered, outage, range, rejection, start, until } from '../support/setup.mjs'
+import { fill, listen, MIB, numbered, outage, padded, range, rejection, start, until } from '../support/setup.mjs'
 
 const TOO_LARGE = { status: 413, body: { code: 'REQUEST_BODY_TOO_LARGE' } }
 
@@ -65,9 +65,14 @@ describe('transient faults', () => {
   })
 
   test('a run of 429s leaves timers firing and the budget in force, and every row arrives', async (t) => {
-    const { emulator, channel, appends, requests, ids } = await start(t, { maxBufferedBytes: MIB })
+    const { emulator, client, channel, appends, requests, ids } = await start(t, { maxBufferedBytes: MIB })
     const end = emulator.fault({ status: 429, times: Infinity })
-    const accepted = fill(channel)
+    const accepted = range(fill(channel))
+    // A row counts for an estimate until it has been written as JSON, which can leave room for a few more.
+    const acceptedBytes = () => accepted.reduce((sum, id) => sum + `${JSON.stringify(padded(id))}\n`.length + 128, 0)
+    await until(() => client.getStats().bufferedBytes === acceptedBytes())
+    accepted.push(...range(fill(channel)))
+    assert.ok(acceptedBytes() <= MIB, `${acceptedBytes()} bytes were accepted`)
     let ticks = 0
     const timer = setInterval(() => ticks++, 10)
     t.after(() => clearInterval(timer))
@@ -75,7 +80,10 @@ describe('transient faults', () => {
     assert.equal(fill(channel), 0)
     end()
     await channel.waitForFlush()
-    assert.deepEqual(ids(), range(accepted))
+    assert.deepEqual(
+      ids(),
+      accepted.toSorted((a, b) => a - b),
+    )
     assert.deepEqual([requests('hostname').length, requests('token').length], [1, 1])
   })
 })

@@ -1,7 +1,7 @@
 // Fan-outs, batch files and the user's own channel as a sink's target.
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
-import { setImmediate as nextTurn } from 'node:timers/promises'
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
 import { fanOut } from 'snowfeed'
 import { startFiles } from '../support/files.mjs'
 import { captureLogs, emulate, range, rejection, until, watch } from '../support/setup.mjs'
@@ -39,7 +39,9 @@ describe('side by side', { concurrency: true }, () => {
     const consumer = Object.assign(cluster.consumer(), { recordsPerFetch: 1000 })
     const own = heldChannel(answers)
     await startMember(t, await emulate(t), consumer, { target: () => own })
-    await until(() => cluster.groupOffsets[0] === 0)
+    await until(() => cluster.groupOffsets[0] === 0 && answers.length >= 10_000)
+    // Only the passing of time can show that no more rows come.
+    await delay(300)
     assert.equal(answers.length, 10_000)
     own.appendJsonWithWait = async () => {}
     for (const { resolve } of answers) resolve()

@@ -121,7 +121,9 @@ describe('on a slow link', { concurrency: true }, () => {
 
   test('a Named batch, which cannot be split, is given longer instead', BOUNDED, async (t) => {
     const { mock } = await startNamedMock(t)
-    const client = await behind(t, mock, { bytesPerSecond: 600_000, hasBuffers: true }, { requestTimeoutMs: 500 })
+    // On a busy machine, the usual linger could end amid the appends and make two batches of them.
+    const options = { requestTimeoutMs: 500, lingerMs: 3_600_000 }
+    const client = await behind(t, mock, { bytesPerSecond: 600_000, hasBuffers: true }, options)
     const channel = await open(client)
     for (const id of range(150)) channel.appendRow(padded(id, ROW_BYTES), String(id))
     await channel.close()

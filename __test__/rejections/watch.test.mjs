@@ -20,6 +20,9 @@ const logsOf = (t) => records.filter(({ fields }) => fields.client === t.name)
 const start = (t, options) => startConnection(t, { clientName: t.name, emulator: { rejectRow }, ...options })
 const untilRejected = (owner, rows) => until(() => owner.getStats().rowsRejected >= rows)
 
+/** A channel's own first status races its first rows, and if it loses, more statuses and other log records follow. */
+const afterFirstStatus = (channel) => channel.getChannelStatus().then(() => channel)
+
 /** A service whose statuses of the Elastic channel come from `statusOf(index)`. */
 async function startScripted(t, statusOf) {
   const started = await startMockedConnection(t, { clientName: t.name })
@@ -119,9 +122,12 @@ describe('rejected rows', { concurrency: true }, () => {
 
   test('are noticed while traffic goes on, with a status every few seconds', async (t) => {
     const { connection, requests } = await start(t)
-    const channel = connection.table('EVENTS')
+    const channel = await afterFirstStatus(connection.table('EVENTS'))
+    const asked = requests('status').length
     await until(async () => (await channel.appendRowWithWait({ id: 0 })) ?? logsOf(t).length === 2)
-    const [, first, second, ...others] = requests('status').map(({ receivedAtMs }) => receivedAtMs)
+    const [first, second, ...others] = requests('status')
+      .slice(asked)
+      .map(({ receivedAtMs }) => receivedAtMs)
     assert.deepEqual([second - first >= INTERVAL_MS - 100, others], [true, []])
   })
 
@@ -169,7 +175,7 @@ describe('rejected rows', { concurrency: true }, () => {
 
   test('are not asked about once the table is idle, until it has traffic again', async (t) => {
     const { connection, requests } = await start(t)
-    const channel = connection.table('EVENTS')
+    const channel = await afterFirstStatus(connection.table('EVENTS'))
     await channel.appendRowWithWait({ id: 0 })
     await untilRejected(connection, 1)
     const asked = requests('status').length
