@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { ChannelStatus } from 'snowfeed'
 import { inspect } from 'node:util'
+import { ChannelStatus } from 'snowfeed'
 import { startWithMock } from '../support/mock.mjs'
 import { captureLogs, numbered, start, until } from '../support/setup.mjs'
 
@@ -11,7 +11,7 @@ const reply = (fields, name = 'ELASTIC') => ({
 
 async function statusFrom(t, answer) {
   const { channel } = await startWithMock(t, { status: () => answer })
-  return { ...(await channel.getChannelStatus()) }
+  return channel.getChannelStatus()
 }
 
 test('the status counts the rows that were sent', async (t) => {
