@@ -5,9 +5,9 @@ import { connect, createTableClient, metricsText } from 'snowfeed'
 import { createCollector } from 'snowfeed/collector'
 import { startEmulator } from 'snowfeed/emulator'
 import { startKafkaSink } from 'snowfeed/kafka'
-import ts from 'typescript'
 import { runCli } from './cli.mjs'
 import { MemoryCluster } from './kafka.mjs'
+import { ts } from './typescript.mjs'
 
 const require = createRequire(import.meta.url)
 const ENTRY_POINTS = Object.entries(require('snowfeed/package.json').exports).flatMap(([path, { types }]) =>
@@ -17,14 +17,16 @@ const ENTRY_POINTS = Object.entries(require('snowfeed/package.json').exports).fl
 function* declaredNames() {
   const program = ts.createProgram(
     ENTRY_POINTS.map(({ types }) => types),
-    { strict: true, target: ts.ScriptTarget.ES2022, types: [] },
+    { strict: true, target: ts.ScriptTarget.ES2022, lib: ['lib.es2022.d.ts'], types: [] },
   )
   const checker = program.getTypeChecker()
+  // One entry point's type may inherit from another's.
+  const isInEntryPoint = (node) => ENTRY_POINTS.some(({ types }) => types === node.getSourceFile().fileName)
   for (const { name, types } of ENTRY_POINTS) {
     for (const value of Object.keys(require(name))) yield `${name} value ${value}`
     for (const symbol of checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(types)))) {
       const type = checker.getDeclaredTypeOfSymbol(symbol)
-      const isOurs = (member) => member.declarations?.some((each) => each.getSourceFile().fileName === types)
+      const isOurs = (member) => member.declarations?.some(isInEntryPoint)
       const members = type.getProperties().filter((member) => isOurs(member) && /^[a-z]/.test(member.name))
       const choices = type.isUnion() ? type.types.filter((choice) => choice.isStringLiteral()) : []
       yield `${name} type ${symbol.name}`

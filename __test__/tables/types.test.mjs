@@ -3,9 +3,9 @@ import assert from 'node:assert/strict'
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import ts from 'typescript'
 import { range, temporaryDirectory } from '../support/setup.mjs'
 import { ROOT } from '../support/snippets.mjs'
+import { ts } from '../support/typescript.mjs'
 import { BAD_TYPES, GOOD_TYPES } from './type-spellings.mjs'
 
 const HEAD = `
@@ -26,6 +26,18 @@ const orders = snowflake.table(Orders)
 const good = { ORDER_ID: 'a1', PLACED_AT: new Date() }
 `
 
+const parsed = new Map()
+
+/** Parses each file once, because the libraries are most of a program and are the same in all. */
+function sharingHost(options) {
+  const host = ts.createCompilerHost(options)
+  const getSourceFile = (path, ...rest) => {
+    if (!parsed.has(path)) parsed.set(path, host.getSourceFile(path, ...rest))
+    return parsed.get(path)
+  }
+  return { ...host, getSourceFile }
+}
+
 /** Gives each error as the line that has it and its message. Emitting declarations shows that a definition can be exported. */
 function compile(t, lines) {
   const dir = temporaryDirectory(t)
@@ -44,7 +56,7 @@ function compile(t, lines) {
     },
     dir,
   )
-  const program = ts.createProgram([join(dir, 'main.mts')], options)
+  const program = ts.createProgram([join(dir, 'main.mts')], options, sharingHost(options))
   const errors = ts.getPreEmitDiagnostics(program).map(({ file, start, messageText }) => ({
     line: source.split('\n')[file.getLineAndCharacterOfPosition(start).line],
     message: ts.flattenDiagnosticMessageText(messageText, ' '),
