@@ -8,6 +8,7 @@ import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { runScript } from '../support/child.mjs'
 import { captureLogs, MIB, range, until } from '../support/setup.mjs'
+import { breathe, sized } from '../support/size.mjs'
 import { basic, clientOf, forBothHandlers, KEY, nested, serve, startCollector, startPost, track } from './support.mjs'
 
 const WAITING_REQUESTS = new URL('../support/programs/waiting-requests.mjs', import.meta.url)
@@ -74,7 +75,7 @@ test('no damage to a body gets a server error, or its text into the log', async 
   const good = `{"batch":[${ofDepth('hunter2', 5)},{"type":"page","userId":12345678901234567890,"timestamp":"2026-01-31T00:00:00Z"}]}`
   const edits = fc.array(fc.tuple(fc.nat(good.length), fc.nat(3), fc.constantFrom(...'"{}[]:,\\e-0', '', '\ud800')))
   const statuses = new Set()
-  for (const each of fc.sample(edits, { seed: Number(process.env.SEED ?? 1), numRuns: 1000 })) {
+  for (const each of fc.sample(edits, { seed: Number(process.env.SEED ?? 1), numRuns: sized(300, 1000) })) {
     const body = each.slice(0, 2).reduce((text, [at, cut, put]) => text.slice(0, at) + put + text.slice(at + cut), good)
     statuses.add((await post('/v1/batch', body)).status)
   }
@@ -86,8 +87,11 @@ test('a length past the limit is refused before the body comes, and a sender tha
   const { url } = await startCollector(t)
   const { received, socket, closed } = startPost(t, url, { 'content-length': 2 ** 40 })
   await until(() => received.text.startsWith('HTTP/1.1 413'))
-  const pump = () => socket.destroyed || socket.write(Buffer.alloc(MIB), () => setImmediate(pump))
-  pump()
+  const chunk = Buffer.alloc(MIB)
+  while (!socket.destroyed) {
+    await new Promise((resolve) => socket.write(chunk, () => setImmediate(resolve)))
+    await breathe()
+  }
   await closed
 })
 
@@ -111,7 +115,8 @@ test('unfinished bodies are limited together: the newest give way, until older o
     assert.equal((await post('/v1/track', ofSize('small', 60_000))).status, 200)
     uploads.push(upload)
   }
-  const postLarge = async () => (await post('/v1/track', ofSize('large', MIB))).status
+  const large = Buffer.from(ofSize('large', MIB))
+  const postLarge = async () => (await post('/v1/track', large)).status
   await until(async () => (await postLarge()) === 503 || uploads[0].received.text !== '')
   await until(async () => (await postLarge()) === 200)
   assert.match(uploads[0].received.text, /^HTTP\/1.1 503/)

@@ -42,32 +42,40 @@ describe('200 tables on one connection', { timeout: 300_000 }, () => {
     assert.ok(bytes > 2 * MIB && bytes <= 4 * MIB, `${bytes} bytes`)
   })
 
-  for (const [name, spool] of [
-    ['without a spool', undefined],
-    ['with a spool', {}],
-  ]) {
-    test(`make few requests and log records in a 10 s outage, and lose no row, ${name}`, BOUNDED, async (t) => {
-      const { connection, mock, service, ids } = await startMockedConnection(t, { spool })
-      await Promise.all(appendToAll(connection, 0))
-      const [logs, requestsBefore] = [captureLogs(t), mock.requests().length]
+  async function rideOutOutage(t, records, spool) {
+    const { connection, mock, service, ids } = await startMockedConnection(t, { spool, clientName: t.name })
+    await Promise.all(appendToAll(connection, 0))
+    const [recordsBefore, requestsBefore] = [records.length, mock.requests().length]
 
-      service.answer = () => UNAVAILABLE
-      const appends = []
-      // The delays are the outage, and the rows that keep coming during it.
-      for (let id = 1; id <= 10; id++) {
-        appends.push(...appendToAll(connection, id))
-        await delay(1000)
-      }
-      const requests = mock.requests().length - requestsBefore
-      service.answer = undefined
+    service.answer = () => UNAVAILABLE
+    const appends = []
+    // The delays are the outage, and the rows that keep coming during it.
+    for (let id = 1; id <= 10; id++) {
+      appends.push(...appendToAll(connection, id))
+      await delay(1000)
+    }
+    const requests = mock.requests().length - requestsBefore
+    service.answer = undefined
 
-      await Promise.all(appends)
-      t.diagnostic(`${requests} requests and ${logs.length} log records`)
-      assert.deepEqual(NAMES.map(ids), Array(200).fill(range(11)))
-      assert.ok(requests <= 100, `${requests} requests`)
-      assert.ok(logs.length >= 1 && logs.length <= 10, logs.map(({ message }) => message).join('\n'))
-    })
+    await Promise.all(appends)
+    // A record that names no client counts against both tests.
+    const logs = records.slice(recordsBefore).filter(({ fields }) => (fields.client ?? t.name) === t.name)
+    t.diagnostic(`${requests} requests and ${logs.length} log records`)
+    assert.deepEqual(NAMES.map(ids), Array(200).fill(range(11)))
+    assert.ok(requests <= 100, `${requests} requests`)
+    assert.ok(logs.length >= 1 && logs.length <= 10, logs.map(({ message }) => message).join('\n'))
   }
+
+  test('make few requests and log records in a 10 s outage, and lose no row', {
+    ...BOUNDED,
+    concurrency: true,
+  }, async (t) => {
+    const records = captureLogs(t)
+    await Promise.all([
+      t.test('without a spool', (each) => rideOutOutage(each, records)),
+      t.test('with a spool', (each) => rideOutOutage(each, records, {})),
+    ])
+  })
 
   // Were each table to wait for a probe of its own before it gave up, this would take about a minute.
   test('all fail at retryTimeoutMs in an outage, and recover after it', { timeout: 30_000 }, async (t) => {

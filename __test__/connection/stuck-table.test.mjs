@@ -3,6 +3,7 @@ import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { BOUNDED, MISSING_TABLE, startMockedConnection, tableNames, tableOf } from '../support/connections.mjs'
 import { fill, MIB, padded, range, rejection, until, watch } from '../support/setup.mjs'
+import { breathe } from '../support/size.mjs'
 import { bulky, bytesIn } from '../support/spool.mjs'
 
 const HEALTHY = tableNames(5)
@@ -200,6 +201,7 @@ test('a 401 for one table alone causes few sign-ins', BOUNDED, async (t) => {
       .appendRowWithWait({ id })
       .catch(() => {})
     await connection.table('HEALTHY').appendRowWithWait({ id })
+    await breathe()
   }
   assert.ok(mock.requests('token').length <= 8, `${mock.requests('token').length} sign-ins`)
 })

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { StreamingIngestError } from 'snowfeed'
 import { listen, MIB, numbered, padded, range, thrown, until, watch } from '../support/setup.mjs'
+import { CHEAP_BODIES } from '../support/size.mjs'
 import { methodsOf, settled, untilRefused } from './support/appends.mjs'
 import { forEachKind, guarantee } from './support/kinds.mjs'
 
@@ -49,7 +50,7 @@ guarantee('1. A refusal throws synchronously and leaves nothing behind', () => {
     // One leg of a fan-out may fill before another, and then the append fails later instead of throwing.
     const ofOneLeg = (error) => assert.equal(error.errorCode, 'FanOutError', error)
     for (const { name, append, takesMany } of methodsOf(rig.kind)) {
-      const { channel, close } = await rig.open(SMALL)
+      const { channel, close } = await rig.open({ ...SMALL, ...CHEAP_BODIES })
       const [size, bytes] = takesMany ? [100, 3000] : [1, 100_000]
       const { accepted, error } = untilRefused((call) => {
         const rows = range(size).map(() => padded(`${name} ${call}`, bytes))

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { describe } from 'node:test'
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises'
 import { incompressible, MIB, padded, range, thrown, until } from '../support/setup.mjs'
+import { CHEAP_BODIES, sized } from '../support/size.mjs'
 import { forEachKind } from './support/kinds.mjs'
 
 const bytesIn = (dir) =>
@@ -12,20 +13,22 @@ const bytesIn = (dir) =>
     (sum, name) => sum + (statSync(join(dir, name), { throwIfNoEntry: false })?.size ?? 0),
     0,
   )
+const TURNS = sized(1000, 3000)
 const isOneChannel = (kind) => !kind.isFanOut
 /** A file channel would otherwise wait a minute for each file. */
 const tuningFor = (rig, tuning) => (rig.kind.shape.type === 'files' ? { ...tuning, maxAgeMs: 20 } : tuning)
 
-describe('under load', { concurrency: true }, () => {
+// These keep the event loop busy, so side by side each would last as long as all of them together.
+describe('under load', () => {
   forEachKind('rows that come one in each turn all land, with no flush', async (rig) => {
     const { channel } = await rig.open(tuningFor(rig))
     const appends = []
-    for (const id of range(3000)) {
+    for (const id of range(TURNS)) {
       appends.push(channel.appendRowWithWait({ id, [`column_${id % 7}`]: 'x' }))
       await nextTurn()
     }
     await Promise.all(appends)
-    rig.assertHolds(range(3000))
+    rig.assertHolds(range(TURNS))
   })
 
   forEachKind('a backlog settles over many turns, however slow its listeners', { concurrency: 1 }, async (rig) => {
@@ -36,7 +39,7 @@ describe('under load', { concurrency: true }, () => {
       for (const endMs = performance.now() + 0.02; performance.now() < endMs; );
       perTurn[perTurn.length - 1]++
     }
-    const appends = range(8000).map((id) => channel.appendRowWithWait({ id }).then(slowly))
+    const appends = range(sized(5000, 8000)).map((id) => channel.appendRowWithWait({ id }).then(slowly))
     const flushed = channel.waitForFlush()
     await outage.struck()
     outage.end()
@@ -51,7 +54,8 @@ describe('under load', { concurrency: true }, () => {
   ]) {
     const name = `no append throws after waitForCapacity, when 60 callers append ${between}`
     forEachKind(name, { where: isOneChannel, concurrency: 2 }, async (rig) => {
-      const { channel } = await rig.open(tuningFor(rig, { maxBufferedBytes: 2 * MIB, maxSpoolBytes: 2 * MIB }))
+      const tuning = { ...CHEAP_BODIES, maxBufferedBytes: 2 * MIB, maxSpoolBytes: 2 * MIB }
+      const { channel } = await rig.open(tuningFor(rig, tuning))
       await channel.appendRowWithWait(padded(0, 100_000))
       const produce = async (caller) => {
         for (const round of range(2)) {
@@ -75,10 +79,12 @@ describe('under load', { concurrency: true }, () => {
     rig.assertHolds([0])
   })
 
+  // It takes 80 MB, so the kinds share one.
+  let longRows
   forEachKind('a long array with a hole is refused at that hole', async (rig) => {
     const { channel } = await rig.open()
-    const rows = Object.assign(new Array(1e7), [{ id: 0 }, { id: 1 }])
-    assert.match(thrown(() => channel.appendRows(rows)).message, /^rows\[2\] must be an object/)
+    longRows ??= Object.assign(new Array(1e7), [{ id: 0 }, { id: 1 }])
+    assert.match(thrown(() => channel.appendRows(longRows)).message, /^rows\[2\] must be an object/)
   })
 
   forEachKind('a handler runs in no request context', { needs: 'handlers' }, async (rig) => {

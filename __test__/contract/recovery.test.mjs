@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { NO_TIMER } from '../support/clickhouse.mjs'
 import { MIB, padded, range, rejection, until, watch } from '../support/setup.mjs'
+import { CHEAP_BODIES } from '../support/size.mjs'
 import { noSmallDisk, onSmallDisk } from '../support/small-disk.mjs'
 import { bulky, FLUSH_MS } from '../support/spool.mjs'
 import { assertTruthful, FEEDS, follow, settled, untilRefused } from './support/appends.mjs'
@@ -11,7 +12,7 @@ const hasSpool = (kind) => kind.hasSpool
 guarantee('6. When the destination recovers, the channel recovers, whatever filled up in between', () => {
   for (const trouble of ['refusal', 'block', 'outage']) {
     forEachKind(`after a lasting ${trouble}`, { needs: 'survivingFailure' }, async (rig) => {
-      const { channel } = await rig.open({ retryTimeoutMs: 200, maxBufferedBytes: MIB })
+      const { channel } = await rig.open({ ...CHEAP_BODIES, retryTimeoutMs: 200, maxBufferedBytes: MIB })
       const caused = rig.cause(trouble)
       const first = follow(channel, padded(0, 600_000))
       const isPaused = rig.legs.some((leg) => leg.hasSpool) && trouble !== 'refusal'
@@ -28,7 +29,7 @@ guarantee('6. When the destination recovers, the channel recovers, whatever fill
   }
 
   forEachKind('after the buffer filled, time after time', async (rig) => {
-    const { channel } = await rig.open({ maxBufferedBytes: MIB })
+    const { channel } = await rig.open({ ...CHEAP_BODIES, maxBufferedBytes: MIB })
     const appends = []
     for (const _ of range(3)) {
       const outage = rig.cause('outage')
@@ -49,7 +50,7 @@ guarantee('6. When the destination recovers, the channel recovers, whatever fill
 
   for (const [name, feed] of Object.entries(FEEDS)) {
     forEachKind(`${name} waits while one destination is out, and loses nothing`, { needs: 'feeds' }, async (rig) => {
-      const { channel } = await rig.open({ maxBufferedBytes: MIB / 4, maxSpoolBytes: MIB })
+      const { channel } = await rig.open({ ...CHEAP_BODIES, maxBufferedBytes: MIB / 4, maxSpoolBytes: MIB })
       const outage = rig.cause('outage', rig.legs.slice(-1))
       let taken = 0
       function* source() {
@@ -66,7 +67,7 @@ guarantee('6. When the destination recovers, the channel recovers, whatever fill
   }
 
   forEachKind('after the spool filled, time after time', { where: hasSpool }, async (rig) => {
-    const { channel } = await rig.open({ maxSpoolBytes: MIB })
+    const { channel } = await rig.open({ ...CHEAP_BODIES, maxSpoolBytes: MIB })
     const appends = []
     for (const _ of range(3)) {
       const outage = rig.cause('outage')

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { inspect } from 'node:util'
 import { metricsText } from 'snowfeed'
 import { captureLogs, range, setEnv, thrown, until } from '../support/setup.mjs'
+import { CHEAP_BODIES } from '../support/size.mjs'
 import { bulky } from '../support/spool.mjs'
 import { follow, settled } from './support/appends.mjs'
 import { filesOpenUnder, noProc, socketsTo } from './support/descriptors.mjs'
@@ -21,11 +22,12 @@ guarantee('8. After close, every lock, socket and timer is released', () => {
       const caused = trouble && rig.cause(trouble)
       const append = follow(channel, { id: 0 })
       await (caused ? caused.struck() : settled([append]))
+      const sockets = () => socketsTo(rig.legs.map(({ url }) => url))
       // The listing is not a snapshot, so one reading can miss a socket.
-      await until(() => rig.legs.every(({ url }) => socketsTo(url) > 0))
+      await until(() => sockets().every((count) => count > 0))
       await close(options).catch((error) => assert.ok(options.timeoutMs, error))
       assert.deepEqual(filesOpenUnder(rig.dir), [])
-      await until(() => rig.legs.every(({ url }) => socketsTo(url) === 0))
+      await until(() => sockets().every((count) => count === 0))
     })
   }
 
@@ -35,7 +37,7 @@ guarantee('8. After close, every lock, socket and timer is released', () => {
     async (rig) => {
       const outage = rig.cause('outage')
       for (const id of range(6)) {
-        const { channel, close } = await rig.open()
+        const { channel, close } = await rig.open(CHEAP_BODIES)
         channel.appendRow(bulky(id, 500_000))
         channel.initiateFlush()
         await new Promise(setImmediate)

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict'
 import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { MIB, padded, range } from '../support/setup.mjs'
+import { CHEAP_BODIES } from '../support/size.mjs'
 import { forEachKind, guarantee } from './support/kinds.mjs'
 
 const FEEDS = { needs: 'feeds' }
@@ -26,7 +27,7 @@ guarantee('5. With onBadRow, a bad row fails alone', () => {
   })
 
   forEachKind('in JSON lines that are several times the buffer', FEEDS, async (rig) => {
-    const { channel, close } = await rig.open({ maxBufferedBytes: MIB })
+    const { channel, close } = await rig.open({ ...CHEAP_BODIES, maxBufferedBytes: MIB })
     const lines = range(3000).map((id) => JSON.stringify(padded(id)))
     const bytes = Buffer.from([...lines.slice(0, 1500), '{"id":', ...lines.slice(1500)].join('\n'))
     const skipped = []

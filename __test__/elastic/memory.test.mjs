@@ -3,6 +3,7 @@ import { test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
 import { startMock } from '../support/mock.mjs'
 import { emulate, MIB, outage, TARGET, until } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 
 const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`
 
@@ -36,12 +37,13 @@ for (const [rows, maxBufferedBytes, compression] of [
 
 test('memory levels off under batches of mixed sizes', async (t) => {
   const { properties } = await startMock(t)
-  const { code, stdout, stderr } = await runProgram(t, 'soak.mjs', { properties }, { execArgv: ['--expose-gc'] }).exited
+  const run = { args: [sized(18, 45)], execArgv: ['--expose-gc'] }
+  const { code, stdout, stderr } = await runProgram(t, 'soak.mjs', { properties }, run).exited
   assert.equal(code, 0, stderr)
   const samples = JSON.parse(stdout)
   const third = samples.length / 3
   const median = (from) => samples.slice(from, from + third).sort((a, b) => a - b)[third >> 1]
   const [middle, last] = [median(third), median(2 * third)]
-  // Each third sends about 110 MB in 230,000 appends.
+  // Each round sends about 7 MB in 15,000 appends, so a third sends well over the bound.
   assert.ok(last - middle < 16e6, `${megabytes(middle)} became ${megabytes(last)}`)
 })

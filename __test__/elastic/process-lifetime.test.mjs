@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { runProgram } from '../support/child.mjs'
 import { emulate, range, TARGET } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 
 async function end(t, ending, fault) {
   const emulator = await emulate(t)
@@ -42,9 +43,11 @@ test('after a close times out on a silent server, all is settled and the process
   assert.ok(emulator.requests.filter((request) => request.kind === 'append').length <= 1)
 })
 
-test('fifty Workers can be terminated in mid-append', async (t) => {
+const WORKERS = sized(10, 50)
+
+test(`${WORKERS} Workers can be terminated in mid-append`, async (t) => {
   const { properties } = await emulate(t)
-  const { code, stdout, stderr } = await runProgram(t, 'workers.mjs', { properties }).exited
+  const { code, stdout, stderr } = await runProgram(t, 'workers.mjs', { properties }, { args: [WORKERS] }).exited
   assert.deepEqual({ code, stdout }, { code: 0, stdout: 'survived\n' }, stderr)
   assert.doesNotMatch(stderr, /panic/)
 })

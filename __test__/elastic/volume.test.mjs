@@ -3,9 +3,12 @@ import { test } from 'node:test'
 import { sensorRows } from '../../examples/sensors/readings.mjs'
 import { runProgram } from '../support/child.mjs'
 import { emulate, TARGET } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 
-test('a million sensor rows, one promise each, arrive complete', async (t) => {
-  const total = 1_000_000
+// Even the quick size is more than the default buffer holds.
+const total = sized(120_000, 1_000_000)
+
+test(`${total.toLocaleString('en')} sensor rows, one promise each, arrive complete`, async (t) => {
   const emulator = await emulate(t)
   // In a process of its own, because the test runner's async hooks slow every promise down.
   const producer = runProgram(t, 'produce.mjs', { properties: emulator.properties }, { args: [String(total)] })

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { runScript } from '../support/child.mjs'
 import { emulate, incompressible, numbered, range, temporaryDirectory, until } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 
 const MAIN = new URL('../../examples/resumable-log/main.mjs', import.meta.url)
 const SEED = process.env.SEED ?? '1'
@@ -32,7 +33,9 @@ async function setUp(t, text, options) {
   }
 }
 
-test('killed 20 times while the log grows, it leaves each line in the table once, in order', async (t) => {
+const KILLS = sized(8, 20)
+
+test(`killed ${KILLS} times while the log grows, it leaves each line in the table once, in order`, async (t) => {
   t.diagnostic(`SEED=${SEED}`)
   const { emulator, log, run, rows, appends } = await setUp(t, '', { commitDelayMs: 100 })
   const [randomMoment, randomText] = [seededRandom(`${SEED} kills`), seededRandom(`${SEED} text`)]
@@ -54,7 +57,7 @@ test('killed 20 times while the log grows, it leaves each line in the table once
   const growing = setInterval(grow, 5)
   let rowsAtLastKill = 0
   try {
-    for (const _ of range(20)) {
+    for (const _ of range(KILLS)) {
       const { child, exited } = run()
       // Counting from a request, not from the start, keeps a slow machine from only ever killing it while it loads.
       const kind = ['hostname', 'open', 'append', 'append', 'append'][randomMoment(5)]

@@ -5,9 +5,10 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { seededRandom } from '../../examples/sensors/readings.mjs'
 import { MemoryCluster } from '../support/kafka.mjs'
 import { emulate, range, until } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 import { startMember, TABLE, TOPIC } from './support.mjs'
 
-const [PARTITIONS, MEMBERS, STEPS] = [4, 3, 120]
+const [PARTITIONS, MEMBERS, STEPS] = [4, 3, sized(50, 120)]
 const FAULTS = [
   { reset: true },
   { reset: true, stage: 'after' },

@@ -5,6 +5,7 @@ import { runProgram } from '../support/child.mjs'
 import { openInSchema } from '../support/connections.mjs'
 import { commit, open, SIDE_BY_SIDE, startNamed, startNamedMock } from '../support/named.mjs'
 import { emulate, incompressible, MIB, range } from '../support/setup.mjs'
+import { CHEAP_BODIES, sized } from '../support/size.mjs'
 
 describe('many Named channels', SIDE_BY_SIDE, () => {
   for (const [tables, kilobytes, channels, readMs = 0] of [
@@ -15,7 +16,7 @@ describe('many Named channels', SIDE_BY_SIDE, () => {
   ]) {
     test(`run the documented loop with ${kilobytes} kB rows on ${tables} tables and reads of ${readMs} ms, and none throws`, async (t) => {
       const emulator = await emulate(t)
-      const { connection } = openInSchema(t, emulator.properties, { maxBufferedBytes: 8 * MIB })
+      const { connection } = openInSchema(t, emulator.properties, { ...CHEAP_BODIES, maxBufferedBytes: 8 * MIB })
       const pad = incompressible(750 * kilobytes)
       const produce = async (index) => {
         const { channel } = await connection.openChannel(`T${index % tables}`, { name: `C${index}` })
@@ -51,7 +52,8 @@ describe('many Named channels', SIDE_BY_SIDE, () => {
 
   test('share a bounded pool of sockets through a failover', async (t) => {
     const { mock, client, usual } = await startNamedMock(t)
-    const opened = await Promise.all(range(2000).map((index) => client.openChannel({ name: `C${index}` })))
+    const count = sized(500, 2000)
+    const opened = await Promise.all(range(count).map((index) => client.openChannel({ name: `C${index}` })))
     // The pipe moves during the first two sign-ins, and then every channel has to be reopened.
     const reopened = new Set()
     mock.script.open = (request) => reopened.add(request.path.split('/').at(-1)) && usual.open(request)
@@ -61,7 +63,7 @@ describe('many Named channels', SIDE_BY_SIDE, () => {
       return { status: 409, body: { code: 'ERR_CHANNEL_MUST_BE_REOPENED' } }
     }
     await Promise.all(opened.map(({ channel }, id) => channel.appendRowWithWait({ id }, '0')))
-    assert.equal(mock.requests('open').length, 4000)
+    assert.equal(mock.requests('open').length, 2 * count)
     assert.ok(mock.peakConnections() <= 130, `${mock.peakConnections()} sockets were open at once`)
   })
 })

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import fc from 'fast-check'
 import { start } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 
 const seed = Number(process.env.SEED ?? 20_250_101)
 
@@ -51,10 +52,10 @@ async function holdsFor(t, rows, numRuns) {
 }
 
 test('any row is sent as JSON.stringify writes it', (t) =>
-  holdsFor(t, fc.array(object, { maxLength: 60, size: 'max' }), 40))
+  holdsFor(t, fc.array(object, { maxLength: 60, size: 'max' }), sized(15, 40)))
 
 test('any number is sent as JSON.stringify writes it', (t) =>
-  holdsFor(t, fc.array(fc.record({ number }), { maxLength: 1000, size: 'max' }), 60))
+  holdsFor(t, fc.array(fc.record({ number }), { maxLength: 1000, size: 'max' }), sized(20, 60)))
 
 test('any valid Date is sent as JSON.stringify writes it', (t) =>
   holdsFor(t, fc.array(fc.record({ date }), { maxLength: 500, size: 'max' }), 20))

@@ -5,9 +5,10 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { seededRandom } from '../../examples/sensors/readings.mjs'
 import { outage, range } from '../support/setup.mjs'
 import { startSharedSpool } from '../support/shared-spool.mjs'
+import { sized } from '../support/size.mjs'
 import { BOUNDED, damagedFiles, FLUSH_MS, segmentsIn } from '../support/spool.mjs'
 
-const ROUNDS = Number(process.env.KILL_ROUNDS ?? 5)
+const ROUNDS = Number(process.env.KILL_ROUNDS ?? sized(2, 5))
 const FIRST_SEED = Number(process.env.SEED ?? 1)
 const TABLES = ['CLICKS', 'ORDERS', 'LOGS']
 /** Living workers look for dead ones every second, so some die with rows that they adopted. */

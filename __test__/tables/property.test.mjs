@@ -6,6 +6,7 @@ import fc from 'fast-check'
 import { defineTable } from 'snowfeed'
 import { openInSchema } from '../support/connections.mjs'
 import { emulate } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 import { MEANINGS, meaningOf, REFUSED } from './meanings.mjs'
 
 const seed = Number(process.env.SEED ?? 1)
@@ -37,7 +38,7 @@ function isRefused(append, column) {
 
 for (const [name, arbitrary] of Object.entries(MEANINGS)) {
   test(`a declared ${name} is stored with the value that was meant, or refused as documented`, async (t) => {
-    const cases = fc.sample(arbitrary, { seed, numRuns: name === 'number' ? 3000 : 600 })
+    const cases = fc.sample(arbitrary, { seed, numRuns: name === 'number' ? sized(1000, 3000) : sized(200, 600) })
     const { emulator, declared, byId, columnOf } = await startTable(t, [...new Set(cases.map(({ type }) => type))])
     const refusals = cases.map(({ type, value }, ID) =>
       isRefused(() => declared.appendRow({ ID, [columnOf(type)]: value }), columnOf(type)),
@@ -107,7 +108,9 @@ const anything = fc.oneof(
 test('any value in any column is stored if it is taken, and is refused only if Snowflake would drop or change it', async (t) => {
   const types = Object.keys(WOULD_CHANGE)
   const { emulator, declared, undeclared, byId, columnOf, validate } = await startTable(t, types)
-  const cases = fc.sample(anything, { seed, numRuns: 1500 }).flatMap((value) => types.map((type) => ({ type, value })))
+  const cases = fc
+    .sample(anything, { seed, numRuns: sized(500, 1500) })
+    .flatMap((value) => types.map((type) => ({ type, value })))
   const refusals = cases.map(({ type, value }, ID) => {
     const row = { ID, [columnOf(type)]: value }
     const refused = isRefused(() => declared.appendRow(row), columnOf(type))

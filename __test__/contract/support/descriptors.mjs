@@ -17,12 +17,16 @@ function targets() {
 
 export const filesOpenUnder = (dir) => targets().filter((target) => target.startsWith(dir))
 
-/** Counts only the client's ends, though the server runs in this process too. */
-export function socketsTo(url) {
-  const port = Number(new URL(url).port).toString(16).toUpperCase().padStart(4, '0')
+/**
+ * How many sockets go to each URL. It counts only the client's ends, though the server runs in this process too.
+ * The kernel is slow to list its sockets, so one reading serves all of the URLs.
+ */
+export function socketsTo(urls) {
   const held = new Set(targets())
-  return readFileSync('/proc/self/net/tcp', 'utf8')
+  const remotes = readFileSync('/proc/self/net/tcp', 'utf8')
     .split('\n')
     .map((line) => line.trim().split(/\s+/))
-    .filter((fields) => fields[2]?.endsWith(`:${port}`) && held.has(`socket:[${fields[9]}]`)).length
+    .filter((fields) => held.has(`socket:[${fields[9]}]`))
+    .map((fields) => Number.parseInt(fields[2].split(':')[1], 16))
+  return urls.map((url) => remotes.filter((port) => port === Number(new URL(url).port)).length)
 }

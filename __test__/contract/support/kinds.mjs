@@ -52,9 +52,11 @@ const KINDS = [
   kind("a connection's Named channel", { type: 'namedOnConnection' }, NAMED_EXEMPTIONS),
 ]
 
-/** Groups the statements of one guarantee. Most of them only wait, so they run side by side. */
-export const guarantee = (title, statements, { concurrency = true } = {}) =>
-  describe(title, { concurrency }, statements)
+/**
+ * Groups the statements of one guarantee. Most of them only wait, so a few run side by side. If all did, a busy machine
+ * would make each outage so long that the pause before the next retry would outlast the test's waits.
+ */
+export const guarantee = (title, statements, { concurrency = 2 } = {}) => describe(title, { concurrency }, statements)
 
 /**
  * Runs `check(rig, t)` once for each kind that `where` accepts. It leaves out a kind that is exempt from

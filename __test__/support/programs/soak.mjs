@@ -1,4 +1,4 @@
-// Sends batches of mixed sizes, and prints the resident size after each round. Needs --expose-gc.
+// Sends batches of mixed sizes, and prints the resident size after each of so many rounds. Needs --expose-gc.
 import { createTableClient } from 'snowfeed'
 import { sensorRows } from '../../../examples/sensors/readings.mjs'
 
@@ -7,7 +7,7 @@ const channel = await client.getElasticChannel()
 const rows = [...sensorRows(1, 12_000)]
 const samples = []
 
-for (let round = 0; round < 45; round++) {
+for (let round = 0; round < Number(process.argv[2]); round++) {
   for (const size of [1, 3000, 17, 12_000, 250]) {
     await Promise.all(rows.slice(0, size).map((row) => channel.appendRowWithWait(row, row.EVENT_ID)))
   }

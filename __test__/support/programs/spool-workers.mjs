@@ -4,7 +4,7 @@ import { isMainThread, parentPort, Worker, workerData } from 'node:worker_thread
 
 if (isMainThread) {
   const synced = []
-  for (let round = 0; round < 50; round++) {
+  for (let round = 0; round < Number(process.argv[2]); round++) {
     const worker = new Worker(new URL(import.meta.url), { workerData: round * 100_000 })
     worker.on('message', (id) => synced.push(id))
     await once(worker, 'message')

@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { isMainThread, parentPort, Worker } from 'node:worker_threads'
 
 if (isMainThread) {
-  for (let round = 0; round < 50; round++) {
+  for (let round = 0; round < Number(process.argv[2]); round++) {
     const worker = new Worker(new URL(import.meta.url))
     await once(worker, 'message')
     await worker.terminate()
