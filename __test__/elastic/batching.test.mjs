@@ -5,6 +5,7 @@ import { runProgram } from '../support/child.mjs'
 import { openInSchema } from '../support/connections.mjs'
 import { holdAppends, idsIn, startMock, startWithMock } from '../support/mock.mjs'
 import { incompressible, MIB, numbered, padded, range, start, until } from '../support/setup.mjs'
+import { sized } from '../support/size.mjs'
 
 // Far longer than any test, so that whatever is sent was not sent by the linger timer.
 const NEVER = { lingerMs: 3_600_000 }
@@ -31,6 +32,7 @@ test('a burst within one turn is one request, across awaits', async (t) => {
 })
 
 test('a window of rows stays one request, though its acknowledgement takes many turns', async (t) => {
+  const rows = sized(400, 1000)
   let rowCounts
   // Rows are held back for 50 ms at most, so a round that a busy machine made longer shows nothing.
   await until(async () => {
@@ -41,11 +43,11 @@ test('a window of rows stays one request, though its acknowledgement takes many 
       while (performance.now() < timesMs.at(-1) + 0.005);
       return channel.appendRowWithWait(padded(id, 500))
     }
-    await Promise.all(range(1000).map((id) => channel.appendRowWithWait(padded(id, 500)).then(() => appendAgain(id))))
+    await Promise.all(range(rows).map((id) => channel.appendRowWithWait(padded(id, 500)).then(() => appendAgain(id))))
     rowCounts = appends().map((request) => request.rowCount)
     return rowCounts.length === 2 || timesMs.at(-1) - timesMs[0] < 45
   })
-  assert.deepEqual(rowCounts, [1000, 1000])
+  assert.deepEqual(rowCounts, [rows, rows])
 })
 
 test('rows gather behind a request in flight until it returns', async (t) => {

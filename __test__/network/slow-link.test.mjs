@@ -125,10 +125,12 @@ describe('on a slow link', { concurrency: true }, () => {
     const options = { requestTimeoutMs: 500, lingerMs: 3_600_000 }
     const client = await behind(t, mock, { bytesPerSecond: 600_000, hasBuffers: true }, options)
     const channel = await open(client)
+    // The first open may have met the short timeout too.
+    const opens = mock.requests('open').length
     for (const id of range(150)) channel.appendRow(padded(id, ROW_BYTES), String(id))
     await channel.close()
     const batches = new Set(mock.requests('append').map((it) => `${it.query.continuationToken} ${idsIn(it)}`))
-    assert.deepEqual([[...batches], mock.requests('open').length], [[`0_0 ${range(150)}`], 1])
+    assert.deepEqual([[...batches], mock.requests('open').length], [[`0_0 ${range(150)}`], opens])
   })
 
   test('a service that never answers still fails large batches after retryTimeoutMs', BOUNDED, async (t) => {
