@@ -11,7 +11,7 @@ const reply = (fields, name = 'ELASTIC') => ({
 
 async function statusFrom(t, answer) {
   const { channel } = await startWithMock(t, { status: () => answer })
-  return { ...(await channel.getChannelStatus()) }
+  return channel.getChannelStatus()
 }
 
 test('the status counts the rows that were sent', async (t) => {
