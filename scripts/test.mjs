@@ -1,20 +1,25 @@
 // Runs the *.test.mjs files of the given folders, or of every folder that needs only Node.
-// Node 20 takes no globs and later versions take no folders.
-import { spawnSync } from 'node:child_process'
+// With --full, tests use their full sizes and real clocks. With --live, they may reach a real account.
 import { readdirSync } from 'node:fs'
+import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
+import { run } from 'node:test'
+import { spec } from 'node:test/reporters'
 import { parseArgs } from 'node:util'
 
 const ROOT = '__test__'
-/** These need other programs or a packed tarball, so each has a script of its own. */
+/** These need other programs, a packed tarball or other addons, so each has a script of its own. */
 const RUN_APART = ['peers', 'package', 'platforms']
+/** These wait for half a minute or more, so they start first. */
+const SLOW =
+  /(silence|slow-link|many-tables|refusals|token-refresh|wait-priority|health|exactly-once|teardown|lifecycle|watch)\.test/
 
-const { values, positionals } = parseArgs({ options: { live: { type: 'boolean' } }, allowPositionals: true })
+const options = { live: { type: 'boolean' }, full: { type: 'boolean' } }
+const { values, positionals } = parseArgs({ options, allowPositionals: true })
 
-// Only `--live` may reach a real account.
-const env = { ...process.env }
-if (!values.live) delete env.SNOWFLAKE_PROFILE
-else if (!env.SNOWFLAKE_PROFILE) {
+if (values.full) process.env.FULL_TESTS = '1'
+if (!values.live) delete process.env.SNOWFLAKE_PROFILE
+else if (!process.env.SNOWFLAKE_PROFILE) {
   console.error('Set SNOWFLAKE_PROFILE to the path of a profile.json. See docs/contributing/testing.md.')
   process.exit(2)
 }
@@ -22,11 +27,20 @@ else if (!env.SNOWFLAKE_PROFILE) {
 const areas = readdirSync(ROOT, { withFileTypes: true })
   .filter((entry) => entry.isDirectory() && !RUN_APART.includes(entry.name))
   .map((entry) => join(ROOT, entry.name))
-const folders = positionals.length > 0 ? positionals : [ROOT, ...areas]
-const files = folders.flatMap((folder) =>
-  readdirSync(folder)
-    .filter((name) => name.endsWith('.test.mjs'))
-    .map((name) => join(folder, name)),
-)
-const args = ['--test', '--test-reporter=spec', '--test-timeout=600000', ...files]
-process.exit(spawnSync(process.execPath, args, { stdio: 'inherit', env }).status ?? 1)
+const isMainSuite = positionals.length === 0
+const files = (isMainSuite ? [ROOT, ...areas] : positionals)
+  .flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)))
+  .filter((path) => path.endsWith('.test.mjs'))
+  .sort((a, b) => SLOW.test(b) - SLOW.test(a))
+
+// Node parses this file at each of the suite's many starts, and nothing in the suite needs it.
+if (isMainSuite) delete process.env.NODE_EXTRA_CA_CERTS
+// Most files of the main suite spend their time waiting, so more of them run at once than there are cores.
+const concurrency = isMainSuite ? Number(process.env.C ?? availableParallelism() * 4) : true
+
+run({ files, concurrency, timeout: 600_000 })
+  .on('test:fail', () => {
+    process.exitCode = 1
+  })
+  .compose(new spec())
+  .pipe(process.stdout)
