@@ -37,8 +37,8 @@ pub type Spool = Queue<Log<Directory>>;
 
 pub struct Spooling {
     queue: Queue,
-    /// Where each channel takes adopted batches.
-    inlets: Mutex<HashMap<u32, UnboundedSender<Reply>>>,
+    /// These give adopted batches to each channel, by its id.
+    adoption_senders: Mutex<HashMap<u32, UnboundedSender<Reply>>>,
     /// It is held during an adoption, so that one that ends has seen every batch reach its channel. It keeps the last
     /// problem that was logged.
     adopting: tokio::sync::Mutex<Option<String>>,
@@ -62,8 +62,8 @@ impl Connection {
     }
 
     pub(super) fn use_queue(&self, queue: Queue) {
-        let (inlets, adopting, keeps_adopting) = Default::default();
-        self.resources.lock().spooling = Some(Arc::new(Spooling { queue, inlets, adopting, keeps_adopting }));
+        let (adoption_senders, adopting, keeps_adopting) = Default::default();
+        self.resources.lock().spooling = Some(Arc::new(Spooling { queue, adoption_senders, adopting, keeps_adopting }));
     }
 
     fn spooling(&self) -> Result<Arc<Spooling>, Error> {
@@ -120,10 +120,10 @@ impl Connection {
                 }
             }
         };
-        let (inlet, mut adopted) = unbounded_channel();
+        let (sender, mut adopted) = unbounded_channel();
         let info =
             self.start_channel((gate, share, packing), machine, call, stream::poll_fn(move |cx| adopted.poll_recv(cx)));
-        spooling.inlets.lock().insert(info.id, inlet);
+        spooling.adoption_senders.lock().insert(info.id, sender);
         Ok(info)
     }
 
@@ -171,12 +171,13 @@ impl Connection {
         batches.into_iter().for_each(|(destination, batch)| by_destination.entry(destination).or_default().push(batch));
         for (destination, batches) in by_destination {
             let table = self.has_many_tables.then(|| self.table_of_destination(&destination)).transpose()?;
-            let inlets = spooling.inlets.lock();
+            let adoption_senders = spooling.adoption_senders.lock();
             let is_its = |channel: &u32| table.as_ref().is_none_or(|table| table.channel.id == *channel);
-            let (&channel, inlet) = inlets.iter().find(|(channel, _)| is_its(channel)).ok_or_else(Error::closed)?;
+            let (&channel, sender) =
+                adoption_senders.iter().find(|(channel, _)| is_its(channel)).ok_or_else(Error::closed)?;
             // JavaScript must know the channel before the first report on these batches.
             self.outbox.send(Event::Adopted { channel, target: table.map(|table| table.pipe.target.clone()) });
-            let _ = inlet.send(Reply::Adopted(batches));
+            let _ = sender.send(Reply::Adopted(batches));
         }
         Ok(())
     }

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-/// Another thread can take the spare descriptor while it is free for a call. Calls then wait for one until this long after.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// The spare descriptor is closed to make room for a call, and another thread may take that room first. Calls then
+/// retry, and start to fail once the spare has been missing for this long.
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 static SPARE: Mutex<Weak<Spare>> = Mutex::new(Weak::new());
 
-/// One descriptor is set aside for the process while anything holds this. Without one, it has when that was lost.
+/// A descriptor that the process keeps in reserve while any lock is held. `Err` has the time since which it is missing.
 pub struct Spare(Mutex<Result<File, Instant>>);
 
 impl Spare {
@@ -43,7 +44,7 @@ pub fn with_descriptor<T>(work: impl Fn() -> io::Result<T>) -> io::Result<T> {
     let slot = if is_short(&result) { Some(spare.0.lock()) } else { spare.0.try_lock() };
     let Some(mut slot) = slot else { return result };
     let since = slot.as_ref().err().copied().unwrap_or_else(Instant::now);
-    while is_short(&result) && since.elapsed() < PATIENCE {
+    while is_short(&result) && since.elapsed() < MAX_WAIT {
         if std::mem::replace(&mut *slot, Err(since)).is_err() {
             std::thread::sleep(Duration::from_millis(5));
         }

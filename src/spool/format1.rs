@@ -27,7 +27,7 @@ pub struct Database {
     pub opened_ms: u64,
 }
 
-struct Record {
+struct DatabaseRecord {
     rows: u64,
     text_bytes: usize,
     appended_ms: u64,
@@ -106,7 +106,7 @@ pub fn scan(path: &Path, expected: Option<&str>) -> io::Result<Scan> {
 
 impl Database {
     /// The checksum covers the destination, so that no damage can send rows to another table.
-    fn record(&self, id: i64, destination: &str) -> io::Result<Option<Record>> {
+    fn record(&self, id: i64, destination: &str) -> io::Result<Option<DatabaseRecord>> {
         type Columns = (i64, i64, i64, i64, i64, Option<String>, i64, Vec<u8>);
         let select = self.connection.prepare_cached("SELECT * FROM records WHERE id = ?");
         let columns =
@@ -118,7 +118,7 @@ impl Database {
             crc.update(request_id.as_deref().unwrap_or_default().as_bytes());
             crc.update(&body);
             let (rows, text_bytes, appended_ms) = (rows as u64, text_bytes as usize, appended_ms as u64);
-            (checksum == i64::from(crc.sum())).then_some(Record {
+            (checksum == i64::from(crc.sum())).then_some(DatabaseRecord {
                 rows,
                 text_bytes,
                 appended_ms,
@@ -139,7 +139,8 @@ impl Database {
     pub fn read(&self, located: &Located, end_row: u64) -> io::Result<Contents> {
         let (mut pieces, mut next_row) = (Vec::new(), 0);
         for id in located.first..=located.last {
-            let Some(Record { rows, text_bytes, body, .. }) = self.record(id as i64, &located.destination)? else {
+            let Some(DatabaseRecord { rows, text_bytes, body, .. }) = self.record(id as i64, &located.destination)?
+            else {
                 break;
             };
             pieces.push(Piece { rows: next_row..next_row + rows, text_bytes, body });

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::dead_letters;
 use super::disk::{Directory, Disk, MANIFEST, unix_millis};
 use super::log::explain;
-use super::segment::{Located, Segment, is_set_aside, parse_name};
+use super::segment::{Located, Segment, is_damaged_name, parse_name};
 use crate::core::error::Error;
 use crate::pipeline::binary::as_base64;
 
@@ -98,7 +98,7 @@ impl Inspection {
         if file.starts_with(dead_letters::PREFIX) && file.ends_with(dead_letters::SUFFIX) {
             let bytes = self.disk.path(file).metadata()?.len();
             self.found.extend((bytes > 0).then(|| Finding::DeadLetters { file: file.into(), bytes }));
-        } else if is_set_aside(file) {
+        } else if is_damaged_name(file) {
             self.found.push_back(Finding::SetAside { file: file.into() });
         } else if file == MANIFEST {
             return Err(io::Error::other(

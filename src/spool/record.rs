@@ -34,7 +34,7 @@ impl Header {
     }
 }
 
-pub struct Record<'a> {
+pub struct SegmentRecord<'a> {
     /// The offset of the batch's record before this one, or zero.
     pub previous: u64,
     pub request_id: Uuid,
@@ -46,7 +46,7 @@ pub struct Record<'a> {
     pub body: &'a [u8],
 }
 
-impl<'a> Record<'a> {
+impl<'a> SegmentRecord<'a> {
     pub fn length(&self) -> usize {
         FIXED_BYTES + self.destination.len() + self.body.len()
     }
@@ -99,12 +99,12 @@ pub fn done_mark(request_id: Uuid) -> [u8; 4] {
 }
 
 /// Every intact record of a whole segment, with its offset and its done mark.
-pub fn intact_records(segment: &[u8]) -> impl Iterator<Item = (u64, Record<'_>, bool)> {
+pub fn intact_records(segment: &[u8]) -> impl Iterator<Item = (u64, SegmentRecord<'_>, bool)> {
     let mut at = HEADER_BYTES as usize;
     std::iter::from_fn(move || {
         loop {
             let start = at + memchr::memmem::find(segment.get(at..)?, RECORD_MAGIC)?;
-            let found = Record::decode(&segment[start..]);
+            let found = SegmentRecord::decode(&segment[start..]);
             at = start + found.as_ref().map_or(1, |(record, _)| record.length());
             if let Some((record, is_done)) = found {
                 return Some((start as u64, record, is_done));

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::contents::{Contents, Piece};
 use super::disk::Disk;
 use super::format1::{self, Database};
-use super::record::{DONE_MARK_OFFSET, FIXED_BYTES, HEADER_BYTES, Header, Record, done_mark, intact_records};
+use super::record::{DONE_MARK_OFFSET, FIXED_BYTES, HEADER_BYTES, Header, SegmentRecord, done_mark, intact_records};
 use super::store::StoredBatch;
 
 /// The format's number ends a segment's name, where no damage can change it.
@@ -26,7 +26,8 @@ pub fn segment_name(owner: &str, number: u64) -> String {
     format!("{owner}-{number:010}.spool{FORMAT_VERSION}")
 }
 
-/// The owner and the format of a file that holds rows. In any other format, the owner is the directory's, with no name.
+/// Gives the owner and the format of a file that holds rows. Only format 2 names an owner. For the others it is empty,
+/// which stands for whoever holds the lock of the whole directory.
 pub fn parse_name(name: &str) -> Option<(&str, u32)> {
     if name == format1::NAME {
         return Some(("", 1));
@@ -41,7 +42,7 @@ pub fn parse_name(name: &str) -> Option<(&str, u32)> {
 }
 
 /// Whether `Segment::damaged_name` could have made this name.
-pub fn is_set_aside(name: &str) -> bool {
+pub fn is_damaged_name(name: &str) -> bool {
     let is_time = |text: &str| text.parse::<u64>().is_ok();
     name.strip_prefix(DAMAGED_PREFIX).is_some_and(|rest| {
         matches!(parse_name(rest), Some((_, FORMAT_VERSION))) || rest.strip_suffix(".db").is_some_and(is_time)
@@ -108,8 +109,8 @@ impl Segment {
             result => result,
         };
         let StoredBatch { request_id, rows: batch_rows, .. } = located.batch;
-        let is_own = |record: &Record| record.request_id == request_id;
-        let piece = |record: Record| {
+        let is_own = |record: &SegmentRecord| record.request_id == request_id;
+        let piece = |record: SegmentRecord| {
             let (rows, text_bytes) = (record.first_row..record.first_row + record.rows, record.text_bytes);
             (rows.start < wanted.end).then(|| Piece { rows, text_bytes, body: record.body.into() })
         };
@@ -118,15 +119,15 @@ impl Segment {
         let (mut window_start, mut window) = (u64::MAX, Vec::new());
         while at != 0 {
             let is_in_window =
-                |bytes: &&[u8]| Record::claimed_length(bytes).is_some_and(|length| length <= bytes.len());
+                |bytes: &&[u8]| SegmentRecord::claimed_length(bytes).is_some_and(|length| length <= bytes.len());
             let rest = at.checked_sub(window_start).and_then(|at| window.get(at as usize..));
             let needs_read = rest.filter(is_in_window).is_none();
             if needs_read {
-                let length = Record::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64;
+                let length = SegmentRecord::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64;
                 window_start = at.saturating_sub(READ_BEHIND_BYTES).max(located.first).min(at);
                 window = read(window_start, at - window_start + length)?;
             }
-            let found = window.get((at - window_start) as usize..).and_then(Record::decode);
+            let found = window.get((at - window_start) as usize..).and_then(SegmentRecord::decode);
             let Some((record, _)) = found.filter(|(record, _)| is_own(record)) else {
                 // Damage broke the chain, and only a search finds the records on its far side.
                 let whole = read(0, u64::MAX)?;
@@ -145,12 +146,12 @@ impl Segment {
     }
 
     /// The mark overwrites bytes that are there, so it works on a full disk. Losing it costs only duplicates.
-    pub fn mark_done(&self, disk: &impl Disk, located: &Located, must_last: bool) -> io::Result<()> {
+    pub fn mark_done(&self, disk: &impl Disk, located: &Located, must_sync: bool) -> io::Result<()> {
         if let Some(database) = &self.format1 {
             return if self.is_damaged { Err(io::ErrorKind::InvalidData.into()) } else { database.delete(located) };
         }
         disk.write(&self.name, located.last + DONE_MARK_OFFSET, &done_mark(located.batch.request_id))?;
-        if must_last { disk.sync(&self.name) } else { Ok(()) }
+        if must_sync { disk.sync(&self.name) } else { Ok(()) }
     }
 
     pub fn damaged_name(&self) -> String {

@@ -1,4 +1,5 @@
-// A small gzip can take a tenth of a second to read. Such work waits here, so that a run of it cannot hold up the event loop.
+// Even a small gzipped body can take a tenth of a second to decompress and parse. Such bodies queue here and are worked
+// off in slices, so that many of them in a row cannot hold up the event loop.
 import { AsyncResource } from 'node:async_hooks'
 import { timers } from '../core'
 import { BUSY } from './http'
@@ -6,7 +7,7 @@ import { MAX_QUEUED_BYTES, STORE_TIMEOUT_MS } from './limits'
 
 const SLICE_MS = 10
 const LONG_SLICE_MS = 50
-/** A waiting request takes this much besides its body. */
+/** A waiting request takes this much memory besides its body. */
 const REQUEST_BYTES = 16 * 1024
 
 const queue: { bytes: number; sinceMs: number; run(isLate: boolean): void }[] = []
@@ -20,7 +21,8 @@ function runSlice(): void {
     if (timers.nowMs() >= startMs + SLICE_MS) break
   }
   if (queue.length === 0) return
-  // Node may accept only one connection in each turn, so after a long job the loop gets many.
+  // Node may accept only one connection in each turn of the event loop. After a long slice, a pause gives it enough
+  // turns to accept those that arrived meanwhile.
   if (timers.nowMs() > startMs + LONG_SLICE_MS) timers.setTimeout(runSlice, SLICE_MS)
   else timers.setImmediate(runSlice)
 }

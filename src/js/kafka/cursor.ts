@@ -1,4 +1,4 @@
-import type { Landmark, Position } from './offset-token'
+import type { MessageId, Position } from './offset-token'
 import { type Batch, messagesOf } from './source'
 
 /**
@@ -30,7 +30,7 @@ export class Cursor {
   next: number | undefined
   /** Whether a batch has followed on since the last seek. */
   isConfirmed = false
-  #last: Landmark | undefined
+  #last: MessageId | undefined
   #expectedFrom = 0
   #isCaughtUp = false
   #shortSinceMs: number | undefined

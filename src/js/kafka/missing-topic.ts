@@ -2,7 +2,7 @@ import { timers } from '../core'
 import { clientFailure, type SourceListener } from './source'
 
 /** This is long enough for a topic to be made anew, or for a broker that has just started to learn of it. */
-const PATIENCE_MS = 60_000
+const MAX_MISSING_MS = 60_000
 /** Between two answers that are further apart than this, the broker may have been down, which says nothing of a topic. */
 const LONGEST_COUNTED_GAP_MS = 20_000
 
@@ -20,7 +20,7 @@ export class MissingTopic {
     const nowMs = timers.nowMs()
     this.#missingForMs += Math.min(nowMs - (this.#lastMissedAtMs ?? nowMs), LONGEST_COUNTED_GAP_MS)
     this.#lastMissedAtMs = nowMs
-    if (this.#missingForMs < PATIENCE_MS) return
+    if (this.#missingForMs < MAX_MISSING_MS) return
     const lead = `The topic ${this.topics.join(' or ')} has not existed for a minute. Create it, or take it out of topics`
     this.listener.onFailure(clientFailure(lead, error))
   }

@@ -11,7 +11,7 @@ import {
 } from '../core'
 import type { TableDefinition } from '../tables/definition'
 import type { WaitOptions } from '../wait'
-import { type Landmark, type Position, readToken, writeToken } from './offset-token'
+import { type MessageId, type Position, readToken, writeToken } from './offset-token'
 import { encoderOf } from './rows'
 import type { Writer, WriterListener } from './writer'
 
@@ -65,7 +65,7 @@ export class NamedWriter implements Writer {
     throw failure('InvalidChannelError', `The channel ${this.channelName} has an offset of an unknown form. ${advice}`)
   }
 
-  append(row: unknown, message: Landmark, next: number, signal: AbortSignal): Promise<void> | undefined {
+  append(row: unknown, message: MessageId, next: number, signal: AbortSignal): Promise<void> | undefined {
     const channel = this.#channel as StreamingIngestChannel
     const append = () => this.#append(encoderOf(row), row, message.offset, writeToken(message, next))
     // A channel that has failed is about to tell its handler why, and the reading is aborted then.
@@ -81,7 +81,7 @@ export class NamedWriter implements Writer {
     }
   }
 
-  appendValues(values: readonly Uint8Array[], first: number, last: Landmark, next: number): boolean {
+  appendValues(values: readonly Uint8Array[], first: number, last: MessageId, next: number): boolean {
     try {
       this.#append(manyJson, values, first, writeToken(last, next))
       return true

@@ -2,8 +2,8 @@
 import { createHash } from 'node:crypto'
 import type { TopicPartition } from './source'
 
-/** A message that can be recognised when it is read again. */
-export interface Landmark {
+/** What a message is recognised by when it is read again. */
+export interface MessageId {
   readonly offset: number
   readonly timestamp: number
 }
@@ -12,7 +12,7 @@ export interface Landmark {
 export interface Position {
   readonly next: number
   /** The last message that was read, if it is known. It is the one at `next` when that has to be read again. */
-  readonly last?: Landmark | undefined
+  readonly last?: MessageId | undefined
 }
 
 const TOKEN = /^(-1|\d{1,15})(?::v1:(-?\d[\d.e+]*)(?::(\d{1,15}))?)?$/
@@ -24,7 +24,7 @@ export function channelNameOf(sinkName: string, { topic, partition }: TopicParti
   return `${readable(sinkName)}_${readable(topic)}_${hash.digest('hex').slice(0, 8)}_${partition}`.toUpperCase()
 }
 
-export function writeToken({ offset, timestamp }: Landmark, next: number): string {
+export function writeToken({ offset, timestamp }: MessageId, next: number): string {
   return next === offset + 1 ? `${offset}:v1:${timestamp}` : `${offset}:v1:${timestamp}:${next}`
 }
 

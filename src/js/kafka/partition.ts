@@ -24,7 +24,7 @@ export interface PartitionOwner {
 }
 
 /** How long the source waits for a batch before the partition is paused. Pausing for every full buffer would be slow. */
-const PATIENCE_MS = 1000
+const PAUSE_AFTER_MS = 1000
 /** A slower call of the user's function is warned of. A close goes on without it, since it may be awaiting that close. */
 const SLOW_CALL_MS = 10_000
 
@@ -206,13 +206,13 @@ export class Partition implements WriterListener {
         this.#waiters.check()
       })
     this.#loading = loading
-    return endsWithin(loading, PATIENCE_MS).then((hasEnded) => void (hasEnded || this.topic.stallUntil(loading)))
+    return endsWithin(loading, PAUSE_AFTER_MS).then((hasEnded) => void (hasEnded || this.topic.stallUntil(loading)))
   }
 
   /** The batch is dropped either way, because the open ends with a seek. */
   async #waitForOpen(opening: Promise<void>, { from }: Batch): Promise<void> {
     this.#cursor.next ??= from
-    if (!this.#isPaused) await endsWithin(opening, PATIENCE_MS)
+    if (!this.#isPaused) await endsWithin(opening, PAUSE_AFTER_MS)
     if (this.opening) this.pause()
   }
 
@@ -368,8 +368,8 @@ export class Partition implements WriterListener {
   /** The group's offset cannot pass a row that has failed, so leaving one would copy all the rows after it. */
   async #finishFailures(rest: () => WaitOptions): Promise<void> {
     const loader = this.#loader
-    const isBeyondHelp = () => this.#isOver || this.#oldEnd !== undefined
-    const isDone = () => loader.failures.size === 0 || isBeyondHelp() || !!loader.callSlowerThan(SLOW_CALL_MS)
+    const cannotResend = () => this.#isOver || this.#oldEnd !== undefined
+    const isDone = () => loader.failures.size === 0 || cannotResend() || !!loader.callSlowerThan(SLOW_CALL_MS)
     const needsFlush = () => loader.isHeldUp && this.#writer.firstPending !== Infinity
     const timedOut = () =>
       loader.unsent ?? failure('ChannelWaitForFlushTimeout', 'onBadMessage had not taken every bad message in time.')
@@ -379,7 +379,7 @@ export class Partition implements WriterListener {
       await this.#waiters.until(() => isDone() || needsFlush(), rest(), timedOut)
       await this.#writer.finish(rest())
     }
-    if (loader.unsent && !isBeyondHelp()) throw loader.unsent
+    if (loader.unsent && !cannotResend()) throw loader.unsent
   }
 
   /** Whoever has the partition next reads again whatever is not stored. */

@@ -2,7 +2,7 @@ import type { Delivery, OwnLeg } from '../channel/delivery'
 import type { Settlement, Tally } from '../channel/ledger'
 import { checkRows, failure, isBadRow, isRowFault, StreamingIngestError, Waiters } from '../core'
 import type { WaitOptions } from '../wait'
-import type { Landmark } from './offset-token'
+import type { MessageId } from './offset-token'
 import { encoderOf, withoutByteOrderMark } from './rows'
 import type { RowFailure, Writer, WriterListener } from './writer'
 
@@ -24,7 +24,7 @@ function withoutOwnText(error: StreamingIngestError): StreamingIngestError {
   return cause ? failure('FanOutError', 'A channel of your own failed. See `cause`.', { cause }) : error
 }
 
-function rowFailureOf({ offset, timestamp }: Landmark, error: StreamingIngestError): RowFailure {
+function rowFailureOf({ offset, timestamp }: MessageId, error: StreamingIngestError): RowFailure {
   const causes = causesOf(error)
   const mayPass = causes.every((each) => each.retryable || isAboutTheRow(each) || isPartialLoad(each))
   const kind = causes.every(isAboutTheRow) ? 'bad' : mayPass ? 'passing' : 'lasting'
@@ -32,7 +32,7 @@ function rowFailureOf({ offset, timestamp }: Landmark, error: StreamingIngestErr
 }
 
 /** Hears what became of one message's row. It does not keep the message, which would keep its whole fetch in memory. */
-class Receipt implements Tally, Landmark {
+class Receipt implements Tally, MessageId {
   readonly isAwaited = true
   readonly isHandled = true
   readonly bytes = 256
@@ -74,7 +74,7 @@ export class UnorderedWriter implements Writer {
 
   append(
     given: unknown,
-    message: Landmark,
+    message: MessageId,
     _: number,
     signal: AbortSignal,
     earlier?: RowFailure,
@@ -102,13 +102,13 @@ export class UnorderedWriter implements Writer {
     return waiting
   }
 
-  #refuse(message: Landmark, error: unknown): never {
+  #refuse(message: MessageId, error: unknown): never {
     this.settle(message, undefined)
     throw withoutOwnText(error as StreamingIngestError)
   }
 
   /** Says whether a failure is taken care of. If not, the channel logs it, and its next flush rejects. */
-  settle(message: Landmark, error: StreamingIngestError | undefined): boolean {
+  settle(message: MessageId, error: StreamingIngestError | undefined): boolean {
     const isRejected = error !== undefined && causesOf(error).every(isPartialLoad)
     this.#pending.delete(message.offset)
     if (error && !isRejected && !this.#isAbandoned) this.listener.onRowFailed(rowFailureOf(message, error))

@@ -1,7 +1,7 @@
 import type { StreamingIngestError } from '../core'
 import type { Outcomes } from '../errors'
 import type { WaitOptions } from '../wait'
-import type { Landmark, Position } from './offset-token'
+import type { MessageId, Position } from './offset-token'
 
 /** One partition's way into its destination. */
 export interface Writer {
@@ -19,7 +19,7 @@ export interface Writer {
    */
   append(
     row: unknown,
-    message: Landmark,
+    message: MessageId,
     next: number,
     signal: AbortSignal,
     earlier?: RowFailure,
@@ -28,7 +28,7 @@ export interface Writer {
    * Appends the values of several messages as they are, all or none, and says which. After a refusal, `append` takes
    * them one by one, and tells the reason.
    */
-  appendValues?(values: readonly Uint8Array[], firstOffset: number, last: Landmark, next: number): boolean
+  appendValues?(values: readonly Uint8Array[], firstOffset: number, last: MessageId, next: number): boolean
   /** Waits until every row is stored or has failed. */
   finish(wait: WaitOptions): Promise<void>
   /** Stops listening to what becomes of the rows. */
@@ -37,7 +37,7 @@ export interface Writer {
 
 /** A row that was appended, and then failed. Its message has to be read again. */
 export interface RowFailure {
-  readonly message: Landmark
+  readonly message: MessageId
   readonly error: StreamingIngestError
   /** The row itself is at fault, or the trouble may pass, or someone has to fix the destination. */
   readonly kind: 'bad' | 'passing' | 'lasting'

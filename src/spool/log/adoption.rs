@@ -7,7 +7,7 @@ use std::io;
 use super::{Entry, Log, Tenancy, damage, explain};
 use crate::core::error::Error;
 use crate::spool::disk::{Disk, OWNER_LOCK};
-use crate::spool::segment::{Scan, Segment, is_owner, is_set_aside, parse_name};
+use crate::spool::segment::{Scan, Segment, is_damaged_name, is_owner, parse_name};
 use crate::spool::store::Adoption;
 
 fn lock_name(owner: &str) -> String {
@@ -15,7 +15,7 @@ fn lock_name(owner: &str) -> String {
 }
 
 /// A file has this name until it is ready for its real one.
-pub(super) fn unnamed(owner: &str) -> String {
+pub(super) fn temporary_name(owner: &str) -> String {
     format!("{owner}.new")
 }
 
@@ -26,11 +26,11 @@ fn owner_of(name: &str) -> Option<&str> {
 impl<D: Disk> Log<D> {
     /// The lock gets its name only once it is held, or another process could take this one for dead.
     pub(super) fn lock_own_files(&mut self) -> io::Result<()> {
-        let (unnamed, name) = (unnamed(&self.owner), lock_name(&self.owner));
+        let (temporary, name) = (temporary_name(&self.owner), lock_name(&self.owner));
         let is_gone = || self.disk.read(&name, 0, 0).is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound);
         if !self.locks.contains_key(&self.owner) || is_gone() {
-            let lock = self.disk.lock(&unnamed)?;
-            self.disk.rename(&unnamed, &name)?;
+            let lock = self.disk.lock(&temporary)?;
+            self.disk.rename(&temporary, &name)?;
             self.locks.insert(self.owner.clone(), lock);
         }
         Ok(())
@@ -65,10 +65,10 @@ impl<D: Disk> Log<D> {
         refusal
     }
 
-    /// A process may crash after it sets a file aside and before it reports the loss, so each later one says this.
+    /// A process may crash after it renames a damaged file and before it reports the loss, so each later one says this.
     pub fn earlier_damage(&self) -> Option<String> {
         let names = self.list().ok()?;
-        let mut damaged = names.iter().filter(|name| is_set_aside(name));
+        let mut damaged = names.iter().filter(|name| is_damaged_name(name));
         let first = self.disk.path(damaged.next()?);
         let others = match damaged.count() {
             0 => String::new(),
@@ -139,18 +139,19 @@ impl<D: Disk> Log<D> {
 
     /// Unlocks an owner that this process has no more work for, and deletes its lock if it has no files left.
     pub(super) fn release_owner(&mut self, owner: &str) {
-        let is_for_life = owner == self.owner || (owner.is_empty() && matches!(self.tenancy, Tenancy::Exclusive(_)));
+        let is_held_until_close =
+            owner == self.owner || (owner.is_empty() && matches!(self.tenancy, Tenancy::Exclusive(_)));
         let is_its = |name: &String| owner_of(name) == Some(owner);
         let segments = || self.segments.values().map(|held| &held.segment).chain(&self.undeleted);
         let has_work = || segments().map(|segment| &segment.name).chain(&self.orphans).any(is_its);
-        if (is_for_life && !self.is_closed) || has_work() {
+        if (is_held_until_close && !self.is_closed) || has_work() {
             return;
         }
         if let Some(_lock) = self.locks.remove(owner)
             && !owner.is_empty()
             && self.list().is_ok_and(|names| !names.iter().any(is_its))
         {
-            let _ = self.disk.remove(&unnamed(owner));
+            let _ = self.disk.remove(&temporary_name(owner));
             let _ = self.disk.remove(&lock_name(owner));
         }
     }

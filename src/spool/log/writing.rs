@@ -5,7 +5,7 @@ use std::io;
 use super::{Entry, Log, explain};
 use crate::core::fault::Fault;
 use crate::spool::disk::{Disk, unix_millis};
-use crate::spool::record::{self, HEADER_BYTES, Header};
+use crate::spool::record::{HEADER_BYTES, Header, SegmentRecord};
 use crate::spool::segment::{Located, Segment, segment_name};
 use crate::spool::store::{BatchKey, Record, StoredBatch, Written};
 
@@ -95,11 +95,11 @@ impl<D: Disk> Log<D> {
 
     fn create_segment(&mut self, name: &str) -> io::Result<()> {
         self.lock_own_files()?;
-        let unnamed = super::adoption::unnamed(&self.owner);
-        self.disk.create(&unnamed)?;
-        self.disk.write(&unnamed, 0, &Header { length: HEADER_BYTES, rows: 0 }.encode())?;
-        self.disk.sync(&unnamed)?;
-        self.disk.rename(&unnamed, name)?;
+        let temporary = super::adoption::temporary_name(&self.owner);
+        self.disk.create(&temporary)?;
+        self.disk.write(&temporary, 0, &Header { length: HEADER_BYTES, rows: 0 }.encode())?;
+        self.disk.sync(&temporary)?;
+        self.disk.rename(&temporary, name)?;
         self.disk.sync_dir()
     }
 
@@ -184,7 +184,7 @@ fn extend(located: &mut Located, at: u64, (rows, text_bytes, body): (u64, usize,
     let Located { destination, batch, last, .. } = located;
     let (request_id, first_row, appended_ms) = (batch.request_id, batch.rows, unix_millis(batch.appended_at));
     let record =
-        record::Record { previous: *last, request_id, first_row, rows, text_bytes, appended_ms, destination, body };
+        SegmentRecord { previous: *last, request_id, first_row, rows, text_bytes, appended_ms, destination, body };
     record.encode(out);
     *last = at;
     batch.rows += rows;
