@@ -33,7 +33,8 @@ pub fn parse_name(name: &str) -> Option<(&str, u32)> {
         return Some(("", 1));
     }
     let (stem, version) = name.rsplit_once(".spool")?;
-    match version.parse().ok()? {
+    // The format is one digit, so a name such as `backup.spool20261231` is the user's.
+    match version.parse().ok().filter(|_| version.len() == 1)? {
         FORMAT_VERSION => {
             stem.split_once('-').map(|(owner, _)| (owner, FORMAT_VERSION)).filter(|(owner, _)| is_owner(owner))
         }
