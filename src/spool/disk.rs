@@ -2,11 +2,12 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::descriptors::{Spare, with_descriptor};
+use super::file_error::in_file;
 
 /// The file whose lock gives a directory one owner.
 pub const OWNER_LOCK: &str = "lock";
@@ -51,18 +52,71 @@ impl Directory {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.0)
+        let missing = self.0.ancestors().take_while(|dir| !Path::new(".").join(dir).exists()).count();
+        builder.recursive(true).create(&self.0)?;
+        // A power loss must not take a new directory away with its synced rows. A parent that may not be read cannot
+        // be synced, which is no reason to refuse rows.
+        for parent in self.0.ancestors().skip(1).take(missing) {
+            let _ = sync_directory(&Path::new(".").join(parent));
+        }
+        Ok(())
     }
 
-    fn open(&self, name: &str, creates: bool) -> io::Result<File> {
+    fn open(&self, name: &str) -> io::Result<File> {
+        OpenOptions::new().write(true).open(self.path(name))
+    }
+
+    fn open_or_create(&self, name: &str) -> io::Result<File> {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        if creates {
-            self.create_dir()?;
+        self.create_dir()?;
+        match options.write(true).create_new(true).open(self.path(name)) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+                options.create_new(false).create(true).open(self.path(name))
+            }
+            created => created.inspect(|file| drop(self.give_to_directory_owner(file))),
         }
-        options.write(true).create(creates).open(self.path(name))
     }
+
+    /// Only root can create a file in a directory that just another user may write to, as under `sudo`. That user's
+    /// processes must still be able to open it. `file` has to be new, or a link could give away any file of root's.
+    #[cfg(unix)]
+    fn give_to_directory_owner(&self, file: &File) -> io::Result<()> {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let dir = self.0.metadata()?;
+        if dir.mode() & 0o022 == 0 && file.metadata()?.uid() != dir.uid() {
+            fchown(file, Some(dir.uid()), Some(dir.gid()))?;
+        }
+        Ok(())
+    }
+
+    #[cfg(not(unix))]
+    fn give_to_directory_owner(&self, _file: &File) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Windows has no such call, and needs none.
+fn sync_directory(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { with_descriptor(|| File::open(path)?.sync_all()) } else { Ok(()) }
+}
+
+fn with_file<T>(name: &str, work: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    with_descriptor(work).map_err(in_file(name))
+}
+
+/// Windows refuses to rename or delete a file while a virus scanner or an indexer has it open, which is not for long.
+fn retry_if_in_use(work: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    // These are `ERROR_ACCESS_DENIED` and `ERROR_SHARING_VIOLATION`.
+    let is_in_use = |cause: &io::Error| cfg!(windows) && matches!(cause.raw_os_error(), Some(5 | 32));
+    for pause_ms in [2, 10, 40, 150] {
+        match work() {
+            Err(cause) if is_in_use(&cause) => std::thread::sleep(Duration::from_millis(pause_ms)),
+            result => return result,
+        }
+    }
+    work()
 }
 
 impl Disk for Directory {
@@ -79,25 +133,25 @@ impl Disk for Directory {
 
     /// A lock keeps its descriptor, so it never gets the spare one.
     fn try_lock(&self, name: &str) -> io::Result<Option<Unlocking>> {
-        let file = self.open(name, true)?;
+        let file = self.open_or_create(name).map_err(in_file(name))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Unlocking::new(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause),
+            Err(TryLockError::Error(cause)) => Err(in_file(name)(cause)),
         }
     }
 
     fn lock(&self, name: &str) -> io::Result<Unlocking> {
-        let file = self.open(name, true)?;
+        let file = self.open_or_create(name)?;
         file.lock().map(|()| Unlocking::new(file))
     }
 
     fn create(&self, name: &str) -> io::Result<u64> {
-        with_descriptor(|| Ok(self.open(name, true)?.metadata()?.len()))
+        with_file(name, || Ok(self.open_or_create(name)?.metadata()?.len()))
     }
 
     fn read(&self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>> {
-        with_descriptor(|| {
+        with_file(name, || {
             let mut file = File::open(self.path(name))?;
             let mut bytes = Vec::with_capacity(length.min(file.metadata()?.len()) as usize);
             file.seek(SeekFrom::Start(offset))?;
@@ -106,32 +160,31 @@ impl Disk for Directory {
     }
 
     fn write(&self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        with_descriptor(|| {
-            let mut file = self.open(name, false)?;
+        with_file(name, || {
+            let mut file = self.open(name)?;
             file.seek(SeekFrom::Start(offset))?;
             file.write_all(bytes)
         })
     }
 
     fn truncate(&self, name: &str, length: u64) -> io::Result<()> {
-        with_descriptor(|| self.open(name, false)?.set_len(length))
+        with_file(name, || self.open(name)?.set_len(length))
     }
 
     fn sync(&self, name: &str) -> io::Result<()> {
-        with_descriptor(|| self.open(name, false)?.sync_data())
+        with_file(name, || self.open(name)?.sync_data())
     }
 
-    /// Windows has no such call, and needs none.
     fn sync_dir(&self) -> io::Result<()> {
-        if cfg!(unix) { with_descriptor(|| File::open(&self.0)?.sync_all()) } else { Ok(()) }
+        sync_directory(&self.0)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.path(from), self.path(to))
+        retry_if_in_use(|| fs::rename(self.path(from), self.path(to))).map_err(in_file(from))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.path(name))
+        retry_if_in_use(|| fs::remove_file(self.path(name))).map_err(in_file(name))
     }
 
     /// Some file systems report no size at all.

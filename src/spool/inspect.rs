@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::dead_letters;
 use super::disk::{Directory, Disk, MANIFEST, unix_millis};
+use super::file_error::without_file;
 use super::log::explain;
 use super::segment::{Located, Segment, is_damaged_name, parse_name};
 use crate::core::error::Error;
@@ -164,7 +165,7 @@ impl Iterator for Inspection {
                 },
             };
             if let Some(cause) = result.err().filter(|cause| cause.kind() != io::ErrorKind::NotFound) {
-                self.found.push_back(Finding::Unreadable { file, message: cause.to_string() });
+                self.found.push_back(Finding::Unreadable { file, message: without_file(&cause).to_string() });
             }
         }
         self.found.pop_front()

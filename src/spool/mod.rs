@@ -6,6 +6,7 @@ pub mod contents;
 mod dead_letters;
 mod descriptors;
 pub mod disk;
+mod file_error;
 mod format1;
 pub mod inspect;
 pub mod log;

@@ -162,14 +162,29 @@ impl Segment {
         }
     }
 
-    /// Ends a segment that has no pending batch.
-    pub fn retire(self, disk: &impl Disk) -> io::Result<()> {
-        let aside = self.damaged_name();
-        if let Some(database) = self.format1 {
-            drop(database);
+    /// Closes a segment that has no pending batch.
+    pub fn into_drained(self) -> Drained {
+        Drained { kept_as: self.is_damaged.then(|| self.damaged_name()), name: self.name }
+    }
+}
+
+/// A file that has no more rows to send.
+pub struct Drained {
+    pub name: String,
+    /// The name that a damaged file gets in place of being deleted.
+    kept_as: Option<String>,
+}
+
+impl Drained {
+    /// It may be called again after a failure.
+    pub fn remove(&self, disk: &impl Disk) -> io::Result<()> {
+        if self.name == format1::NAME {
             let _ = disk.remove(format1::JOURNAL);
         }
-        let result = if self.is_damaged { disk.rename(&self.name, &aside) } else { disk.remove(&self.name) };
+        let result = match &self.kept_as {
+            Some(kept_as) => disk.rename(&self.name, kept_as),
+            None => disk.remove(&self.name),
+        };
         result.or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
     }
 }

@@ -7,6 +7,7 @@ use std::io;
 use super::{Entry, Log, Tenancy, damage, explain};
 use crate::core::error::Error;
 use crate::spool::disk::{Disk, OWNER_LOCK};
+use crate::spool::file_error::in_file;
 use crate::spool::segment::{Scan, Segment, is_damaged_name, is_owner, parse_name};
 use crate::spool::store::Adoption;
 
@@ -51,6 +52,8 @@ impl<D: Disk> Log<D> {
             if !self.locks.contains_key(*owner) {
                 match self.disk.try_lock(&lock_name(owner)) {
                     Ok(lock) => self.locks.extend(lock.map(|lock| (owner.to_string(), lock))),
+                    // A lock with no segments is taken only to be cleared away, and may be another user's.
+                    Err(_) if !with_rows.contains(owner) => {}
                     Err(cause) => refusal = Err(cause),
                 }
             }
@@ -91,6 +94,7 @@ impl<D: Disk> Log<D> {
     pub(super) fn adopt_segment(&mut self, name: &str) -> Result<Adoption, Error> {
         let expected = if let Tenancy::Exclusive(own) = &self.tenancy { Some(own.as_str()) } else { None };
         let Scan { segment, pending, lost_rows } = match Segment::scan(&self.disk, name, expected)
+            .map_err(in_file(name))
             .and_then(|scan| self.check(scan))
         {
             Ok(scan) => scan,
@@ -142,8 +146,8 @@ impl<D: Disk> Log<D> {
         let is_held_until_close =
             owner == self.owner || (owner.is_empty() && matches!(self.tenancy, Tenancy::Exclusive(_)));
         let is_its = |name: &String| owner_of(name) == Some(owner);
-        let segments = || self.segments.values().map(|held| &held.segment).chain(&self.undeleted);
-        let has_work = || segments().map(|segment| &segment.name).chain(&self.orphans).any(is_its);
+        let held = || self.segments.values().map(|held| &held.segment.name);
+        let has_work = || held().chain(self.undeleted.iter().map(|file| &file.name)).chain(&self.orphans).any(is_its);
         if (is_held_until_close && !self.is_closed) || has_work() {
             return;
         }

@@ -13,7 +13,8 @@ use super::contents::Contents;
 use super::dead_letters;
 use super::descriptors::lacks_descriptors;
 use super::disk::Disk;
-use super::segment::{Located, Segment};
+use super::file_error::{in_file, without_file};
+use super::segment::{Drained, Located, Segment};
 use super::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, Written};
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::Fault;
@@ -55,7 +56,7 @@ pub struct Log<D: Disk> {
     /// Files that this process cannot send, and why.
     stranded: BTreeMap<String, Error>,
     /// Drained segments that could not be deleted yet. Their owners stay locked.
-    undeleted: Vec<Segment>,
+    undeleted: Vec<Drained>,
     /// Only a client's first search, at its creation, refuses rows that it cannot send.
     searches: u64,
     is_closed: bool,
@@ -108,7 +109,8 @@ impl<D: Disk> Log<D> {
     pub fn read(&mut self, key: BatchKey, rows: &Range<u64>) -> Result<(Contents, Option<Error>), Error> {
         let Entry { segment, located, .. } = self.batches.get_mut(&key).ok_or_else(Error::closed)?;
         let segment = &mut self.segments.get_mut(segment).expect("a batch keeps its segment").segment;
-        let contents = segment.read(&self.disk, located, rows).map_err(|cause| explain(&self.disk, &cause))?;
+        let contents = segment.read(&self.disk, located, rows).map_err(in_file(&segment.name));
+        let contents = contents.map_err(|cause| explain(&self.disk, &cause))?;
         let has_gaps = !contents.missing(rows).is_empty();
         segment.is_damaged |= has_gaps;
         Ok((contents, has_gaps.then(|| damage(&self.disk, segment))))
@@ -157,22 +159,21 @@ impl<D: Disk> Log<D> {
         self.active.take_if(|_| is_active);
         let segment = self.segments.remove(&number).expect("it was just there").segment;
         self.total_bytes -= segment.length;
-        self.retire(segment);
+        self.remove(segment.into_drained());
     }
 
-    fn retire(&mut self, segment: Segment) {
-        let name = segment.name.clone();
-        let again = segment.format1.is_none().then(|| Segment { name: name.clone(), format1: None, ..segment });
-        if let Err(cause) = segment.retire(&self.disk) {
+    fn remove(&mut self, drained: Drained) {
+        let name = drained.name.clone();
+        if let Err(cause) = drained.remove(&self.disk) {
             // Adopting it again could send its rows over and over.
             self.stranded.insert(name.clone(), explain(&self.disk, &cause));
-            self.undeleted.extend(again);
+            self.undeleted.push(drained);
         }
         self.release_owner_of(&name);
     }
 
     fn retry_deletions(&mut self) {
-        std::mem::take(&mut self.undeleted).into_iter().for_each(|segment| self.retire(segment));
+        std::mem::take(&mut self.undeleted).into_iter().for_each(|drained| self.remove(drained));
     }
 
     fn dead_letter_stem(&self, destination: &str) -> String {
@@ -203,8 +204,11 @@ impl<D: Disk> Store for Log<D> {
                 .map_err(|cause| explain(&self.disk, &cause))
                 .map_err(|error| Error { message: format!("Refused rows wait for their file. {error}"), ..error })?;
             let lost: u64 = contents.missing(rows).iter().map(|gap| gap.end - gap.start).sum();
-            let moved = rows.end - rows.start - lost;
-            settled.note = format!("{moved} rows were moved to {}.", self.disk.path(&name).display());
+            let moved = match rows.end - rows.start - lost {
+                1 => "1 row was".into(),
+                count => format!("{count} rows were"),
+            };
+            settled.note = format!("{moved} moved to {}.", self.disk.path(&name).display());
             settled.note.extend(damage.filter(|_| lost > 0).map(|damage| format!(" {damage}")));
             settled.body = Some(Body::compress(&text, Compression::None));
         }
@@ -253,9 +257,9 @@ impl<D: Disk> Store for Log<D> {
 }
 
 pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
-    let from_system = cause.raw_os_error().is_some() || cause.kind() == io::ErrorKind::StorageFull;
+    let from_system = without_file(cause).raw_os_error().is_some() || cause.kind() == io::ErrorKind::StorageFull;
     let fix = match from_system {
-        true if lacks_descriptors(cause) => " Raise the limit on open files.",
+        true if lacks_descriptors(without_file(cause)) => " Raise the limit on open files.",
         true => " Check the disk's free space and the directory's permissions.",
         false => "",
     };
