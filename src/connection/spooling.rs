@@ -32,6 +32,9 @@ use crate::telemetry::Telemetry;
 use crate::telemetry::health::Topic;
 
 const BETWEEN_ADOPTIONS: Duration = Duration::from_secs(1);
+/// Another process's turn at the dead letters takes a few syncs. Only a longer wait counts as a failure.
+const MAX_DEAD_LETTER_WAIT: Duration = Duration::from_millis(500);
+const BETWEEN_LOCK_ATTEMPTS: Duration = Duration::from_millis(5);
 
 pub type Spool = Queue<Log<Directory>>;
 
@@ -43,6 +46,8 @@ pub struct Spooling {
     /// problem that was logged.
     adopting: tokio::sync::Mutex<Option<String>>,
     keeps_adopting: AtomicBool,
+    /// The last refused rows could not be kept. Later ones then do not wait for the lock, which would delay a close.
+    dead_letters_fail: AtomicBool,
 }
 
 impl Connection {
@@ -62,8 +67,9 @@ impl Connection {
     }
 
     pub(super) fn use_queue(&self, queue: Queue) {
-        let (adoption_senders, adopting, keeps_adopting) = Default::default();
-        self.resources.lock().spooling = Some(Arc::new(Spooling { queue, adoption_senders, adopting, keeps_adopting }));
+        let (adoption_senders, adopting, keeps_adopting, dead_letters_fail) = Default::default();
+        self.resources.lock().spooling =
+            Some(Arc::new(Spooling { queue, adoption_senders, adopting, keeps_adopting, dead_letters_fail }));
     }
 
     fn spooling(&self) -> Result<Arc<Spooling>, Error> {
@@ -104,16 +110,16 @@ impl Connection {
         send: impl Fn(Attempt, Instant) -> F + Send + Sync + 'static,
     ) -> Result<ChannelInfo, Error> {
         let spooling = self.spooling()?;
-        let shared = Arc::new((spooling.queue.clone(), self.telemetry.clone(), send));
+        let shared = Arc::new((spooling.clone(), self.telemetry.clone(), send));
         let call = move |request, asked_at| {
             let shared = shared.clone();
             async move {
-                let (queue, telemetry, send) = &*shared;
+                let (spooling, telemetry, send) = &*shared;
                 match request {
                     Request::Send(attempt) => send(attempt, asked_at).await,
-                    Request::Settle(settlement) => settle(queue, telemetry, settlement).await,
+                    Request::Settle(settlement) => settle(spooling, telemetry, settlement).await,
                     Request::Write(records) => {
-                        let result = queue.write(records).await;
+                        let result = spooling.queue.write(records).await;
                         telemetry.health.set(Topic::DiskWrites, None, result.as_ref().err().map(|fault| &fault.error));
                         Reply::Written(result)
                     }
@@ -230,10 +236,24 @@ async fn send_from(
     damage.unwrap_or(Reply::Sent(ticket, result, text_bytes))
 }
 
-async fn settle(queue: &Queue, telemetry: &Telemetry, settlement: Settlement) -> Reply {
-    let Settlement { key, refused, .. } = settlement.clone();
-    let result = queue.with(move |store| store.settle(&settlement)).await;
+/// Refused rows wait for another process's lock outside the store, so that nothing else waits with them.
+async fn settle(spooling: &Spooling, telemetry: &Telemetry, settlement: Settlement) -> Reply {
+    let deadline = Instant::now() + MAX_DEAD_LETTER_WAIT;
+    let result = loop {
+        let may_wait =
+            settlement.refused.is_some() && !spooling.dead_letters_fail.load(Relaxed) && Instant::now() < deadline;
+        let settlement = settlement.clone();
+        let attempt = spooling.queue.with(move |store| {
+            if may_wait && store.are_dead_letters_locked() { None } else { Some(store.settle(&settlement)) }
+        });
+        match attempt.await {
+            Some(result) => break result,
+            None => tokio::time::sleep(BETWEEN_LOCK_ATTEMPTS).await,
+        }
+    };
+    let Settlement { key, refused, .. } = settlement;
     if let Some((rows, error)) = refused {
+        spooling.dead_letters_fail.store(result.is_err(), Relaxed);
         telemetry.health.set(Topic::DeadLetters, None, result.as_ref().err());
         if let Ok(settled) = &result {
             let (rows, server_message) = (rows.end - rows.start, error.server_message.as_deref());

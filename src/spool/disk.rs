@@ -23,8 +23,6 @@ pub trait Disk: Send + 'static {
     fn list(&self) -> io::Result<Vec<String>>;
     /// Creates the file if need be, and gives `None` if someone else holds it.
     fn try_lock(&self, name: &str) -> io::Result<Option<Self::Lock>>;
-    /// Creates the file if need be, and waits for it.
-    fn lock(&self, name: &str) -> io::Result<Self::Lock>;
     /// Leaves a file that exists as it is, and gives its length.
     fn create(&self, name: &str) -> io::Result<u64>;
     /// Gives fewer bytes only at the end of the file.
@@ -37,6 +35,11 @@ pub trait Disk: Send + 'static {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     fn remove(&self, name: &str) -> io::Result<()>;
     fn free_bytes(&self) -> u64;
+
+    /// Fails if someone else holds it. A store must never wait for a lock, because all tables would wait with it.
+    fn lock(&self, name: &str) -> io::Result<Self::Lock> {
+        self.try_lock(name)?.ok_or_else(|| io::Error::other(format!("another process holds {name}")))
+    }
 
     fn lock_as_owner(&self) -> io::Result<Self::Lock> {
         let in_use = || io::Error::other("it is in use by another client or process. Give each its own dir");
@@ -99,7 +102,7 @@ impl Directory {
 
 /// Windows has no such call, and needs none.
 fn sync_directory(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { with_descriptor(|| File::open(path)?.sync_all()) } else { Ok(()) }
+    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
 }
 
 fn with_file<T>(name: &str, work: impl Fn() -> io::Result<T>) -> io::Result<T> {
@@ -141,11 +144,6 @@ impl Disk for Directory {
         }
     }
 
-    fn lock(&self, name: &str) -> io::Result<Unlocking> {
-        let file = self.open_or_create(name)?;
-        file.lock().map(|()| Unlocking::new(file))
-    }
-
     fn create(&self, name: &str) -> io::Result<u64> {
         with_file(name, || Ok(self.open_or_create(name)?.metadata()?.len()))
     }
@@ -176,7 +174,7 @@ impl Disk for Directory {
     }
 
     fn sync_dir(&self) -> io::Result<()> {
-        sync_directory(&self.0)
+        with_descriptor(|| sync_directory(&self.0))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {

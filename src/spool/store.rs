@@ -18,6 +18,10 @@ pub trait Store: Send + 'static {
     fn write(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault>;
     /// Keeps refused rows for the operator, and removes a batch whose last rows have an outcome.
     fn settle(&mut self, settlement: &Settlement) -> Result<Settled, Error>;
+    /// Whether another process is keeping refused rows just now, so that `settle` would fail for those of this one.
+    fn are_dead_letters_locked(&self) -> bool {
+        false
+    }
     /// Takes the locks of owners that have gone, so that `adopt` finds what they left.
     fn find_orphans(&mut self) -> Result<(), Error>;
     /// Reads a little at each call, so that writes can come in between.

@@ -220,6 +220,10 @@ impl<D: Disk> Store for Log<D> {
         Ok(settled)
     }
 
+    fn are_dead_letters_locked(&self) -> bool {
+        !self.is_closed && dead_letters::is_locked(&self.disk)
+    }
+
     fn find_orphans(&mut self) -> Result<(), Error> {
         if self.is_closed {
             return Ok(());

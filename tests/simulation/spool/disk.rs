@@ -97,12 +97,6 @@ impl Disk for SimDisk {
         Ok(is_taken.then(|| Lock(self.clone(), inode)))
     }
 
-    fn lock(&self, name: &str) -> io::Result<Lock> {
-        let lock = self.try_lock(name)?;
-        ensure!(lock.is_some(), "process {} would wait for ever for {name}", self.pid);
-        Ok(lock.expect("it was just checked"))
-    }
-
     fn create(&self, name: &str) -> io::Result<u64> {
         self.atomic(("failed create", name), |Host { directory, .. }| {
             directory.create(name);
