@@ -25,6 +25,7 @@ pub trait Disk: Send + 'static {
     fn try_lock(&self, name: &str) -> io::Result<Option<Self::Lock>>;
     /// Leaves a file that exists as it is, and gives its length.
     fn create(&self, name: &str) -> io::Result<u64>;
+    fn length(&self, name: &str) -> io::Result<u64>;
     /// Gives fewer bytes only at the end of the file.
     fn read(&self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>>;
     fn write(&self, name: &str, offset: u64, bytes: &[u8]) -> io::Result<()>;
@@ -146,6 +147,10 @@ impl Disk for Directory {
 
     fn create(&self, name: &str) -> io::Result<u64> {
         with_file(name, || Ok(self.open_or_create(name)?.metadata()?.len()))
+    }
+
+    fn length(&self, name: &str) -> io::Result<u64> {
+        self.path(name).metadata().map(|file| file.len()).map_err(in_file(name))
     }
 
     fn read(&self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>> {

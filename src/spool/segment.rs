@@ -9,6 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use indexmap::IndexMap;
 use uuid::Uuid;
 
+use super::bad_blocks::{is_bad_block, read_around};
 use super::contents::{Contents, Piece};
 use super::disk::Disk;
 use super::format1::{self, Database};
@@ -94,7 +95,9 @@ impl Segment {
     pub fn scan(disk: &impl Disk, name: &str, expected: Option<&str>) -> io::Result<Scan> {
         match parse_name(name) {
             Some((_, 1)) => format1::scan(&disk.path(name), expected),
-            Some((_, FORMAT_VERSION)) => Ok(scan(name, &disk.read(name, 0, u64::MAX)?)),
+            Some((_, FORMAT_VERSION)) => {
+                read_around(disk, name).map(|(bytes, has_bad_blocks)| scan(name, &bytes, has_bad_blocks))
+            }
             other => Err(newer_format(other.map_or(0, |(_, version)| version.into()))),
         }
     }
@@ -106,7 +109,7 @@ impl Segment {
             return database.read(located, wanted.end);
         }
         let read = |offset, length| match disk.read(&self.name, offset, length) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound || is_bad_block(&cause) => Ok(Vec::new()),
             result => result,
         };
         let StoredBatch { request_id, rows: batch_rows, .. } = located.batch;
@@ -131,7 +134,10 @@ impl Segment {
             let found = window.get((at - window_start) as usize..).and_then(SegmentRecord::decode);
             let Some((record, _)) = found.filter(|(record, _)| is_own(record)) else {
                 // Damage broke the chain, and only a search finds the records on its far side.
-                let whole = read(0, u64::MAX)?;
+                let whole = match read_around(disk, &self.name) {
+                    Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
+                    whole => whole?.0,
+                };
                 let own = intact_records(&whole)
                     .filter(|(at, record, _)| (located.first..=located.last).contains(at) && is_own(record));
                 return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));
@@ -195,7 +201,7 @@ pub fn newer_format(version: i64) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, problem)
 }
 
-fn scan(name: &str, bytes: &[u8]) -> Scan {
+fn scan(name: &str, bytes: &[u8], has_bad_blocks: bool) -> Scan {
     let (header, length) = (Header::decode(bytes), bytes.len() as u64);
     // A segment gets its name only once its header is synced, so a bad header is always damage.
     let synced_length = header.map_or(u64::MAX, |header| header.length);
@@ -223,7 +229,8 @@ fn scan(name: &str, bytes: &[u8]) -> Scan {
         located.batch.disk_bytes += record.length();
         *was_done |= is_done;
     }
-    let is_damaged = intact_bytes < synced_length;
+    // A block that cannot be read is never a torn write.
+    let is_damaged = intact_bytes < synced_length || has_bad_blocks;
     let lost_rows = header.map(|header| header.rows.saturating_sub(synced_rows));
     Scan {
         segment: Segment { name: name.into(), length, is_damaged, format1: None },

@@ -4,6 +4,7 @@ use super::host::Host;
 use crate::sim::Sim;
 
 const HEADER_BYTES: usize = 32;
+const BLOCK_BYTES: usize = 4096;
 
 /// It spares what the durable header does not cover yet, because damage there cannot be told from a torn write.
 pub fn inflict(sim: &mut Sim, host: &mut Host) {
@@ -36,9 +37,14 @@ pub fn inflict(sim: &mut Sim, host: &mut Host) {
             "flipped bit"
         }
     };
-    spoil(&mut file.cached);
     sim.trace(format_args!("damage at {at} of {name}"));
-    sim.note(spoil(&mut file.durable));
+    if kind >= 6 && file.bad_byte.is_none() && (BLOCK_BYTES..covered / BLOCK_BYTES * BLOCK_BYTES).contains(&at) {
+        file.bad_byte = Some(at);
+        sim.note("unreadable block");
+    } else {
+        spoil(&mut file.cached);
+        sim.note(spoil(&mut file.durable));
+    }
     sim.note("damage");
     host.damaged_segments.insert(name);
 }

@@ -104,10 +104,18 @@ impl Disk for SimDisk {
         })
     }
 
+    fn length(&self, name: &str) -> io::Result<u64> {
+        self.atomic(("failed read", name), |host| Ok(host.directory.file(name)?.cached.len() as u64))
+    }
+
     fn read(&self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>> {
         self.atomic(("failed read", name), |host| {
-            let rest = host.directory.file(name)?.cached.get(offset as usize..).unwrap_or_default();
+            let file = host.directory.file(name)?;
+            let rest = file.cached.get(offset as usize..).unwrap_or_default();
             let bytes = rest[..rest.len().min(length as usize)].to_vec();
+            if file.bad_byte.is_some_and(|at| (offset as usize..offset as usize + bytes.len()).contains(&at)) {
+                return Err(io::Error::from_raw_os_error(if cfg!(windows) { 23 } else { 5 }));
+            }
             if is_segment(name) {
                 host.check_single_user(self.pid, name);
                 host.on_segment_read();

@@ -8,13 +8,15 @@ use fastrand::Rng;
 pub struct File {
     pub cached: Vec<u8>,
     pub durable: Vec<u8>,
+    /// Every read that takes in this byte fails.
+    pub bad_byte: Option<usize>,
     sector_bytes: usize,
     dirty_sectors: BTreeSet<usize>,
 }
 
 impl File {
     pub fn new(sector_bytes: usize) -> Self {
-        Self { cached: Vec::new(), durable: Vec::new(), sector_bytes, dirty_sectors: BTreeSet::new() }
+        Self { cached: Vec::new(), durable: Vec::new(), bad_byte: None, sector_bytes, dirty_sectors: BTreeSet::new() }
     }
 
     fn soil(&mut self, bytes: Range<usize>) {

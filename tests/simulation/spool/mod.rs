@@ -40,6 +40,7 @@ pub const MUST_OCCUR: &[&str] = &[
     "damaged header",
     "flipped bit",
     "lost end of a file",
+    "unreadable block",
     "zeroed bytes",
     // These befall a process.
     "crash",
