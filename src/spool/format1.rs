@@ -10,7 +10,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
 use super::contents::{Contents, Piece};
 use super::disk::unix_millis;
-use super::segment::{Located, Scan, Segment, newer_format};
+use super::segment::{Access, Located, Scan, Segment, newer_format};
 use super::store::StoredBatch;
 use crate::pipeline::batch::id_from;
 
@@ -20,7 +20,7 @@ pub const JOURNAL: &str = "spool.db-journal";
 const BATCH_TEXT_BYTES: usize = 2_000_000;
 
 /// With `writable_schema`, SQLite reads on in a file that is shorter than its header says.
-const SETTINGS: &str = "PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON; PRAGMA journal_mode = PERSIST;";
+const SETTINGS: &str = "PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON;";
 
 pub struct Database {
     connection: Connection,
@@ -47,9 +47,15 @@ fn unless_damaged<T>(result: rusqlite::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-pub fn scan(path: &Path, expected: Option<&str>) -> io::Result<Scan> {
+pub fn scan(path: &Path, expected: Option<&str>, access: Access) -> io::Result<Scan> {
+    // A crash in a write leaves a hot journal, and SQLite gives no rows until it has rolled that back. So even a reader
+    // opens the file for writing, and then forbids every other change.
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(io::Error::other)?;
-    unless_damaged(connection.execute_batch(SETTINGS))?;
+    let mode = match access {
+        Access::Read => "PRAGMA query_only = ON;",
+        Access::Write => "PRAGMA journal_mode = PERSIST;",
+    };
+    unless_damaged(connection.execute_batch(&format!("{SETTINGS} {mode}")))?;
     let database = Database { connection, opened_ms: unix_millis(SystemTime::now()) };
     let number = |sql| unless_damaged(database.connection.query_row(sql, [], |row| row.get::<_, i64>(0)));
     let (version, records) = (number("PRAGMA user_version")?, number("SELECT records FROM totals")?);

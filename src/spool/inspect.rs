@@ -1,4 +1,5 @@
-//! Reads a spool for `snowfeed spool`. It changes nothing, so it is safe beside live writers.
+//! Reads a spool for `snowfeed spool`. It is safe beside live writers, and changes nothing, except that SQLite rolls
+//! back a write to `spool.db` that a crash cut short.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -11,7 +12,7 @@ use super::dead_letters;
 use super::disk::{Directory, Disk, MANIFEST, unix_millis};
 use super::file_error::without_file;
 use super::log::explain;
-use super::segment::{Located, Segment, is_damaged_name, parse_name};
+use super::segment::{Access, Located, Segment, is_damaged_name, parse_name};
 use crate::core::error::Error;
 use crate::pipeline::binary::as_base64;
 
@@ -107,7 +108,7 @@ impl Inspection {
             ));
         } else if parse_name(file).is_some() {
             let is_new = self.lengths.insert(file.into(), self.disk.path(file).metadata()?.len()).is_none();
-            let scan = Segment::scan(&self.disk, file, None)?;
+            let scan = Segment::scan(&self.disk, file, None, Access::Read)?;
             self.found
                 .extend(scan.lost_rows.filter(|_| is_new).map(|rows| Finding::Damage { file: file.into(), rows }));
             self.open = Some((scan.segment, scan.pending.into()));

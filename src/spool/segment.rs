@@ -83,6 +83,13 @@ impl Located {
     }
 }
 
+/// Whether the batches of a segment will be marked as done, or only looked at.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Read,
+    Write,
+}
+
 pub struct Scan {
     pub segment: Segment,
     pub pending: Vec<Located>,
@@ -92,9 +99,9 @@ pub struct Scan {
 
 impl Segment {
     /// `expected` is a destination to try if the name of the file's own is damaged.
-    pub fn scan(disk: &impl Disk, name: &str, expected: Option<&str>) -> io::Result<Scan> {
+    pub fn scan(disk: &impl Disk, name: &str, expected: Option<&str>, access: Access) -> io::Result<Scan> {
         match parse_name(name) {
-            Some((_, 1)) => format1::scan(&disk.path(name), expected),
+            Some((_, 1)) => format1::scan(&disk.path(name), expected, access),
             Some((_, FORMAT_VERSION)) => {
                 read_around(disk, name).map(|(bytes, has_bad_blocks)| scan(name, &bytes, has_bad_blocks))
             }

@@ -8,7 +8,7 @@ use super::{Entry, Log, Tenancy, damage, explain};
 use crate::core::error::Error;
 use crate::spool::disk::{Disk, OWNER_LOCK};
 use crate::spool::file_error::in_file;
-use crate::spool::segment::{Scan, Segment, is_damaged_name, is_owner, parse_name};
+use crate::spool::segment::{Access, Scan, Segment, is_damaged_name, is_owner, parse_name};
 use crate::spool::store::Adoption;
 
 fn lock_name(owner: &str) -> String {
@@ -93,7 +93,7 @@ impl<D: Disk> Log<D> {
 
     pub(super) fn adopt_segment(&mut self, name: &str) -> Result<Adoption, Error> {
         let expected = if let Tenancy::Exclusive(own) = &self.tenancy { Some(own.as_str()) } else { None };
-        let Scan { segment, pending, lost_rows } = match Segment::scan(&self.disk, name, expected)
+        let Scan { segment, pending, lost_rows } = match Segment::scan(&self.disk, name, expected, Access::Write)
             .map_err(in_file(name))
             .and_then(|scan| self.check(scan))
         {
