@@ -156,7 +156,11 @@ impl Connection {
         while let Some(adoption) = spooling.queue.with(|store| store.adopt()).await {
             result = result.and(adoption.and_then(|adoption| self.distribute(&spooling, adoption)));
         }
-        let problem = result.clone().err().or(spooling.queue.with(|store| store.stranded()).await);
+        let (stranded, warning) = spooling.queue.with(|store| (store.stranded(), store.take_warning())).await;
+        if let Some(warning) = warning {
+            tracing::warn!("{warning}");
+        }
+        let problem = result.clone().err().or(stranded);
         self.telemetry.health.set(Topic::Adoption, None, problem.as_ref());
         let message = problem.map(|problem| problem.message);
         if let Some(message) =

@@ -1,6 +1,6 @@
 //! A directory of files that hold users' rows: private to the user, and durable when said to be.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,6 +23,8 @@ pub trait Disk: Send + 'static {
     fn list(&self) -> io::Result<Vec<String>>;
     /// Creates the file if need be, and gives `None` if someone else holds it.
     fn try_lock(&self, name: &str) -> io::Result<Option<Self::Lock>>;
+    /// Whether `name` is still the file that `lock` holds. Once that is deleted, the lock keeps nobody out.
+    fn is_in_place(&self, name: &str, lock: &Self::Lock) -> io::Result<bool>;
     /// Leaves a file that exists as it is, and gives its length.
     fn create(&self, name: &str) -> io::Result<u64>;
     fn length(&self, name: &str) -> io::Result<u64>;
@@ -106,6 +108,18 @@ fn sync_directory(path: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
 }
 
+#[cfg(unix)]
+fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    (one.dev(), one.ino()) == (other.dev(), other.ino())
+}
+
+/// Stable Rust gives no file ids on Windows, where a new file also inherits the creation time of the one it replaces.
+#[cfg(not(unix))]
+fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    one.modified().ok() == other.modified().ok()
+}
+
 fn with_file<T>(name: &str, work: impl Fn() -> io::Result<T>) -> io::Result<T> {
     with_descriptor(work).map_err(in_file(name))
 }
@@ -143,6 +157,17 @@ impl Disk for Directory {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(in_file(name)(cause)),
         }
+    }
+
+    fn is_in_place(&self, name: &str, lock: &Unlocking) -> io::Result<bool> {
+        match self.path(name).metadata() {
+            Ok(named) => lock.file.metadata().map(|held| is_same_file(&held, &named)),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+            // Windows may keep the name of a deleted file, and refuse it, for as long as the file is open.
+            Err(cause) if cfg!(windows) && cause.kind() == io::ErrorKind::PermissionDenied => Ok(false),
+            Err(cause) => Err(cause),
+        }
+        .map_err(in_file(name))
     }
 
     fn create(&self, name: &str) -> io::Result<u64> {

@@ -126,8 +126,6 @@ impl Inspection {
         let (mut rows, mut text) = (all.end - all.start, None);
         if is_exported || segment.is_damaged {
             let contents = segment.read(&self.disk, &mut located, &all)?;
-            // A file that has gone was sent or moved by its owner, which is not damage.
-            self.disk.read(&segment.name, 0, 0)?;
             let lost = contents.missing(&all).iter().map(|gap| gap.end - gap.start).sum();
             self.found.extend((lost > 0).then(|| Finding::Damage { file: segment.name.clone(), rows: lost }));
             rows -= lost;
@@ -165,6 +163,7 @@ impl Iterator for Inspection {
                     }
                 },
             };
+            // A file that has gone was sent or moved by its owner, which is not damage.
             if let Some(cause) = result.err().filter(|cause| cause.kind() != io::ErrorKind::NotFound) {
                 self.found.push_back(Finding::Unreadable { file, message: without_file(&cause).to_string() });
             }

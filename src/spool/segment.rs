@@ -116,7 +116,7 @@ impl Segment {
             return database.read(located, wanted.end);
         }
         let read = |offset, length| match disk.read(&self.name, offset, length) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound || is_bad_block(&cause) => Ok(Vec::new()),
+            Err(cause) if is_bad_block(&cause) => Ok(Vec::new()),
             result => result,
         };
         let StoredBatch { request_id, rows: batch_rows, .. } = located.batch;
@@ -141,10 +141,7 @@ impl Segment {
             let found = window.get((at - window_start) as usize..).and_then(SegmentRecord::decode);
             let Some((record, _)) = found.filter(|(record, _)| is_own(record)) else {
                 // Damage broke the chain, and only a search finds the records on its far side.
-                let whole = match read_around(disk, &self.name) {
-                    Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-                    whole => whole?.0,
-                };
+                let (whole, _) = read_around(disk, &self.name)?;
                 let own = intact_records(&whole)
                     .filter(|(at, record, _)| (located.first..=located.last).contains(at) && is_own(record));
                 return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));

@@ -14,7 +14,7 @@ use crate::pipeline::compress::Body;
 pub type BatchKey = u64;
 
 pub trait Store: Send + 'static {
-    /// Writes all of the records or none, and returns once they are synced.
+    /// Writes all of the records or none, and returns once they are synced. Only a crash can leave some of them.
     fn write(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault>;
     /// Keeps refused rows for the operator, and removes a batch whose last rows have an outcome.
     fn settle(&mut self, settlement: &Settlement) -> Result<Settled, Error>;
@@ -28,6 +28,10 @@ pub trait Store: Send + 'static {
     fn adopt(&mut self) -> Option<Result<Adoption, Error>>;
     /// Why some rows in the directory will not be sent from here.
     fn stranded(&self) -> Option<Error>;
+    /// Gives, once, something that the operator should know and that has failed nothing.
+    fn take_warning(&mut self) -> Option<String> {
+        None
+    }
     /// Releases every lock. Later calls fail or find nothing.
     fn close(&mut self);
 }

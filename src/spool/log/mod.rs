@@ -3,12 +3,14 @@
 //! Sending needs no write, and deleting a segment needs no room, so a full disk always drains.
 
 mod adoption;
+mod locks;
 mod writing;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::ops::Range;
 
+use self::locks::owner_of;
 use super::contents::Contents;
 use super::dead_letters;
 use super::descriptors::lacks_descriptors;
@@ -37,12 +39,14 @@ pub type TableOf = dyn Fn(&str) -> Option<String> + Send;
 
 pub struct Log<D: Disk> {
     disk: D,
-    /// This is 32 hex digits that no other process uses. They start the names of this one's files.
+    /// This is 32 hex digits that no other process uses. They start the names of this one's new files.
     owner: String,
     tenancy: Tenancy,
     max_bytes: u64,
     /// The locks of this owner and of the ones that it adopted, by owner.
     locks: BTreeMap<String, D::Lock>,
+    /// The simulation lowers this, because it has few owners.
+    pub max_adopted_locks: usize,
     /// By the number of the segment in this process.
     segments: BTreeMap<u64, Held>,
     batches: BTreeMap<BatchKey, Entry>,
@@ -52,6 +56,9 @@ pub struct Log<D: Disk> {
     /// The length of all segments, and how much of it pending batches take.
     total_bytes: u64,
     pending_bytes: u64,
+    /// The owners whose locks this search has yet to try, and whether each has segments.
+    candidates: BTreeMap<String, bool>,
+    /// The segments of locked owners that are yet to be read.
     orphans: VecDeque<String>,
     /// Files that this process cannot send, and why.
     stranded: BTreeMap<String, Error>,
@@ -59,20 +66,38 @@ pub struct Log<D: Disk> {
     undeleted: Vec<Drained>,
     /// Only a client's first search, at its creation, refuses rows that it cannot send.
     searches: u64,
+    warning: Option<String>,
     is_closed: bool,
 }
 
 struct Held {
     segment: Segment,
+    is_adopted: bool,
     pending: BTreeSet<BatchKey>,
     pending_bytes: u64,
+}
+
+impl Held {
+    /// An earlier release goes on appending after its lock file was deleted and its segment adopted.
+    fn has_grown(&self, disk: &impl Disk) -> bool {
+        let Segment { name, length, format1, .. } = &self.segment;
+        self.is_adopted && format1.is_none() && disk.length(name).is_ok_and(|now| now > *length)
+    }
+
+    /// In a segment that has grown, the batch may have more rows than were sent, and the mark would cover them too.
+    fn mark_done(&self, disk: &impl Disk, located: &Located, must_sync: bool) -> io::Result<()> {
+        if self.has_grown(disk) {
+            return Err(io::Error::other("the segment has grown"));
+        }
+        self.segment.mark_done(disk, located, must_sync)
+    }
 }
 
 struct Entry {
     segment: u64,
     located: Located,
     is_extendable: bool,
-    /// It was moved, and the original could not be marked as done.
+    /// It may also be in another segment, and not be marked as done there.
     may_have_copy: bool,
 }
 
@@ -88,16 +113,19 @@ impl<D: Disk> Log<D> {
             tenancy,
             max_bytes,
             locks,
+            max_adopted_locks: adoption::MAX_ADOPTED_LOCKS,
             segments: BTreeMap::new(),
             batches: BTreeMap::new(),
             active: None,
             last_number: 0,
             total_bytes: 0,
             pending_bytes: 0,
+            candidates: BTreeMap::new(),
             orphans: VecDeque::new(),
             stranded: BTreeMap::new(),
             undeleted: Vec::new(),
             searches: 0,
+            warning: None,
             is_closed: false,
         };
         // The first write may come when there is no descriptor for this. It also reports any failure.
@@ -109,8 +137,13 @@ impl<D: Disk> Log<D> {
     pub fn read(&mut self, key: BatchKey, rows: &Range<u64>) -> Result<(Contents, Option<Error>), Error> {
         let Entry { segment, located, .. } = self.batches.get_mut(&key).ok_or_else(Error::closed)?;
         let segment = &mut self.segments.get_mut(segment).expect("a batch keeps its segment").segment;
-        let contents = segment.read(&self.disk, located, rows).map_err(in_file(&segment.name));
-        let contents = contents.map_err(|cause| explain(&self.disk, &cause))?;
+        let contents = match segment.read(&self.disk, located, rows).map_err(in_file(&segment.name)) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                segment.is_damaged = true;
+                return Ok((Contents(Vec::new()), Some(deletion(&self.disk, segment))));
+            }
+            read => read.map_err(|cause| explain(&self.disk, &cause))?,
+        };
         let has_gaps = !contents.missing(rows).is_empty();
         segment.is_damaged |= has_gaps;
         Ok((contents, has_gaps.then(|| damage(&self.disk, segment))))
@@ -121,9 +154,9 @@ impl<D: Disk> Log<D> {
         self.last_number
     }
 
-    fn hold(&mut self, number: u64, segment: Segment) {
+    fn hold(&mut self, number: u64, segment: Segment, is_adopted: bool) {
         self.total_bytes += segment.length;
-        self.segments.insert(number, Held { segment, pending: BTreeSet::new(), pending_bytes: 0 });
+        self.segments.insert(number, Held { segment, is_adopted, pending: BTreeSet::new(), pending_bytes: 0 });
     }
 
     fn insert(&mut self, entry: Entry) {
@@ -150,6 +183,13 @@ impl<D: Disk> Log<D> {
         }
     }
 
+    /// Nothing more is written as an owner whose lock was deleted.
+    fn seal_if_disowned(&mut self) {
+        if self.active.is_some_and(|(number, _)| owner_of(&self.segments[&number].segment.name) != Some(&self.owner)) {
+            self.seal();
+        }
+    }
+
     fn retire_if_drained(&mut self, number: u64) {
         let (held, is_active) = (&self.segments[&number], self.active.is_some_and(|(active, _)| active == number));
         let is_reused = is_active && held.segment.length < REUSED_SEGMENT_BYTES && !held.segment.is_damaged;
@@ -157,9 +197,15 @@ impl<D: Disk> Log<D> {
             return;
         }
         self.active.take_if(|_| is_active);
-        let segment = self.segments.remove(&number).expect("it was just there").segment;
-        self.total_bytes -= segment.length;
-        self.remove(segment.into_drained());
+        let held = self.segments.remove(&number).expect("it was just there");
+        self.total_bytes -= held.segment.length;
+        // Without the lock, another process may be sending the segment. One that stays is adopted again.
+        let is_locked = self.check_lock(owner_of(&held.segment.name).unwrap_or_default()).unwrap_or(true);
+        if is_locked && !held.has_grown(&self.disk) {
+            self.remove(held.segment.into_drained());
+        } else {
+            self.release_owner_of(&held.segment.name);
+        }
     }
 
     fn remove(&mut self, drained: Drained) {
@@ -213,7 +259,7 @@ impl<D: Disk> Store for Log<D> {
             settled.body = Some(Body::compress(&text, Compression::None));
         }
         if *is_last && let Some(Entry { segment, located, may_have_copy, .. }) = self.take(*key) {
-            let marked = self.segments[&segment].segment.mark_done(&self.disk, &located, refused.is_some());
+            let marked = self.segments[&segment].mark_done(&self.disk, &located, refused.is_some());
             settled.may_be_replayed = may_have_copy || marked.is_err();
             self.retire_if_drained(segment);
         }
@@ -231,10 +277,15 @@ impl<D: Disk> Store for Log<D> {
         self.searches += 1;
         self.retry_deletions();
         self.make_room_for_others();
-        self.lock_orphans().map_err(|cause| explain(&self.disk, &cause))
+        self.find_candidates().map_err(|cause| explain(&self.disk, &cause))
     }
 
     fn adopt(&mut self) -> Option<Result<Adoption, Error>> {
+        if self.orphans.is_empty() && !self.candidates.is_empty() {
+            return Some(
+                self.lock_candidates().map(|()| Adoption::default()).map_err(|cause| explain(&self.disk, &cause)),
+            );
+        }
         let name = self.orphans.pop_front()?;
         let adoption = self.adopt_segment(&name);
         self.release_owner_of(&name);
@@ -245,6 +296,10 @@ impl<D: Disk> Store for Log<D> {
         self.stranded.values().next().cloned()
     }
 
+    fn take_warning(&mut self) -> Option<String> {
+        self.warning.take()
+    }
+
     fn close(&mut self) {
         // This makes the last header and the done marks durable.
         if let Some((number, _)) = self.active.filter(|(number, _)| !self.segments[number].pending.is_empty()) {
@@ -253,6 +308,7 @@ impl<D: Disk> Store for Log<D> {
         self.seal();
         self.is_closed = true;
         self.release_owner(&self.owner.clone());
+        self.candidates.clear();
         self.orphans.clear();
         self.batches.clear();
         self.segments.clear();
@@ -272,6 +328,15 @@ pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
         ErrorCode::SpoolError,
         format!("Cannot use the spool in {}: {cause}.{fix}", shown(&dir.to_string_lossy())),
     )
+}
+
+fn deletion(disk: &impl Disk, segment: &Segment) -> Error {
+    let message = format!(
+        "The spool file {} was deleted while it held rows. They are lost, unless a lock file was deleted and another \
+         process sent them. Do not delete files from a spool.",
+        disk.path(&segment.name).display()
+    );
+    Error::new(ErrorCode::SpoolError, message).of_rows(true)
 }
 
 fn damage(disk: &impl Disk, segment: &Segment) -> Error {

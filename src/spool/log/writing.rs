@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::locks::temporary_name;
 use super::{Entry, Log, explain};
 use crate::core::fault::Fault;
 use crate::spool::disk::{Disk, unix_millis};
@@ -11,11 +12,34 @@ use crate::spool::store::{BatchKey, Record, StoredBatch, Written};
 
 const SEGMENT_BYTES: std::ops::RangeInclusive<u64> = 64 << 10..=4 << 20;
 
+enum Failure {
+    /// The segment or its lock was deleted, so the records are not safe there. They may be replayed all the same.
+    Deleted(Fault),
+    Other(Fault),
+}
+
+impl From<Failure> for Fault {
+    fn from((Failure::Deleted(fault) | Failure::Other(fault)): Failure) -> Self {
+        fault
+    }
+}
+
 impl<D: Disk> Log<D> {
     pub(super) fn append(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault> {
         self.retry_deletions();
-        self.make_room(records.iter().map(|record| record.body.bytes.len() as u64).sum())?;
-        let (segment, length) = self.writable_segment()?;
+        match self.append_to_active(records, false) {
+            Err(Failure::Deleted(Fault { maybe_stored, .. })) => {
+                let again = self.append_to_active(records, maybe_stored).map_err(Fault::from);
+                again.map_err(|fault| Fault { maybe_stored: fault.maybe_stored || maybe_stored, ..fault })
+            }
+            result => Ok(result?),
+        }
+    }
+
+    /// A batch that may have a copy is never extended, because its request id must always stand for the same rows.
+    fn append_to_active(&mut self, records: &[Record], may_have_copy: bool) -> Result<Vec<Written>, Failure> {
+        self.make_room(records.iter().map(|record| record.body.bytes.len() as u64).sum()).map_err(Failure::Other)?;
+        let (segment, length) = self.writable_segment().map_err(Failure::Other)?;
         let (mut bytes, mut entries, mut written) = (Vec::new(), Vec::new(), Vec::new());
         for Record { destination, extends, request_id, rows, body, appended_at } in records {
             // A batch stays within one segment, and a copy of one stays the same as its original.
@@ -28,7 +52,7 @@ impl<D: Disk> Log<D> {
             });
             let disk_bytes = extend(&mut located, at, (*rows, body.text_len, &body.bytes), &mut bytes);
             written.push(Written { key: located.batch.key, disk_bytes });
-            entries.push(Entry { segment, located, is_extendable: true, may_have_copy: false });
+            entries.push(Entry { segment, located, is_extendable: !may_have_copy, may_have_copy });
         }
         self.commit(&bytes, records.iter().map(|record| record.rows).sum())?;
         for entry in entries {
@@ -75,6 +99,7 @@ impl<D: Disk> Log<D> {
 
     /// Gives the number and the length of the active segment.
     fn writable_segment(&mut self) -> Result<(u64, u64), Fault> {
+        self.seal_if_disowned();
         if let Some((number, _)) = self.active {
             let Segment { length, is_damaged, .. } = self.segments[&number].segment;
             if length < self.segment_bytes(self.disk.free_bytes()) && !is_damaged {
@@ -82,20 +107,20 @@ impl<D: Disk> Log<D> {
             }
             self.seal();
         }
+        self.lock_own_files().map_err(|cause| self.fault(&cause))?;
         let number = self.next_number();
         let name = segment_name(&self.owner, number);
         if let Err(cause) = self.create_segment(&name) {
             let _ = self.disk.remove(&name);
             return Err(self.fault(&cause));
         }
-        self.hold(number, Segment { name, length: HEADER_BYTES, is_damaged: false, format1: None });
+        self.hold(number, Segment { name, length: HEADER_BYTES, is_damaged: false, format1: None }, false);
         self.active = Some((number, 0));
         Ok((number, HEADER_BYTES))
     }
 
     fn create_segment(&mut self, name: &str) -> io::Result<()> {
-        self.lock_own_files()?;
-        let temporary = super::adoption::temporary_name(&self.owner);
+        let temporary = temporary_name(&self.owner);
         self.disk.create(&temporary)?;
         self.disk.write(&temporary, 0, &Header { length: HEADER_BYTES, rows: 0 }.encode())?;
         self.disk.sync(&temporary)?;
@@ -103,28 +128,52 @@ impl<D: Disk> Log<D> {
         self.disk.sync_dir()
     }
 
-    fn commit(&mut self, bytes: &[u8], rows: u64) -> Result<(), Fault> {
-        let (number, rows_in_segment) = self.active.as_mut().expect("a segment is active");
-        let Segment { name, length, .. } = &mut self.segments.get_mut(number).expect("it is held").segment;
-        if let Err(cause) = self.disk.write(name, *length, bytes).and_then(|()| self.disk.sync(name)) {
-            // Rows that cannot be taken back for certain may yet be replayed.
-            let undone = self.disk.truncate(name, *length).and_then(|()| self.disk.sync(name));
-            let maybe_stored = undone.is_err_and(|cause| cause.kind() != io::ErrorKind::NotFound);
-            if maybe_stored {
-                // They may still take space, which only compaction gives back.
-                *length += bytes.len() as u64;
-                self.total_bytes += bytes.len() as u64;
+    fn commit(&mut self, bytes: &[u8], rows: u64) -> Result<(), Failure> {
+        let (number, earlier_rows) = self.active.expect("a segment is active");
+        let Segment { name, length, .. } = &self.segments[&number].segment;
+        let (name, start) = (name.clone(), *length);
+        let written = self.disk.write(&name, start, bytes);
+        let is_written = written.is_ok();
+        // The lock is checked last. If it is still in place, whoever adopts the segment will find these records.
+        let synced = written.and_then(|()| self.disk.sync(&name));
+        let failure = match synced.and_then(|()| self.check_lock(&self.owner.clone())) {
+            Ok(true) => {
+                let header = Header { length: self.grow(number, bytes), rows: earlier_rows + rows };
+                self.active = Some((number, header.rows));
+                // The next sync makes this durable. Until then, damage to these records would pass for a torn write.
+                let _ = self.disk.write(&name, 0, &header.encode());
+                return Ok(());
             }
-            // After a failed sync, nothing says what a later one would make durable.
-            self.seal();
-            return Err(Fault { maybe_stored, ..self.fault(&cause) });
+            // The records are not taken back, because another process may be sending them.
+            Ok(false) => {
+                let cause = io::Error::other("its lock file was deleted");
+                Failure::Deleted(Fault { maybe_stored: true, ..self.fault(&cause) })
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                Failure::Deleted(Fault { maybe_stored: is_written, ..self.fault(&cause) })
+            }
+            Err(cause) => {
+                // Rows that cannot be taken back for certain may yet be replayed.
+                let undone = self.disk.truncate(&name, start).and_then(|()| self.disk.sync(&name));
+                Failure::Other(Fault { maybe_stored: undone.is_err(), ..self.fault(&cause) })
+            }
+        };
+        let (Failure::Deleted(fault) | Failure::Other(fault)) = &failure;
+        if fault.maybe_stored {
+            // They may still take space, which only compaction gives back.
+            self.grow(number, bytes);
         }
-        *length += bytes.len() as u64;
-        *rows_in_segment += rows;
+        // After a failed sync, nothing says what a later one would make durable.
+        self.seal();
+        Err(failure)
+    }
+
+    /// Gives the segment's new length.
+    fn grow(&mut self, number: u64, bytes: &[u8]) -> u64 {
+        let segment = &mut self.segments.get_mut(&number).expect("it is held").segment;
+        segment.length += bytes.len() as u64;
         self.total_bytes += bytes.len() as u64;
-        // The next sync makes this durable. Until then, damage to these records would pass for a torn write.
-        let _ = self.disk.write(name, 0, &Header { length: *length, rows: *rows_in_segment }.encode());
-        Ok(())
+        segment.length
     }
 
     /// Moves the pending batches of the emptiest sealed segment to the active one. Says whether it freed anything.
@@ -155,14 +204,14 @@ impl<D: Disk> Log<D> {
             extend(&mut copy, at, (batch.rows, batch.text_bytes, &body), &mut bytes);
             copies.push(copy);
         }
-        if let Err(fault) = self.commit(&bytes, copies.iter().map(|copy| copy.batch.rows).sum()) {
+        if let Err(fault) = self.commit(&bytes, copies.iter().map(|copy| copy.batch.rows).sum()).map_err(Fault::from) {
             keys.iter()
                 .for_each(|key| self.batches.get_mut(key).expect("it is pending").may_have_copy |= fault.maybe_stored);
             return None;
         }
-        let original = &self.segments[&from].segment;
+        let original = &self.segments[&from];
         let marked = keys.iter().try_for_each(|key| original.mark_done(&self.disk, &self.batches[key].located, false));
-        let is_marked = marked.and_then(|()| self.disk.sync(&original.name)).is_ok();
+        let is_marked = marked.and_then(|()| self.disk.sync(&original.segment.name)).is_ok();
         for located in copies {
             let may_have_copy = self.take(located.batch.key)?.may_have_copy || !is_marked;
             self.insert(Entry { segment, located, is_extendable: false, may_have_copy });

@@ -78,7 +78,7 @@ pub struct Spooled {
     write_is_due: bool,
     jobs_out: usize,
     unwritten: VecDeque<Batch>,
-    /// Chunks that were too large for one record. An append is all or nothing, so their records share one write.
+    /// Chunks that were too large for one record. An append fails whole or not at all, so their records share one write.
     divided: VecDeque<Range<u64>>,
     writing: Vec<Batch>,
     batches: BTreeMap<BatchKey, Stored>,

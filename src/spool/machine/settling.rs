@@ -40,6 +40,8 @@ impl Spooled {
         let is_last = stored.pending_rows == 0;
         let verdict = match fate {
             Fate::Delivered => Verdict::Durable { may_be_duplicated: part.maybe_stored },
+            // The store sets an outcome if another process may have sent the rows.
+            Fate::Destroyed(error) if error.outcome.is_some() => Verdict::Failed { error, body: None },
             Fate::Destroyed(error) => Verdict::Failed { error: error.of_rows(part.maybe_stored), body: None },
             Fate::Refused(mut error) => {
                 error.message = format!("{error} {note}");

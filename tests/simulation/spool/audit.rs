@@ -12,7 +12,8 @@ pub fn check(sim: &mut Sim, setup: &Setup, ledger: &Ledger) {
         sim.occurred.extend((row.copies > 1).then_some("duplicate"));
     }
     // Damage to a batch's last record shortens the batch, and its id stays.
-    if !sim.saw("damage") {
+    // An adopter may read a batch that its live owner has extended in vain, or has yet to extend.
+    if !sim.saw("damage") && !sim.saw("deleted locks") {
         check_request_ids(ledger);
         if setup.is_exclusive {
             check_exactly_once(sim, ledger);
@@ -22,7 +23,8 @@ pub fn check(sim: &mut Sim, setup: &Setup, ledger: &Ledger) {
 
 fn check_losses(sim: &mut Sim, ledger: &Ledger) {
     let is_missing = |row: &Row| row.writing == Writing::Synced && row.copies == 0 && !row.is_dead_letter;
-    let unexplained = |id: &RowId| is_missing(&ledger.rows[*id]) && !ledger.rows[*id].is_reported_destroyed;
+    let is_explained = |row: &Row| row.is_reported_destroyed && sim.saw("damage");
+    let unexplained = |id: &RowId| is_missing(&ledger.rows[*id]) && !is_explained(&ledger.rows[*id]);
     let lost: Vec<_> = (0..ledger.rows.len()).filter(unexplained).collect();
     if lost.is_empty() {
         return;

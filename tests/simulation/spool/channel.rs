@@ -143,11 +143,15 @@ impl Channel {
                     // A replay that has more rows than the request that was stored is dropped all the same.
                     let may_be_dropped = *is_adopted && row.writing == Writing::InDoubt;
                     ensure!(row.copies > 0 || may_be_dropped, "row {id} is durable, and is not in its table");
-                    ensure!(row.copies <= 1 || *may_be_duplicated, "row {id} is duplicated, and its report denies it");
+                    let may_be_duplicated = *may_be_duplicated || sim.saw("deleted locks");
+                    ensure!(row.copies <= 1 || may_be_duplicated, "row {id} is duplicated, and its report denies it");
                 }
             }
             Verdict::Failed { error, body: None } => {
-                ensure!(sim.saw("damage") && error.code == ErrorCode::SpoolError, "rows were dropped: {error}");
+                ensure!(
+                    has_loss_cause(sim, error) && error.code == ErrorCode::SpoolError,
+                    "rows were dropped: {error}"
+                );
                 sim.note(if *is_adopted { "adopted rows destroyed" } else { "own rows destroyed" });
                 self.damaged.get_mut(&self.last_settled).expect("a read found the damage").rows -= count;
                 if *is_adopted {
@@ -159,7 +163,7 @@ impl Channel {
             Verdict::Failed { error, body: Some(body) } => {
                 let carried = ledger.rows_in(self.table, &body.text());
                 let (kept, destroyed): (Vec<RowId>, Vec<_>) = rows.iter().partition(|row| carried.contains(row));
-                let tells_of_damage = sim.saw("damage") && error.message.contains("was damaged");
+                let tells_of_damage = has_loss_cause(sim, error);
                 ensure!(kept == carried, "the failure of {rows:?} carries other rows");
                 ensure!(destroyed.is_empty() || tells_of_damage, "the failure of {rows:?} lacks {destroyed:?}");
                 destroyed.iter().for_each(|row| ledger.rows[*row].is_reported_destroyed = true);
@@ -183,6 +187,12 @@ impl Channel {
         self.is_reported[row] = true;
         self.rows[row]
     }
+}
+
+/// After a lock was deleted, another process may send a segment and delete it first. The audit checks that it did.
+fn has_loss_cause(sim: &Sim, error: &Error) -> bool {
+    let says = |text| error.message.contains(text);
+    (sim.saw("damage") && says("was damaged")) || (sim.saw("deleted locks") && says("was deleted"))
 }
 
 fn describe(verdict: &Verdict) -> &str {

@@ -59,7 +59,8 @@ pub struct Cluster<'a> {
 
 impl<'a> Cluster<'a> {
     pub fn new(sim: &'a mut Sim, setup: &'a Setup) -> Self {
-        let host = Host::new(Directory::new(setup.capacity, setup.sector_bytes), sim.rng.fork(), sim.is_traced);
+        let mut host = Host::new(Directory::new(setup.capacity, setup.sector_bytes), sim.rng.fork(), sim.is_traced);
+        host.deletes_locks = setup.deletes_locks;
         Self {
             host: Arc::new(Mutex::new(host)),
             network: Network::new(sim),

@@ -22,6 +22,10 @@ impl Change {
         if let Some(from) = self.from.as_ref().filter(|from| names.get(*from) == Some(&self.inode)) {
             names.remove(from);
         }
+        // A file that was renamed twice never has two names, even if only the second rename survives.
+        if self.from.is_some() && self.to.is_some() {
+            names.retain(|_, inode| *inode != self.inode);
+        }
         names.extend(self.to.clone().map(|to| (to, self.inode)));
     }
 }
@@ -60,7 +64,7 @@ impl Directory {
         if self.is_filled { 0 } else { self.capacity.saturating_sub(self.used_bytes()) }
     }
 
-    fn inode(&self, name: &str) -> io::Result<Inode> {
+    pub fn inode(&self, name: &str) -> io::Result<Inode> {
         self.names.get(name).copied().ok_or(io::ErrorKind::NotFound.into())
     }
 

@@ -37,6 +37,7 @@ impl SimDisk {
         if !host.live.contains_key(&self.pid) {
             return Err(io::Error::other("the process is dead"));
         }
+        host.let_a_script_delete_locks();
         if is_segment(name) {
             host.check_ownership(self.pid, name);
         }
@@ -95,6 +96,10 @@ impl Disk for SimDisk {
             Ok(is_free)
         })?;
         Ok(is_taken.then(|| Lock(self.clone(), inode)))
+    }
+
+    fn is_in_place(&self, name: &str, lock: &Lock) -> io::Result<bool> {
+        self.atomic(("failed lock", name), |host| Ok(host.directory.inode(name).is_ok_and(|inode| inode == lock.1)))
     }
 
     fn create(&self, name: &str) -> io::Result<u64> {
@@ -180,7 +185,17 @@ impl Disk for SimDisk {
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        self.atomic(("failed rename", from), |host| host.directory.rename(from, to))
+        self.atomic(("failed rename", from), |host| {
+            host.notes.extend((is_segment(from) && is_segment(to)).then_some("segment renamed by its adopter"));
+            if host.damaged_segments.contains(from) && is_segment(to) {
+                host.damaged_segments.insert(to.into());
+            }
+            // A process whose lock was deleted goes on as a new owner.
+            if let (Some(owner), Some(live)) = (to.strip_suffix(".lock"), host.live.get_mut(&self.pid)) {
+                *live = owner.into();
+            }
+            host.directory.rename(from, to)
+        })
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {

@@ -38,6 +38,9 @@ pub struct Host {
     pub is_stormy: bool,
     pub failure_rate: f64,
     pub dead_letters_fail: bool,
+    /// A script deletes the lock files, now and then, between any two calls.
+    pub deletes_locks: bool,
+    has_deleted_locks: bool,
     pub damaged_segments: BTreeSet<String>,
     /// It strikes after this many more calls.
     pub fuse: Option<(u32, Mishap)>,
@@ -60,6 +63,8 @@ impl Host {
             work: Work::Other,
             is_stormy: true,
             dead_letters_fail: false,
+            deletes_locks: false,
+            has_deleted_locks: false,
             damaged_segments: BTreeSet::new(),
             fuse: None,
             notes: Vec::new(),
@@ -81,6 +86,17 @@ impl Host {
         // Failures come in runs, so that the undoing of one fails too.
         self.last_call_failed = self.rng.f64() < if self.last_call_failed { 0.4 } else { self.failure_rate };
         self.last_call_failed.then_some(Mishap::Failure)
+    }
+
+    pub fn let_a_script_delete_locks(&mut self) {
+        if self.deletes_locks && self.is_stormy && self.rng.u32(..150) == 0 {
+            let locks = self.directory.files().map(|(name, _)| name.clone()).filter(|name| name.ends_with(".lock"));
+            // Only the owners' locks go, because dead letters have no other guard against two writers.
+            let locks: Vec<_> = locks.filter(|name| !name.starts_with("dead-letter")).collect();
+            locks.iter().for_each(|name| self.directory.remove_for_good(name));
+            self.has_deleted_locks = true;
+            self.notes.push("deleted locks");
+        }
     }
 
     pub fn light_fuse(&mut self, most_calls: u32) {
@@ -132,14 +148,20 @@ impl Host {
 
     pub fn check_ownership(&self, pid: Pid, name: &str) {
         let is_another = |(other, owner): (&Pid, &String)| *other != pid && name.starts_with(owner);
-        ensure!(!self.live.iter().any(is_another), "process {pid} took {name} from its live owner");
+        ensure!(
+            self.has_deleted_locks || !self.live.iter().any(is_another),
+            "process {pid} took {name} from its live owner"
+        );
     }
 
     /// A process that comes back to a segment after another has used it never let go of it.
     pub fn check_single_user(&mut self, pid: Pid, name: &str) {
         if is_segment(name) && self.users.get(name).and_then(|users| users.last()) != Some(&pid) {
             let users = self.users.entry(name.into()).or_default();
-            ensure!(!users.contains(&pid), "processes {users:?} hold {name} at the same time");
+            ensure!(
+                self.has_deleted_locks || !users.contains(&pid),
+                "processes {users:?} hold {name} at the same time"
+            );
             users.push(pid);
         }
     }

@@ -24,6 +24,7 @@ use crate::sim::Sim;
 
 pub const MUST_OCCUR: &[&str] = &[
     // These befall the disk.
+    "deleted locks",
     "disk filled by another program",
     "failed create",
     "failed list",
@@ -73,6 +74,7 @@ pub const MUST_OCCUR: &[&str] = &[
     "full disk",
     "group commit",
     "loss found in adoption",
+    "segment renamed by its adopter",
     "undone write",
     // These are paths through the machine.
     "adopted rows destroyed",

@@ -40,7 +40,7 @@ pub struct Process {
     /// How many rounds of adoption have ended since the last death or find.
     pub quiet_rounds: u32,
     pub round_has_failed: bool,
-    /// A sole owner adopts only until one round succeeds.
+    /// A sole owner adopts only until one round succeeds, unless deleted locks make orphans of its own segments.
     pub is_done_adopting: bool,
 }
 
@@ -59,7 +59,9 @@ impl Process {
             true => Tenancy::Shared(Box::new(|destination| Some(destination.into()))),
             false => Tenancy::Exclusive(table_name(0)),
         };
-        let store = Log::open(disk, owner, tenancy, setup.max_bytes as u64).ok()?;
+        let max_adopted_locks = disk.pid % 3;
+        let mut store = Log::open(disk, owner, tenancy, setup.max_bytes as u64).ok()?;
+        store.max_adopted_locks = max_adopted_locks;
         let buffer = ("buffer", "maxBufferedBytes");
         let memory = Budget::new(setup.memory_bytes, buffer, has_many_tables);
         let disk = Budget::new(setup.max_bytes, ("spool", "spool.maxBytes"), has_many_tables);

@@ -22,6 +22,8 @@ pub struct Setup {
     /// It takes no rows until everything else has been checked.
     pub stuck_table: Option<usize>,
     pub allows_damage: bool,
+    /// It is never set together with damage, which would excuse a lost row.
+    pub deletes_locks: bool,
     /// The link cannot carry a request with more text than this before it times out.
     pub link_bytes: usize,
     pub settings: Settings,
@@ -58,12 +60,13 @@ impl Setup {
                 keeps_trying: false,
             },
         };
-        Self {
+        let mut setup = Self {
             is_exclusive,
             processes: sim.rng.usize(1..=if is_exclusive { 2 } else { 3 }),
             tables,
             stuck_table: (!is_exclusive && sim.one_in(if is_large { 2 } else { 4 })).then_some(0),
             allows_damage: sim.one_in(6),
+            deletes_locks: false,
             link_bytes: if is_link_slow { 50_000 } else { ROOMY },
             settings,
             record_bytes: fill_bytes / sim.pick(&[1, 2]),
@@ -73,6 +76,8 @@ impl Setup {
             max_bytes: longest_row * sim.pick(&[100, 300, 10_000]),
             capacity: if is_large { sim.pick(&[300 << 10, 450 << 10, 700 << 10, ROOMY]) } else { ROOMY },
             sector_bytes: if is_large { 512 } else { 32 },
-        }
+        };
+        setup.deletes_locks = !setup.allows_damage && setup.appends.is_multiple_of(6);
+        setup
     }
 }

@@ -135,7 +135,9 @@ impl Cluster<'_> {
         let process = self.processes.get_mut(&pid).expect("it is buried later");
         match adopted {
             None => self.ledger.untold_losses.extend(loss),
-            Some(None) if self.setup.is_exclusive && !process.round_has_failed => process.is_done_adopting = true,
+            Some(None) if self.setup.is_exclusive && !self.setup.deletes_locks && !process.round_has_failed => {
+                process.is_done_adopting = true
+            }
             Some(None) => {
                 process.quiet_rounds += 1;
                 self.host.lock().idle_adopters.insert(pid, Arc::downgrade(&process.store));
