@@ -2,7 +2,14 @@ import { gunzipSync } from 'node:zlib'
 import { timers } from '../core'
 import { Deadlines } from './deadlines'
 import { BUSY, Refusal } from './http'
-import { BODY_TIMEOUT_MS, MAX_BODY_BYTES, MAX_UNFINISHED_BYTES, SLOW_BODY_MS, SMALL_BODY_BYTES } from './limits'
+import {
+  BODY_TIMEOUT_MS,
+  MAX_BODY_BYTES,
+  MAX_UNFINISHED_BYTES,
+  MIN_PROGRESS_BYTES,
+  SMALL_BODY_BYTES,
+  STALLED_BODY_MS,
+} from './limits'
 
 export const TOO_LARGE = new Refusal(413, `A body may have ${MAX_BODY_BYTES} bytes, before and after decompression.`)
 export const CUT_OFF = new Refusal(400, 'The request ended before its body did.')
@@ -13,15 +20,15 @@ const UNKNOWN_ENCODING = new Refusal(415, 'Send the body as it is, or with gzip.
 const NO_BYTES: Buffer = Buffer.alloc(0)
 
 const deadlines = new Deadlines(BODY_TIMEOUT_MS)
-/** This thread's unfinished bodies that are not small, with the time since when, and their bytes so far. */
-const large = { sinceMs: new Map<BodyReader, number>(), bytes: 0 }
+/** This thread's unfinished bodies that are not small, oldest first, with the last progress of each, and their bytes. */
+const large = { progress: new Map<BodyReader, { atMs: number; length: number }>(), bytes: 0 }
 
 /** A stalled upload must not lock out the others, and one that is nearly done must not give way to one that has just begun. */
 function makeRoom(): void {
   while (large.bytes > MAX_UNFINISHED_BYTES) {
-    const all = [...large.sinceMs]
-    const slow = all.find(([, sinceMs]) => timers.nowMs() > sinceMs + SLOW_BODY_MS)
-    const [reader] = slow ?? (all.at(-1) as (typeof all)[number])
+    const all = [...large.progress]
+    const stalled = all.find(([, { atMs }]) => timers.nowMs() > atMs + STALLED_BODY_MS)
+    const [reader] = stalled ?? (all.at(-1) as (typeof all)[number])
     reader.fail(BUSY)
   }
 }
@@ -49,9 +56,9 @@ export class BodyReader {
     }
     this.#keep(chunk, length)
     if (length <= SMALL_BODY_BYTES) return
-    const isCounted = large.sinceMs.has(this)
-    if (!isCounted) large.sinceMs.set(this, timers.nowMs())
-    large.bytes += isCounted ? chunk.length : length
+    const last = large.progress.get(this)
+    if (!last || length >= last.length + MIN_PROGRESS_BYTES) large.progress.set(this, { atMs: timers.nowMs(), length })
+    large.bytes += last ? chunk.length : length
     makeRoom()
   }
 
@@ -81,7 +88,7 @@ export class BodyReader {
 
   #release(): void {
     deadlines.cancel(this.#timeOut)
-    if (large.sinceMs.delete(this)) large.bytes -= this.#length
+    if (large.progress.delete(this)) large.bytes -= this.#length
     this.#bytes = NO_BYTES
     this.#settle = undefined
   }

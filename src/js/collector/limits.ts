@@ -20,8 +20,10 @@ export const MAX_NAMED_REJECTIONS = 100
 export const MAX_UNFINISHED_BYTES = 32 * MIB
 /** A body up to this size is not counted there, so that large uploads cannot crowd out the browsers. */
 export const SMALL_BODY_BYTES = 64 * KIB
-/** When those have no room, one that has been arriving for this long gives way. Otherwise the newest does. */
-export const SLOW_BODY_MS = 5000
+/** When those have no room, one that has stalled for this long gives way. Otherwise the newest does. */
+export const STALLED_BODY_MS = 5000
+/** A body stalls until it has grown by this much, so that a trickle of bytes cannot keep its room. */
+export const MIN_PROGRESS_BYTES = 16 * KIB
 /** A body that is larger, or gzipped, waits for its turn to be read. A batch's context can multiply its work. */
 export const QUICK_BODY_BYTES = { single: 8 * KIB, batch: 2 * KIB }
 /** What those may hold together. */
