@@ -160,6 +160,10 @@ export class Partition implements WriterListener {
   onRowFailed(failed: RowFailure): void {
     const [{ error, kind }, { offset }] = [failed, failed.message]
     this.#loader.failures.set(offset, failed)
+    if (!this.topic.partitions.has(this)) {
+      this.#stopListening()
+      return
+    }
     if (this.#writer.channelName !== undefined || this.#hasStoppedSink) return
     if (kind === 'lasting') {
       this.#stopSink(error)
@@ -256,11 +260,22 @@ export class Partition implements WriterListener {
   }
 
   #leaveOldTopic(): void {
-    const [end, { firstUnhandled }] = [this.#oldEnd, this.#loader]
-    if (end === undefined) return
-    if (firstUnhandled < end) this.owner.reportLoss(this.topic, reports.replacedTooSoon(this.id, firstUnhandled))
+    if (this.#oldEnd === undefined) return
+    if (this.#hasLostOldRows) {
+      const from = Math.min(this.#loader.firstUnhandled, this.#writer.firstPending)
+      this.owner.reportLoss(this.topic, reports.replacedTooSoon(this.id, from))
+    }
     this.#loader.startOver()
     this.#oldEnd = undefined
+  }
+
+  get #hasLostOldRows(): boolean {
+    return this.#oldEnd !== undefined && this.#loader.firstUnhandled < this.#oldEnd
+  }
+
+  /** Rows of a topic that was made anew are pending. Nobody can read them again, so their failure is a loss. */
+  get awaitsOldRows(): boolean {
+    return this.#oldEnd !== undefined && this.#writer.firstPending !== Infinity
   }
 
   #seek(): void {
@@ -382,15 +397,19 @@ export class Partition implements WriterListener {
     if (loader.unsent && !cannotResend()) throw loader.unsent
   }
 
-  /** Whoever has the partition next reads again whatever is not stored. */
+  /** Whoever has the partition next reads again whatever is not stored, except for the rows of an old topic. */
   release(): void {
     this.topic.partitions.delete(this)
     this.topic.metrics.partitions.delete(this)
-    this.#leaveOldTopic()
     this.#loader.isClosing = true
-    this.#loader.failures.clear()
     this.#attempt.abort()
-    this.#writer.abandon()
+    if (this.#hasLostOldRows || !this.awaitsOldRows) this.#stopListening()
     this.#waiters.check()
+  }
+
+  #stopListening(): void {
+    this.#leaveOldTopic()
+    this.#loader.failures.clear()
+    this.#writer.abandon()
   }
 }

@@ -27,6 +27,8 @@ const FAREWELL_MS = 15_000
 export class Sink implements SourceListener, PartitionOwner {
   readonly done: Promise<void>
   readonly #partitions = new Map<string, Partition>()
+  /** Those that it has lost while rows of an old topic were pending. A close waits for these rows too. */
+  #revoked: Partition[] = []
   readonly #logFields: { sink: string }
   readonly #sparseLog = new SparseLog()
   readonly #impatience = new AbortController()
@@ -74,7 +76,9 @@ export class Sink implements SourceListener, PartitionOwner {
       if (kept.has(key)) continue
       partition.release()
       this.#partitions.delete(key)
+      this.#revoked.push(partition)
     }
+    this.#revoked = this.#revoked.filter(({ awaitsOldRows }) => awaitsOldRows)
     for (const id of assigned) {
       const partition = this.#partitions.get(keyOf(id))
       if (partition) partition.onAssignedAgain()
@@ -203,7 +207,7 @@ export class Sink implements SourceListener, PartitionOwner {
 
   async #end(wait: WaitOptions | undefined): Promise<void> {
     const finish = (partition: Partition) => wait && partition.finish(wait).catch((error) => this.fail(error))
-    const finishing = Promise.all([...this.#partitions.values()].map(finish))
+    const finishing = Promise.all([...this.#partitions.values(), ...this.#revoked].map(finish))
     await within(finishing, { signal: this.#impatience.signal }).catch(() =>
       this.fail(failure('ChannelWaitForFlushTimeout', 'A later close() ended the wait before all rows were stored.')),
     )
