@@ -39,6 +39,15 @@ function wasCharged(value: string | object): boolean {
 
 const bytesOfText = (text: string) => 2 * text.length
 
+/** Parsers give objects with no prototype or an empty one, and under Jest Node's objects have another realm's. */
+function isPlain(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value)
+  if (prototype === Object.prototype) return true
+  // Listing the exports of a module that is still loading throws.
+  if (prototype === null) return !types.isModuleNamespaceObject(value)
+  return !types.isProxy(prototype) && Object.getPrototypeOf(prototype) === null
+}
+
 /**
  * Estimates what a channel's tokens keep in memory, and runs none of their code. The rows of one message or file often
  * share a large value, which is held only once and so is counted only once.
@@ -125,9 +134,10 @@ export class TokenSizes {
     if (typeof value === 'string') return this.#bytesOfString(value, holder, keyInHolder)
     if (typeof value !== 'object' || value === null || (this.#objects.get(value) ?? -1) >= this.#failedUpTo) return 0
     if (ArrayBuffer.isView(value)) return this.#count(value, value.byteLength)
-    if (levels === 0 || types.isProxy(value)) return 0
+    if (types.isProxy(value)) return 0
     const isArray = Array.isArray(value)
-    if (!isArray && Object.getPrototypeOf(value) !== Object.prototype) return 0
+    if (!isArray && !isPlain(value)) return types.isAnyArrayBuffer(value) ? this.#count(value, value.byteLength) : 0
+    if (levels === 0) return 0
     const keys = isArray ? undefined : Object.keys(value)
     // Listing the keys of a large object takes long, so it is done only once.
     let bytes = keys ? this.#count(value, BYTES_PER_VALUE * keys.length) : 0
