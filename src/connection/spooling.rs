@@ -32,17 +32,22 @@ use crate::telemetry::Telemetry;
 use crate::telemetry::health::Topic;
 
 const BETWEEN_ADOPTIONS: Duration = Duration::from_secs(1);
+/// Another process's turn at the dead letters takes a few syncs. Only a longer wait counts as a failure.
+const MAX_DEAD_LETTER_WAIT: Duration = Duration::from_millis(500);
+const BETWEEN_LOCK_ATTEMPTS: Duration = Duration::from_millis(5);
 
 pub type Spool = Queue<Log<Directory>>;
 
 pub struct Spooling {
     queue: Queue,
-    /// Where each channel takes adopted batches.
-    inlets: Mutex<HashMap<u32, UnboundedSender<Reply>>>,
+    /// These give adopted batches to each channel, by its id.
+    adoption_senders: Mutex<HashMap<u32, UnboundedSender<Reply>>>,
     /// It is held during an adoption, so that one that ends has seen every batch reach its channel. It keeps the last
     /// problem that was logged.
     adopting: tokio::sync::Mutex<Option<String>>,
     keeps_adopting: AtomicBool,
+    /// The last refused rows could not be kept. Later ones then do not wait for the lock, which would delay a close.
+    dead_letters_fail: AtomicBool,
 }
 
 impl Connection {
@@ -62,8 +67,9 @@ impl Connection {
     }
 
     pub(super) fn use_queue(&self, queue: Queue) {
-        let (inlets, adopting, keeps_adopting) = Default::default();
-        self.resources.lock().spooling = Some(Arc::new(Spooling { queue, inlets, adopting, keeps_adopting }));
+        let (adoption_senders, adopting, keeps_adopting, dead_letters_fail) = Default::default();
+        self.resources.lock().spooling =
+            Some(Arc::new(Spooling { queue, adoption_senders, adopting, keeps_adopting, dead_letters_fail }));
     }
 
     fn spooling(&self) -> Result<Arc<Spooling>, Error> {
@@ -104,26 +110,26 @@ impl Connection {
         send: impl Fn(Attempt, Instant) -> F + Send + Sync + 'static,
     ) -> Result<ChannelInfo, Error> {
         let spooling = self.spooling()?;
-        let shared = Arc::new((spooling.queue.clone(), self.telemetry.clone(), send));
+        let shared = Arc::new((spooling.clone(), self.telemetry.clone(), send));
         let call = move |request, asked_at| {
             let shared = shared.clone();
             async move {
-                let (queue, telemetry, send) = &*shared;
+                let (spooling, telemetry, send) = &*shared;
                 match request {
                     Request::Send(attempt) => send(attempt, asked_at).await,
-                    Request::Settle(settlement) => settle(queue, telemetry, settlement).await,
+                    Request::Settle(settlement) => settle(spooling, telemetry, settlement).await,
                     Request::Write(records) => {
-                        let result = queue.write(records).await;
+                        let result = spooling.queue.write(records).await;
                         telemetry.health.set(Topic::DiskWrites, None, result.as_ref().err().map(|fault| &fault.error));
                         Reply::Written(result)
                     }
                 }
             }
         };
-        let (inlet, mut adopted) = unbounded_channel();
+        let (sender, mut adopted) = unbounded_channel();
         let info =
             self.start_channel((gate, share, packing), machine, call, stream::poll_fn(move |cx| adopted.poll_recv(cx)));
-        spooling.inlets.lock().insert(info.id, inlet);
+        spooling.adoption_senders.lock().insert(info.id, sender);
         Ok(info)
     }
 
@@ -150,7 +156,11 @@ impl Connection {
         while let Some(adoption) = spooling.queue.with(|store| store.adopt()).await {
             result = result.and(adoption.and_then(|adoption| self.distribute(&spooling, adoption)));
         }
-        let problem = result.clone().err().or(spooling.queue.with(|store| store.stranded()).await);
+        let (stranded, warning) = spooling.queue.with(|store| (store.stranded(), store.take_warning())).await;
+        if let Some(warning) = warning {
+            tracing::warn!("{warning}");
+        }
+        let problem = result.clone().err().or(stranded);
         self.telemetry.health.set(Topic::Adoption, None, problem.as_ref());
         let message = problem.map(|problem| problem.message);
         if let Some(message) =
@@ -171,12 +181,13 @@ impl Connection {
         batches.into_iter().for_each(|(destination, batch)| by_destination.entry(destination).or_default().push(batch));
         for (destination, batches) in by_destination {
             let table = self.has_many_tables.then(|| self.table_of_destination(&destination)).transpose()?;
-            let inlets = spooling.inlets.lock();
+            let adoption_senders = spooling.adoption_senders.lock();
             let is_its = |channel: &u32| table.as_ref().is_none_or(|table| table.channel.id == *channel);
-            let (&channel, inlet) = inlets.iter().find(|(channel, _)| is_its(channel)).ok_or_else(Error::closed)?;
+            let (&channel, sender) =
+                adoption_senders.iter().find(|(channel, _)| is_its(channel)).ok_or_else(Error::closed)?;
             // JavaScript must know the channel before the first report on these batches.
             self.outbox.send(Event::Adopted { channel, target: table.map(|table| table.pipe.target.clone()) });
-            let _ = inlet.send(Reply::Adopted(batches));
+            let _ = sender.send(Reply::Adopted(batches));
         }
         Ok(())
     }
@@ -229,10 +240,24 @@ async fn send_from(
     damage.unwrap_or(Reply::Sent(ticket, result, text_bytes))
 }
 
-async fn settle(queue: &Queue, telemetry: &Telemetry, settlement: Settlement) -> Reply {
-    let Settlement { key, refused, .. } = settlement.clone();
-    let result = queue.with(move |store| store.settle(&settlement)).await;
+/// Refused rows wait for another process's lock outside the store, so that nothing else waits with them.
+async fn settle(spooling: &Spooling, telemetry: &Telemetry, settlement: Settlement) -> Reply {
+    let deadline = Instant::now() + MAX_DEAD_LETTER_WAIT;
+    let result = loop {
+        let may_wait =
+            settlement.refused.is_some() && !spooling.dead_letters_fail.load(Relaxed) && Instant::now() < deadline;
+        let settlement = settlement.clone();
+        let attempt = spooling.queue.with(move |store| {
+            if may_wait && store.are_dead_letters_locked() { None } else { Some(store.settle(&settlement)) }
+        });
+        match attempt.await {
+            Some(result) => break result,
+            None => tokio::time::sleep(BETWEEN_LOCK_ATTEMPTS).await,
+        }
+    };
+    let Settlement { key, refused, .. } = settlement;
     if let Some((rows, error)) = refused {
+        spooling.dead_letters_fail.store(result.is_err(), Relaxed);
         telemetry.health.set(Topic::DeadLetters, None, result.as_ref().err());
         if let Ok(settled) = &result {
             let (rows, server_message) = (rows.end - rows.start, error.server_message.as_deref());

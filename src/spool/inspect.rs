@@ -1,4 +1,5 @@
-//! Reads a spool for `snowfeed spool`. It changes nothing, so it is safe beside live writers.
+//! Reads a spool for `snowfeed spool`. It is safe beside live writers, and changes nothing, except that SQLite rolls
+//! back a write to `spool.db` that a crash cut short.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -9,8 +10,9 @@ use uuid::Uuid;
 
 use super::dead_letters;
 use super::disk::{Directory, Disk, MANIFEST, unix_millis};
+use super::file_error::without_file;
 use super::log::explain;
-use super::segment::{Located, Segment, is_set_aside, parse_name};
+use super::segment::{Access, Located, Segment, is_damaged_name, parse_name};
 use crate::core::error::Error;
 use crate::pipeline::binary::as_base64;
 
@@ -98,7 +100,7 @@ impl Inspection {
         if file.starts_with(dead_letters::PREFIX) && file.ends_with(dead_letters::SUFFIX) {
             let bytes = self.disk.path(file).metadata()?.len();
             self.found.extend((bytes > 0).then(|| Finding::DeadLetters { file: file.into(), bytes }));
-        } else if is_set_aside(file) {
+        } else if is_damaged_name(file) {
             self.found.push_back(Finding::SetAside { file: file.into() });
         } else if file == MANIFEST {
             return Err(io::Error::other(
@@ -106,7 +108,7 @@ impl Inspection {
             ));
         } else if parse_name(file).is_some() {
             let is_new = self.lengths.insert(file.into(), self.disk.path(file).metadata()?.len()).is_none();
-            let scan = Segment::scan(&self.disk, file, None)?;
+            let scan = Segment::scan(&self.disk, file, None, Access::Read)?;
             self.found
                 .extend(scan.lost_rows.filter(|_| is_new).map(|rows| Finding::Damage { file: file.into(), rows }));
             self.open = Some((scan.segment, scan.pending.into()));
@@ -124,8 +126,6 @@ impl Inspection {
         let (mut rows, mut text) = (all.end - all.start, None);
         if is_exported || segment.is_damaged {
             let contents = segment.read(&self.disk, &mut located, &all)?;
-            // A file that has gone was sent or moved by its owner, which is not damage.
-            self.disk.read(&segment.name, 0, 0)?;
             let lost = contents.missing(&all).iter().map(|gap| gap.end - gap.start).sum();
             self.found.extend((lost > 0).then(|| Finding::Damage { file: segment.name.clone(), rows: lost }));
             rows -= lost;
@@ -163,8 +163,9 @@ impl Iterator for Inspection {
                     }
                 },
             };
+            // A file that has gone was sent or moved by its owner, which is not damage.
             if let Some(cause) = result.err().filter(|cause| cause.kind() != io::ErrorKind::NotFound) {
-                self.found.push_back(Finding::Unreadable { file, message: cause.to_string() });
+                self.found.push_back(Finding::Unreadable { file, message: without_file(&cause).to_string() });
             }
         }
         self.found.pop_front()

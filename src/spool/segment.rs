@@ -9,10 +9,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use indexmap::IndexMap;
 use uuid::Uuid;
 
+use super::bad_blocks::{is_bad_block, read_around};
 use super::contents::{Contents, Piece};
 use super::disk::Disk;
 use super::format1::{self, Database};
-use super::record::{DONE_MARK_OFFSET, FIXED_BYTES, HEADER_BYTES, Header, Record, done_mark, intact_records};
+use super::record::{DONE_MARK_OFFSET, FIXED_BYTES, HEADER_BYTES, Header, SegmentRecord, done_mark, intact_records};
 use super::store::StoredBatch;
 
 /// The format's number ends a segment's name, where no damage can change it.
@@ -26,13 +27,15 @@ pub fn segment_name(owner: &str, number: u64) -> String {
     format!("{owner}-{number:010}.spool{FORMAT_VERSION}")
 }
 
-/// The owner and the format of a file that holds rows. In any other format, the owner is the directory's, with no name.
+/// Gives the owner and the format of a file that holds rows. Only format 2 names an owner. For the others it is empty,
+/// which stands for whoever holds the lock of the whole directory.
 pub fn parse_name(name: &str) -> Option<(&str, u32)> {
     if name == format1::NAME {
         return Some(("", 1));
     }
     let (stem, version) = name.rsplit_once(".spool")?;
-    match version.parse().ok()? {
+    // The format is one digit, so a name such as `backup.spool20261231` is the user's.
+    match version.parse().ok().filter(|_| version.len() == 1)? {
         FORMAT_VERSION => {
             stem.split_once('-').map(|(owner, _)| (owner, FORMAT_VERSION)).filter(|(owner, _)| is_owner(owner))
         }
@@ -41,7 +44,7 @@ pub fn parse_name(name: &str) -> Option<(&str, u32)> {
 }
 
 /// Whether `Segment::damaged_name` could have made this name.
-pub fn is_set_aside(name: &str) -> bool {
+pub fn is_damaged_name(name: &str) -> bool {
     let is_time = |text: &str| text.parse::<u64>().is_ok();
     name.strip_prefix(DAMAGED_PREFIX).is_some_and(|rest| {
         matches!(parse_name(rest), Some((_, FORMAT_VERSION))) || rest.strip_suffix(".db").is_some_and(is_time)
@@ -80,6 +83,13 @@ impl Located {
     }
 }
 
+/// Whether the batches of a segment will be marked as done, or only looked at.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Read,
+    Write,
+}
+
 pub struct Scan {
     pub segment: Segment,
     pub pending: Vec<Located>,
@@ -89,10 +99,12 @@ pub struct Scan {
 
 impl Segment {
     /// `expected` is a destination to try if the name of the file's own is damaged.
-    pub fn scan(disk: &impl Disk, name: &str, expected: Option<&str>) -> io::Result<Scan> {
+    pub fn scan(disk: &impl Disk, name: &str, expected: Option<&str>, access: Access) -> io::Result<Scan> {
         match parse_name(name) {
-            Some((_, 1)) => format1::scan(&disk.path(name), expected),
-            Some((_, FORMAT_VERSION)) => Ok(scan(name, &disk.read(name, 0, u64::MAX)?)),
+            Some((_, 1)) => format1::scan(&disk.path(name), expected, access),
+            Some((_, FORMAT_VERSION)) => {
+                read_around(disk, name).map(|(bytes, has_bad_blocks)| scan(name, &bytes, has_bad_blocks))
+            }
             other => Err(newer_format(other.map_or(0, |(_, version)| version.into()))),
         }
     }
@@ -104,12 +116,12 @@ impl Segment {
             return database.read(located, wanted.end);
         }
         let read = |offset, length| match disk.read(&self.name, offset, length) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            Err(cause) if is_bad_block(&cause) => Ok(Vec::new()),
             result => result,
         };
         let StoredBatch { request_id, rows: batch_rows, .. } = located.batch;
-        let is_own = |record: &Record| record.request_id == request_id;
-        let piece = |record: Record| {
+        let is_own = |record: &SegmentRecord| record.request_id == request_id;
+        let piece = |record: SegmentRecord| {
             let (rows, text_bytes) = (record.first_row..record.first_row + record.rows, record.text_bytes);
             (rows.start < wanted.end).then(|| Piece { rows, text_bytes, body: record.body.into() })
         };
@@ -118,18 +130,18 @@ impl Segment {
         let (mut window_start, mut window) = (u64::MAX, Vec::new());
         while at != 0 {
             let is_in_window =
-                |bytes: &&[u8]| Record::claimed_length(bytes).is_some_and(|length| length <= bytes.len());
+                |bytes: &&[u8]| SegmentRecord::claimed_length(bytes).is_some_and(|length| length <= bytes.len());
             let rest = at.checked_sub(window_start).and_then(|at| window.get(at as usize..));
             let needs_read = rest.filter(is_in_window).is_none();
             if needs_read {
-                let length = Record::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64;
+                let length = SegmentRecord::claimed_length(&read(at, FIXED_BYTES as u64)?).unwrap_or(0) as u64;
                 window_start = at.saturating_sub(READ_BEHIND_BYTES).max(located.first).min(at);
                 window = read(window_start, at - window_start + length)?;
             }
-            let found = window.get((at - window_start) as usize..).and_then(Record::decode);
+            let found = window.get((at - window_start) as usize..).and_then(SegmentRecord::decode);
             let Some((record, _)) = found.filter(|(record, _)| is_own(record)) else {
                 // Damage broke the chain, and only a search finds the records on its far side.
-                let whole = read(0, u64::MAX)?;
+                let (whole, _) = read_around(disk, &self.name)?;
                 let own = intact_records(&whole)
                     .filter(|(at, record, _)| (located.first..=located.last).contains(at) && is_own(record));
                 return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));
@@ -145,12 +157,12 @@ impl Segment {
     }
 
     /// The mark overwrites bytes that are there, so it works on a full disk. Losing it costs only duplicates.
-    pub fn mark_done(&self, disk: &impl Disk, located: &Located, must_last: bool) -> io::Result<()> {
+    pub fn mark_done(&self, disk: &impl Disk, located: &Located, must_sync: bool) -> io::Result<()> {
         if let Some(database) = &self.format1 {
             return if self.is_damaged { Err(io::ErrorKind::InvalidData.into()) } else { database.delete(located) };
         }
         disk.write(&self.name, located.last + DONE_MARK_OFFSET, &done_mark(located.batch.request_id))?;
-        if must_last { disk.sync(&self.name) } else { Ok(()) }
+        if must_sync { disk.sync(&self.name) } else { Ok(()) }
     }
 
     pub fn damaged_name(&self) -> String {
@@ -160,14 +172,29 @@ impl Segment {
         }
     }
 
-    /// Ends a segment that has no pending batch.
-    pub fn retire(self, disk: &impl Disk) -> io::Result<()> {
-        let aside = self.damaged_name();
-        if let Some(database) = self.format1 {
-            drop(database);
+    /// Closes a segment that has no pending batch.
+    pub fn into_drained(self) -> Drained {
+        Drained { kept_as: self.is_damaged.then(|| self.damaged_name()), name: self.name }
+    }
+}
+
+/// A file that has no more rows to send.
+pub struct Drained {
+    pub name: String,
+    /// The name that a damaged file gets in place of being deleted.
+    kept_as: Option<String>,
+}
+
+impl Drained {
+    /// It may be called again after a failure.
+    pub fn remove(&self, disk: &impl Disk) -> io::Result<()> {
+        if self.name == format1::NAME {
             let _ = disk.remove(format1::JOURNAL);
         }
-        let result = if self.is_damaged { disk.rename(&self.name, &aside) } else { disk.remove(&self.name) };
+        let result = match &self.kept_as {
+            Some(kept_as) => disk.rename(&self.name, kept_as),
+            None => disk.remove(&self.name),
+        };
         result.or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
     }
 }
@@ -178,7 +205,7 @@ pub fn newer_format(version: i64) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, problem)
 }
 
-fn scan(name: &str, bytes: &[u8]) -> Scan {
+fn scan(name: &str, bytes: &[u8], has_bad_blocks: bool) -> Scan {
     let (header, length) = (Header::decode(bytes), bytes.len() as u64);
     // A segment gets its name only once its header is synced, so a bad header is always damage.
     let synced_length = header.map_or(u64::MAX, |header| header.length);
@@ -206,7 +233,8 @@ fn scan(name: &str, bytes: &[u8]) -> Scan {
         located.batch.disk_bytes += record.length();
         *was_done |= is_done;
     }
-    let is_damaged = intact_bytes < synced_length;
+    // A block that cannot be read is never a torn write.
+    let is_damaged = intact_bytes < synced_length || has_bad_blocks;
     let lost_rows = header.map(|header| header.rows.saturating_sub(synced_rows));
     Scan {
         segment: Segment { name: name.into(), length, is_damaged, format1: None },

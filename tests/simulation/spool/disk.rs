@@ -37,6 +37,7 @@ impl SimDisk {
         if !host.live.contains_key(&self.pid) {
             return Err(io::Error::other("the process is dead"));
         }
+        host.let_a_script_delete_locks();
         if is_segment(name) {
             host.check_ownership(self.pid, name);
         }
@@ -97,10 +98,8 @@ impl Disk for SimDisk {
         Ok(is_taken.then(|| Lock(self.clone(), inode)))
     }
 
-    fn lock(&self, name: &str) -> io::Result<Lock> {
-        let lock = self.try_lock(name)?;
-        ensure!(lock.is_some(), "process {} would wait for ever for {name}", self.pid);
-        Ok(lock.expect("it was just checked"))
+    fn is_in_place(&self, name: &str, lock: &Lock) -> io::Result<bool> {
+        self.atomic(("failed lock", name), |host| Ok(host.directory.inode(name).is_ok_and(|inode| inode == lock.1)))
     }
 
     fn create(&self, name: &str) -> io::Result<u64> {
@@ -110,10 +109,18 @@ impl Disk for SimDisk {
         })
     }
 
+    fn length(&self, name: &str) -> io::Result<u64> {
+        self.atomic(("failed read", name), |host| Ok(host.directory.file(name)?.cached.len() as u64))
+    }
+
     fn read(&self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>> {
         self.atomic(("failed read", name), |host| {
-            let rest = host.directory.file(name)?.cached.get(offset as usize..).unwrap_or_default();
+            let file = host.directory.file(name)?;
+            let rest = file.cached.get(offset as usize..).unwrap_or_default();
             let bytes = rest[..rest.len().min(length as usize)].to_vec();
+            if file.bad_byte.is_some_and(|at| (offset as usize..offset as usize + bytes.len()).contains(&at)) {
+                return Err(io::Error::from_raw_os_error(if cfg!(windows) { 23 } else { 5 }));
+            }
             if is_segment(name) {
                 host.check_single_user(self.pid, name);
                 host.on_segment_read();
@@ -178,7 +185,17 @@ impl Disk for SimDisk {
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        self.atomic(("failed rename", from), |host| host.directory.rename(from, to))
+        self.atomic(("failed rename", from), |host| {
+            host.notes.extend((is_segment(from) && is_segment(to)).then_some("segment renamed by its adopter"));
+            if host.damaged_segments.contains(from) && is_segment(to) {
+                host.damaged_segments.insert(to.into());
+            }
+            // A process whose lock was deleted goes on as a new owner.
+            if let (Some(owner), Some(live)) = (to.strip_suffix(".lock"), host.live.get_mut(&self.pid)) {
+                *live = owner.into();
+            }
+            host.directory.rename(from, to)
+        })
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
