@@ -61,12 +61,16 @@ declare const COLUMNS: {
 	readonly SOURCE: "STRING";
 };
 interface SegmentTable extends TableDefinition<SegmentRow> {
+	/** The type of each column. `SegmentRow` says what they hold. */
 	readonly columns: typeof COLUMNS;
 }
 /** Declares the table that a collector writes to. `name` is `DB.SCHEMA.TABLE`, or its last parts. */
 export declare function segmentTable(name: string): SegmentTable;
-interface CollectorChannel<Row extends object = SegmentRow> {
+/** What a collector needs of a channel. A table of a connection has it, and so do a ClickHouse channel and a fan-out. */
+export interface CollectorChannel<Row extends object = SegmentRow> {
+	/** Used first, if the channel has a spool. It resolves once the rows are on disk. */
 	appendRowsToSpool?(rows: readonly Row[]): Promise<void>;
+	/** Used without a spool. It resolves once the destination has acknowledged the rows. */
 	appendRowsWithWait(rows: readonly Row[]): Promise<void>;
 }
 /** For `createCollector`. */
@@ -98,9 +102,7 @@ export interface Collector {
 	/** For Next.js, Hono and Bun. A `Request` has no socket, so the visitor's address is known only with `trustProxy`. */
 	fetch(this: void, request: Request): Promise<Response>;
 }
-type NeedsTransform<Row> = SegmentRow extends Row ? unknown : {
-	transform: unknown;
-};
+type NeedsTransform<Row> = SegmentRow extends Row ? unknown : Record<"transform", unknown>;
 /** Makes a collector for the events of Segment's and RudderStack's libraries. A wrong option throws at once. */
 export declare function createCollector<Row extends object = SegmentRow>(options: CollectorOptions<Row> & NeedsTransform<Row>): Collector;
 

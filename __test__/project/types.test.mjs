@@ -6,15 +6,15 @@ import { test } from 'node:test'
 import ts from 'typescript'
 import { ROOT } from '../support/snippets.mjs'
 
-/** These only describe other libraries' objects, so that the compiler accepts them. */
-const FOREIGN = ['NumberObject', 'TemporalValue', 'NAMES']
+/** These only serve the compiler. They describe other libraries' objects, or are tables from which types are derived. */
+const HELPERS = ['NumberObject', 'TemporalValue', 'NAMES', 'COLUMNS']
 
 const isMember = (node) => (ts.isTypeElement(node) || ts.isClassElement(node)) && !ts.isIndexSignatureDeclaration(node)
 const isExported = (node) => node.modifiers?.some(({ kind }) => kind === ts.SyntaxKind.ExportKeyword)
 
 function* problemsIn(node, path) {
   const name = node.name?.getText()
-  if (FOREIGN.includes(name) || name === '#private') return
+  if (HELPERS.includes(name) || name === '#private') return
   const here = name ? `${path} ${name}` : path
   if ((isMember(node) || isExported(node)) && !node.jsDoc) yield `${here} has no TSDoc`
   if (node.kind === ts.SyntaxKind.AnyKeyword) yield `${here} is any`

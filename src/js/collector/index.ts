@@ -11,6 +11,7 @@ import { type CollectorChannel, isChannel } from './store'
 import type { SegmentRow } from './table'
 import { WriteKeys } from './write-keys'
 
+export type { CollectorChannel } from './store'
 export type { SegmentRow } from './table'
 export { segmentTable } from './table'
 
@@ -46,7 +47,7 @@ export interface Collector {
 }
 
 /** A table that cannot take a `SegmentRow` as it is needs a `transform`. */
-type NeedsTransform<Row> = SegmentRow extends Row ? unknown : { transform: unknown }
+type NeedsTransform<Row> = SegmentRow extends Row ? unknown : Record<'transform', unknown>
 
 const OPTIONS = ['channel', 'writeKeys', 'allowedOrigins', 'trustProxy', 'transform']
 

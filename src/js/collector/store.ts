@@ -7,7 +7,9 @@ import type { SegmentRow } from './table'
 
 /** What a collector needs of a channel. A table of a connection has it, and so do a ClickHouse channel and a fan-out. */
 export interface CollectorChannel<Row extends object = SegmentRow> {
+  /** Used first, if the channel has a spool. It resolves once the rows are on disk. */
   appendRowsToSpool?(rows: readonly Row[]): Promise<void>
+  /** Used without a spool. It resolves once the destination has acknowledged the rows. */
   appendRowsWithWait(rows: readonly Row[]): Promise<void>
 }
 

@@ -67,6 +67,7 @@ export const isColumn = (name: string): boolean => Object.hasOwn(COLUMNS, name)
 
 /** Its columns keep their names in the type, so that they can be spread into a definition with more. */
 interface SegmentTable extends TableDefinition<SegmentRow> {
+  /** The type of each column. `SegmentRow` says what they hold. */
   readonly columns: typeof COLUMNS
 }
 

@@ -1,6 +1,7 @@
 import type { CloseOptions } from '../channel/close'
 import type { StreamingIngestError } from '../errors'
 import type { Leg } from '../fan-out/legs'
+import type { OpenChannelOptions } from '../snowflake/named-channels'
 import type { TableDefinition } from '../tables/definition'
 
 /** One message. It has the same shape whichever client read it. */
@@ -29,7 +30,7 @@ export interface KafkaSinkOptions {
    * A consumer from KafkaJS or `@platformatic/kafka`, with its group set, and not yet subscribed. The sink connects it,
    * and disconnects it when it ends.
    */
-  consumer: { subscribe: unknown; run: unknown } | { consume: unknown; fetch: unknown }
+  consumer: Record<'subscribe' | 'run', unknown> | Record<'consume' | 'fetch', unknown>
   /**
    * Names the sink in logs and metrics, and is part of each Named channel's name. Give every member of the group the
    * same one, and keep it across restarts, because Snowflake keeps the offsets under it.
@@ -41,7 +42,10 @@ export interface KafkaSinkOptions {
    */
   topics: Readonly<Record<string, string | TableDefinition | Leg<never>>>
   /** What `connect` gives. It is needed if `topics` names a table, and it stays open when the sink ends. */
-  connection?: { openChannel(table: string, options: { name: string }): Promise<unknown> }
+  connection?: {
+    /** The sink opens a Named channel for each partition. */
+    openChannel(table: string, options: OpenChannelOptions): Promise<unknown>
+  }
   /**
    * Gives a message's row: an object, or the JSON of one as text or bytes. `null` skips the message, and a throw makes
    * it a bad message. It may be async. Default: the value is the JSON of one object, and every digit is kept.
