@@ -36,7 +36,7 @@ const files = (isMainSuite ? [ROOT, ...areas] : positionals)
 // Node parses this file at each of the suite's many starts, and nothing in the suite needs it.
 if (isMainSuite) delete process.env.NODE_EXTRA_CA_CERTS
 // Most files of the main suite spend their time waiting, so more of them run at once than there are cores.
-const concurrency = isMainSuite ? Number(process.env.C ?? availableParallelism() * 4) : true
+const concurrency = isMainSuite ? availableParallelism() * 4 : true
 
 run({ files, concurrency, timeout: 600_000 })
   .on('test:fail', () => {
