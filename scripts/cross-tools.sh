@@ -52,7 +52,7 @@ windows_node() {
   zig_cc -shared scripts/wine-random.c -ladvapi32 -o "$prefix/bcryptprimitives.dll"
   # napi's build script wants Node's library for MinGW, although the addon looks up its functions when it loads.
   touch "$prefix/libnode.dll"
-  printf '!<arch>\n' >"$prefix/libnode.dll.a"
+  printf '!<arch>\n' >"$prefix/libnode.a"
 }
 
 sh scripts/zig.sh

@@ -20,7 +20,7 @@ release linux-arm64-gnu
 check aarch64-apple-darwin
 check x86_64-apple-darwin
 # The C libraries are compiled against MinGW's headers, because Microsoft's cannot be had on Linux.
-CFLAGS_x86_64_pc_windows_msvc='-target x86_64-windows-gnu' check x86_64-pc-windows-msvc
+CC_x86_64_pc_windows_msvc='cargo-zigbuild zig cc -- -target x86_64-windows-gnu' check x86_64-pc-windows-msvc
 
 # conda-forge has no standard library for these two, so it is built from its source.
 export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind
