@@ -3,17 +3,18 @@ import { writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { test } from 'node:test'
 import { assertExit } from '../emulator/kit.mjs'
-import { emulatedProject, runCli } from '../support/cli.mjs'
+import { emulatedProject, projectWith, runCli } from '../support/cli.mjs'
 import { startConnection } from '../support/connections.mjs'
+import { startMock } from '../support/mock.mjs'
 import { temporaryDirectory } from '../support/setup.mjs'
 
 const REJECTS_BAD_ROWS = { rejectRow: (row) => row.bad && `Cannot cast '${row.bad}'` }
 
-/** A spool in which these rows wait for DB.PUBLIC.EVENTS. */
-async function spoolOf(t, rows, tableOptions) {
+/** A spool in which these rows wait for each of the tables. */
+async function spoolOf(t, rows, tableOptions, tables = ['EVENTS']) {
   const { connection, emulator, dir } = await startConnection(t, { spool: {} })
   emulator.fault({ on: 'all', status: 503, times: Infinity })
-  await connection.table('EVENTS', tableOptions).appendRowsToSpool(rows)
+  for (const table of tables) await connection.table(table, tableOptions).appendRowsToSpool(rows)
   await connection.close({ waitForFlush: false })
   return dir
 }
@@ -35,9 +36,32 @@ for (const [pipe, tableOptions] of Object.entries({ default: undefined, custom: 
 test('drain sends the rows although no status can be read, and says that some may be rejected', async (t) => {
   const { emulator, run } = await emulatedProject(t)
   emulator.fault({ on: 'status', status: 400, times: Infinity })
-  const { stderr } = assertExit(await run(['spool', 'drain', await spoolOf(t, [{ id: 1 }])]), 0)
+  const { stdout, stderr } = assertExit(await run(['spool', 'drain', await spoolOf(t, [{ id: 1 }]), '--json']), 0)
   assert.match(stderr, /may still reject/)
+  const { rejectedRows, isCountFinal } = JSON.parse(stdout)
+  assert.deepEqual({ rejectedRows, isCountFinal }, { rejectedRows: null, isCountFinal: false })
   assert.deepEqual(emulator.rows('EVENTS'), [{ id: 1 }])
+})
+
+test("another producer's rows in one table do not hide those that a slower table rejects", async (t) => {
+  let [othersRows, slowAnswers] = [0, 0]
+  const mock = await startMock(t, {
+    status({ path }) {
+      othersRows += 100
+      const isCounted = !path.includes('BUSY') && mock.requests('append').length === 2 && ++slowAnswers > 2
+      const counts = { rows_parsed: path.includes('BUSY') ? othersRows : +isCounted, rows_error_count: +isCounted }
+      return { body: { channel_statuses: { ELASTIC: { channel_status_code: 'SUCCESS', ...counts } } } }
+    },
+  })
+  const dir = await spoolOf(t, [{ id: 1 }], undefined, ['BUSY', 'SLOW'])
+  const { stdout } = assertExit(await projectWith(t, mock.properties).run(['spool', 'drain', dir, '--json']), 1)
+  assert.equal(JSON.parse(stdout).rejectedRows, 1)
+})
+
+test('drain sends the rows of a table whose name ends like that of a pipe', async (t) => {
+  const { emulator, run } = await emulatedProject(t)
+  assertExit(await run(['spool', 'drain', await spoolOf(t, [{ id: 1 }], undefined, ['"A-STREAMING"'])]), 0)
+  assert.deepEqual(emulator.rows('"A-STREAMING"'), [{ id: 1 }])
 })
 
 test("drain's log does not refer to a property of an error", async (t) => {

@@ -68,7 +68,15 @@ async function drain({ run }, dir, ...args) {
   return { code, ...JSON.parse(stdout) }
 }
 
-const drained = (sentRows) => ({ code: 0, ok: true, sentRows, failedRows: 0, rejectedRows: 0, remainingRows: 0 })
+const drained = (sentRows) => ({
+  code: 0,
+  ok: true,
+  sentRows,
+  failedRows: 0,
+  rejectedRows: 0,
+  isCountFinal: true,
+  remainingRows: 0,
+})
 const notDrained = (counts) => ({ ...drained(0), code: 1, ok: false, ...counts })
 
 describe('spool status', BOUNDED, () => {
@@ -209,11 +217,11 @@ describe('spool export', BOUNDED, () => {
 })
 
 describe('spool drain', BOUNDED, () => {
-  test('sends every table on one sign-in, counts on another, and leaves nothing to send again', async (t) => {
+  test('sends every table on one sign-in, and leaves nothing to send again', async (t) => {
     const [project, dir] = [await emulatedProject(t), await leave(t, TWO_TABLES)]
     const { emulator } = project
     assert.deepEqual(await drain(project, dir), drained(5))
-    assert.equal(emulator.requests.filter(({ kind }) => kind === 'token').length, 2)
+    assert.equal(emulator.requests.filter(({ kind }) => kind === 'token').length, 1)
     assert.deepEqual([await drain(project, dir), (await statusOf(dir)).destinations], [drained(0), []])
     assert.deepEqual([emulator.rows('DB.PUBLIC.CLICKS'), emulator.rows('SHOP.RAW.ORDERS')], Object.values(TWO_TABLES))
   })

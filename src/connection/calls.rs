@@ -111,7 +111,9 @@ requests! {
         StartClickHouse: start_clickhouse(config: Config) -> ChannelInfo;
         FinishUpload: finish_upload(id: u32, value: Option<String>, thrown: Option<String>) -> ();
         LoadProfile: load_profile(source: ProfileSource, default_application: Option<String>) -> LoadedProfile;
-        OpenSnowflakeSpool: open_snowflake_spool(sole_target: Option<Target>, former_host: Option<String>) -> ();
+        OpenSnowflakeSpool: open_snowflake_spool(
+            sole_target: Option<Target>, former_host: Option<String>, adopts_now: bool
+        ) -> ();
         OpenTable: open_elastic(target: Target) -> ChannelInfo;
         GetBinaryFormat: binary_format(table: u32) -> Option<BinaryFormat>;
         StartInspection: start_inspection(dir: PathBuf, exported: Vec<String>) -> ();

@@ -144,6 +144,7 @@ impl Connection {
         self: &Arc<Self>,
         sole_target: Option<Target>,
         former_host: Option<String>,
+        adopts_now: bool,
     ) -> Result<(), Error> {
         let snowflake = self.snowflake()?;
         let hosts = [Some(snowflake.host.clone()), former_host];
@@ -154,7 +155,7 @@ impl Connection {
         let sole = sole_target.map(|target| Tenancy::Exclusive(target.destination(&snowflake.host)));
         if let Some(spool) = self.open_spool(sole.unwrap_or(Tenancy::Shared(Box::new(table_of))))? {
             snowflake.spool.get_or_init(|| spool);
-            if self.has_many_tables {
+            if adopts_now {
                 self.keep_adopting();
             }
         }

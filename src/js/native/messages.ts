@@ -67,7 +67,7 @@ export interface Queries {
   StartClickHouse: { request: { config: ClickHouseConfig, }, answer: ChannelInfo }
   FinishUpload: { request: { id: number, value: string | null, thrown: string | null, }, answer: null }
   LoadProfile: { request: { source: ProfileSource, defaultApplication: string | null, }, answer: LoadedProfile }
-  OpenSnowflakeSpool: { request: { soleTarget: Target | null, formerHost: string | null, }, answer: null }
+  OpenSnowflakeSpool: { request: { soleTarget: Target | null, formerHost: string | null, adoptsNow: boolean, }, answer: null }
   OpenTable: { request: { target: Target, }, answer: ChannelInfo }
   GetBinaryFormat: { request: { table: number, }, answer: BinaryFormat | null }
   StartInspection: { request: { dir: string, exported: Array<string>, }, answer: null }

@@ -60,8 +60,11 @@ export class Connection extends ChannelOwner {
   /** Programs ask for a table in every request, so a name is parsed only once. */
   readonly #bySpelling = new Map<string, Entry>()
 
-  /** @internal `formerHost` lets it send rows that were spooled for the account under another host name. */
-  constructor(options: ConnectOptions, formerHost: string | null = null) {
+  /**
+   * @internal With `drain`, it leaves the rows in the spool until its first flush. `formerHost` lets it send those that
+   * were spooled for the account under another host name.
+   */
+  constructor(options: ConnectOptions, drain?: { formerHost: string | undefined }) {
     checkOptions(options, [], OPTIONS)
     const optional = (name: 'dbName' | 'schemaName') => (options[name] == null ? null : readName(name, options[name]))
     const [dbName, schemaName] = [optional('dbName'), optional('schemaName')]
@@ -80,7 +83,7 @@ export class Connection extends ChannelOwner {
       this.#defaults = { dbName: dbName ?? profile.dbName, schemaName: schemaName ?? profile.schemaName }
       this.#binaryFormat = profile.binaryFormat
       bridge.on.adopted = ({ channel, target }) => this.#byId.has(channel) || (target && this.#open(target))
-      bridge.query('OpenSnowflakeSpool', { soleTarget: null, formerHost })
+      bridge.query('OpenSnowflakeSpool', { soleTarget: null, formerHost: drain?.formerHost ?? null, adoptsNow: !drain })
     } catch (error) {
       bridge.release()
       throw error

@@ -39,7 +39,7 @@ function openClient(options: TableClientOptions | ClientOptions, target: Target)
   return ConnectionCore.open({ name, tuning }, async (core) => {
     const { bridge } = core
     const { binaryFormat } = loadProfile(bridge, options)
-    bridge.query('OpenSnowflakeSpool', { soleTarget: target, formerHost: null })
+    bridge.query('OpenSnowflakeSpool', { soleTarget: target, formerHost: null, adoptsNow: false })
     const table = new Table(core, target, bridge.query('OpenTable', { target }), binaryFormat)
     const signingIn = bridge.call('SignIn', { isOptional: tuning.spool !== null })
     await Promise.all([signingIn, tuning.spool && bridge.call('Adopt', {})])

@@ -1,11 +1,8 @@
 import { Connection, openAccount } from '../../core'
 import { count, EXIT, print, printError, printJson, printNote, profileSource } from '../common'
-import { givingUpAfter, printLog } from '../table-client'
+import { printLog } from '../table-client'
 import { startCounting } from './rejections'
 import { type Backlog, nameOf, summarise } from './summary'
-
-/** In an outage, the rows wait this long for a first status. */
-const STATUS_TIMEOUT_SECONDS = 10
 
 interface Flags {
   profile?: string
@@ -31,32 +28,27 @@ async function routeOf({ profile, fromHost }: Flags): Promise<Route> {
   return { profilePath: source.profilePath, formerHost, hosts }
 }
 
-/** A connection takes on the rows that it finds in its spool, and its `close` waits for them. */
-async function sendAll(dir: string, { profilePath, formerHost }: Route, timeoutSeconds: number) {
-  const connection = new Connection({ profilePath, spool: { dir } }, formerHost)
+/** One connection both sends and counts, because some credentials are good for only one sign-in. */
+async function sendAndCount(dir: string, backlogs: Backlog[], route: Route, timeoutSeconds: number) {
+  const { profilePath, formerHost, hosts } = route
+  const sendable = (all: Backlog[]) => all.filter(({ host }) => hosts.has(host))
+  const connection = new Connection({ profilePath, spool: { dir } }, { formerHost })
   let hasFailed = false
-  await connection.close({ timeoutMs: timeoutSeconds * 1000 }).catch((error: unknown) => {
+  const fail = (error: unknown) => {
     hasFailed = true
     printError(error)
-  })
-  return { hasFailed, stats: connection.getStats() }
-}
-
-async function sendAndCount(dir: string, backlogs: Backlog[], route: Route, timeoutSeconds: number) {
-  // The first counts need a connection with no spool, because the other starts to send as soon as it exists.
-  const tuning = givingUpAfter(Math.min(timeoutSeconds, STATUS_TIMEOUT_SECONDS))
-  const statuses = new Connection({ profilePath: route.profilePath, ...tuning })
+  }
   try {
-    const sendable = backlogs.filter(({ host }) => route.hosts.has(host))
-    const countRejections = await startCounting(statuses, sendable)
-    const { hasFailed, stats } = await sendAll(dir, route, timeoutSeconds)
-    const { rowsAcknowledged: sentRows, rowsFailed: failedRows } = stats
-    const { rejectedRows, isCountFinal } = await countRejections(sentRows)
-    // The sender may have seen rejections in a table whose first count could not be read.
-    const mostRejected = Math.max(rejectedRows ?? 0, stats.rowsRejected)
-    return { hasFailed, sentRows, failedRows, rejectedRows: mostRejected, isCountFinal }
+    const countRejections = await startCounting(connection, sendable(backlogs), timeoutSeconds)
+    await connection.waitForFlush({ timeoutMs: timeoutSeconds * 1000 }).catch(fail)
+    const counted = await countRejections(sendable(summarise(dir).destinations), connection.getStats().rowsFailed)
+    await connection.close({ waitForFlush: false }).catch(fail)
+    const { rowsAcknowledged: sentRows, rowsFailed: failedRows, rowsRejected } = connection.getStats()
+    // The connection may have seen rejections in a table whose first count could not be read.
+    const rejectedRows = rowsRejected > (counted.rejectedRows ?? 0) ? rowsRejected : counted.rejectedRows
+    return { hasFailed, sentRows, failedRows, rejectedRows, isCountFinal: counted.isCountFinal }
   } finally {
-    await statuses.close()
+    await connection.close({ waitForFlush: false })
   }
 }
 
@@ -72,15 +64,15 @@ export async function drain(dir: string, flags: Flags): Promise<void> {
   for (const backlog of destinations)
     printNote(`Not sent: ${count(backlog.rows, 'row')} for ${nameOf(backlog)}. ${adviceFor(backlog, route, hasFailed)}`)
   for (const problem of problems) printNote(problem)
-  if (rejectedRows > 0) {
+  if (rejectedRows) {
     const rejected = `Snowflake rejected ${count(rejectedRows, 'row')} meanwhile, from this or another producer.`
     printNote(`error: ${rejected} Run snowfeed errors.`)
   }
   if (!isCountFinal)
     printNote('warn: Snowflake has not counted all the rows, and may still reject some. Check with snowfeed status.')
 
-  const ok = !hasFailed && failedRows + rejectedRows + remainingRows + problems.length === 0
-  if (flags.json) printJson({ ok, sentRows, failedRows, rejectedRows, remainingRows })
+  const ok = !hasFailed && !rejectedRows && failedRows + remainingRows + problems.length === 0
+  if (flags.json) printJson({ ok, sentRows, failedRows, rejectedRows, isCountFinal, remainingRows })
   else print(`Sent ${count(sentRows, 'row')}.${failedRows > 0 ? ` ${count(failedRows, 'row')} failed.` : ''}`)
   if (!ok) process.exitCode = EXIT.failed
 }
