@@ -339,8 +339,8 @@ declare class ChannelOwner {
 	[Symbol.asyncDispose](): Promise<void>;
 }
 /**
- * A channel as Snowflake reports it, from `getChannelStatus` or `openChannel`. A count that Snowflake leaves out is 0,
- * and anything else that it leaves out is `null`.
+ * A channel as Snowflake reports it, from `getChannelStatus` or `openChannel`. Whatever Snowflake leaves out is `null`.
+ * That holds for the names and the three counts too, although their types are those of Snowflake's SDK and omit it.
  */
 export declare class ChannelStatus {
 	/** The database, as Snowflake stores its name. */

@@ -68,7 +68,7 @@ test('every field is mapped, with times as Date', async (t) => {
   assert.ok(lastRefreshedOn instanceof Date && lastRefreshedOn >= askedAtMs)
 })
 
-test('what is absent is null, or 0 for a count, in an instance of the exported class', async (t) => {
+test('what is absent is null, in an instance of the exported class', async (t) => {
   const status = await statusFrom(t, reply({ last_error_message: null, created_on_ms: null }))
   for (const field of [
     'latestCommittedOffsetToken',
@@ -80,7 +80,7 @@ test('what is absent is null, or 0 for a count, in an instance of the exported c
   ]) {
     assert.equal(status[field], null, field)
   }
-  assert.deepEqual([status.rowsInsertedCount, status.rowsParsedCount, status.rowsErrorCount], [0, 0, 0])
+  assert.deepEqual([status.rowsInsertedCount, status.rowsParsedCount, status.rowsErrorCount], [null, null, null])
   assert.ok(status instanceof ChannelStatus)
 })
 

@@ -1,8 +1,8 @@
 import type { StatusData } from '../native/messages'
 
 /**
- * A channel as Snowflake reports it, from `getChannelStatus` or `openChannel`. A count that Snowflake leaves out is 0,
- * and anything else that it leaves out is `null`.
+ * A channel as Snowflake reports it, from `getChannelStatus` or `openChannel`. Whatever Snowflake leaves out is `null`.
+ * That holds for the names and the three counts too, although their types are those of Snowflake's SDK and omit it.
  */
 export class ChannelStatus {
   /** The database, as Snowflake stores its name. */
@@ -45,14 +45,10 @@ export class ChannelStatus {
 export function statusFrom(data: StatusData): ChannelStatus {
   const fields = {
     ...data,
-    rowsInsertedCount: data.rowsInsertedCount ?? 0,
-    rowsParsedCount: data.rowsParsedCount ?? 0,
-    rowsErrorCount: data.rowsErrorCount ?? 0,
     createdOn: dateFrom(data.createdOn),
     lastErrorTimestamp: dateFrom(data.lastErrorTimestamp),
     lastRefreshedOn: new Date(),
   } satisfies Record<keyof ChannelStatus, unknown>
-  // Snowflake always sends the four names.
   return new ChannelStatus(fields as ChannelStatus)
 }
 

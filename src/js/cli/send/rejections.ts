@@ -22,8 +22,8 @@ export interface Rejections {
 export const NO_REJECTIONS: Rejections = { rejectedRows: 0, isCountFinal: true }
 
 export const countsIn = (statuses: ChannelStatus[]): Counts => ({
-  parsed: statuses.reduce((sum, { rowsParsedCount }) => sum + rowsParsedCount, 0),
-  rejected: statuses.reduce((sum, { rowsErrorCount }) => sum + rowsErrorCount, 0),
+  parsed: statuses.reduce((sum, { rowsParsedCount }) => sum + (rowsParsedCount ?? 0), 0),
+  rejected: statuses.reduce((sum, { rowsErrorCount }) => sum + (rowsErrorCount ?? 0), 0),
 })
 
 export async function countsOf(channel: StreamingIngestElasticChannel): Promise<Counts> {
