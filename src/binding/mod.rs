@@ -8,7 +8,7 @@ mod teardown;
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use napi::bindgen_prelude::{Either, Function, ObjectFinalize, Uint8ArraySlice};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
@@ -138,6 +138,19 @@ impl Drop for NativeConnection {
 #[napi(catch_unwind)]
 pub fn metrics_text() -> String {
     crate::telemetry::metrics::text()
+}
+
+/// Whether any thread of this process has served `/metrics`. Only the addon is shared by them all.
+static HAS_SERVED_METRICS: AtomicBool = AtomicBool::new(false);
+
+#[napi(catch_unwind)]
+pub fn note_serving_metrics() {
+    HAS_SERVED_METRICS.store(true, Ordering::Relaxed);
+}
+
+#[napi(catch_unwind)]
+pub fn has_served_metrics() -> bool {
+    HAS_SERVED_METRICS.load(Ordering::Relaxed)
 }
 
 thread_local! {

@@ -78,15 +78,14 @@ export async function serveMetricsIfEnabled(): Promise<void> {
   })
   server.unref().on('connection', (socket) => socket.unref())
   const listen = () => server.listen({ ...address, exclusive: true })
-  // The port's holder may be another thread of this process, and the endpoint must outlive that thread.
-  server.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code === 'EADDRINUSE') setTimeout(listen, LISTEN_RETRY_MS).unref()
+  // The endpoint must outlive the thread that serves it. Another program's port is left alone, even while that restarts.
+  server.on('listening', addon().noteServingMetrics).on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code === 'EADDRINUSE') setTimeout(() => addon().hasServedMetrics() && listen(), LISTEN_RETRY_MS).unref()
   })
   await new Promise<void>((resolve, reject) => {
     server.once('listening', resolve).once('error', reject)
     detached(listen)
-  }).catch((error: NodeJS.ErrnoException) => {
-    const until = error.code === 'EADDRINUSE' ? ' until the port is free' : ''
-    log('warn', `Not serving /metrics${until}: ${error.message}. Check SS_METRICS_IP and SS_METRICS_PORT.`)
-  })
+  }).catch((error: Error) =>
+    log('warn', `Not serving /metrics: ${error.message}. Check SS_METRICS_IP and SS_METRICS_PORT.`),
+  )
 }

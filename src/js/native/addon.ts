@@ -53,6 +53,8 @@ interface Addon {
   NativeDecompressor: new (isGzip: boolean) => NativeDecompressor
   headRecords(text: string, isWhole: boolean, dialect: string, firstLine: number, count: number): string
   metricsText(): string
+  noteServingMetrics(): void
+  hasServedMetrics(): boolean
   compactJson(json: Uint8Array): number | string
   compactJsonLines(text: Uint8Array, lengths: Uint32Array): number | null
   render(...chunk: Chunk): string
