@@ -10,7 +10,7 @@ const WARNING = /WARN snowfeed: Ignoring the unknown property/g
 const count = (output, pattern) => output.match(pattern)?.length ?? 0
 
 /** Runs a program that logs two warnings and lands two rows. `closed` is the stream whose reader has gone by then. */
-async function run(t, { target = '', args = [], closed }) {
+async function run(t, { target = '', args = [], closed, exitCode = 0 }) {
   const mock = await startMock(t)
   const options = { ...TARGET, properties: { ...mock.properties, unknown: 'gets a warning' } }
   const env = { ...process.env, SS_LOG_TARGET: target, CLIENT_OPTIONS: JSON.stringify(options) }
@@ -25,14 +25,14 @@ async function run(t, { target = '', args = [], closed }) {
   child.send('go')
   const outputs = ['stdout', 'stderr'].map((name) => (name === closed ? '' : text(child[name])))
   const [[code], stdout, stderr] = await Promise.all([once(child, 'exit'), ...outputs])
-  assert.deepEqual([code, mock.requests('append').length], [0, 2], stderr)
+  assert.deepEqual([code, mock.requests('append').length], [exitCode, 2], stderr)
   return { stdout, stderr }
 }
 
 for (const [name, setting] of Object.entries({
   stderr: { closed: 'stderr' },
   'stdout, with SS_LOG_TARGET': { closed: 'stdout', target: 'stdout' },
-  'stderr, in a worker': { closed: 'stderr', args: ['worker'] },
+  'stderr, in a worker whose main thread listens for errors': { closed: 'stderr', args: ['worker', 'listen'] },
   'stderr, behind a logger that fails': { closed: 'stderr', args: ['broken-logger'] },
 })) {
   test(`rows still land when nothing reads ${name}`, async (t) => void (await run(t, setting)))
@@ -48,6 +48,15 @@ for (const [target, stream, args] of [
     assert.deepEqual([count(output[stream], WARNING), count(output.stdout + output.stderr, /\n/g)], [2, 2])
   })
 }
+
+test("a worker's log goes to the thread that asks for its stderr", async (t) => {
+  const { stdout, stderr } = await run(t, { args: ['worker', 'capture'] })
+  assert.deepEqual([count(stdout, WARNING), stderr], [2, ''])
+})
+
+test("a line that could not be logged does not hide the failure of the program's own write", async (t) => {
+  await run(t, { closed: 'stderr', args: ['write'], exitCode: 1 })
+})
 
 test('an unknown SS_LOG_TARGET gets one warning, and means stderr', async (t) => {
   const { stdout, stderr } = await run(t, { target: 'syslog' })

@@ -8,11 +8,16 @@ export type LogTarget = 'stdout' | 'stderr'
 const RETRY_MS = 20
 const MAX_UNWRITTEN_BYTES = 2 ** 20
 
+let isDirect = false
+
 export function writeLine(target: LogTarget, line: string): void {
-  // Loaded here, because most processes never log and it adds to their cold start.
-  const { isMainThread } = require('node:worker_threads') as typeof import('node:worker_threads')
-  if (isMainThread) writeToStream(target, line)
-  else DESCRIPTORS[target].write(line)
+  if (isDirect) DESCRIPTORS[target].write(line)
+  else writeToStream(target, line)
+}
+
+/** From now on, this thread writes to the descriptors themselves. */
+export function bypassStreams(): void {
+  isDirect = true
 }
 
 function ignore(): void {}
@@ -22,17 +27,13 @@ function writeToStream(target: LogTarget, line: string): void {
     const stream = process[target]
     // The callback runs before the `error` event, which Node throws if nothing listens for it.
     stream.write(line, (error) => {
-      if (error && !stream.listeners('error').includes(ignore)) stream.on('error', ignore)
+      if (error && !stream.listeners('error').includes(ignore)) stream.once('error', ignore)
     })
   } catch {
     // There is nowhere left to report it.
   }
 }
 
-/**
- * A worker's streams pass through the main thread, where a failed write would throw beyond this thread's reach, and
- * where lines are lost at exit. So a worker writes to the descriptor itself.
- */
 class Descriptor {
   /** What a full pipe has not taken yet. A retry is scheduled while there is any. */
   #unwritten = Buffer.alloc(0)

@@ -9,7 +9,10 @@ if (isMainThread) {
   process.disconnect()
 }
 if (isMainThread && process.argv.includes('worker')) {
-  new Worker(new URL(import.meta.url))
+  if (process.argv.includes('listen')) process.stderr.on('error', () => {})
+  const isCaptured = process.argv.includes('capture')
+  const worker = new Worker(new URL(import.meta.url), { stderr: isCaptured })
+  if (isCaptured) worker.stderr.pipe(process.stdout)
 } else {
   if (process.argv.includes('broken-logger')) setLogger(() => Promise.reject(new Error('The logger broke')))
   for (const id of [0, 1]) {
@@ -17,4 +20,5 @@ if (isMainThread && process.argv.includes('worker')) {
     await (await client.getElasticChannel()).appendRowWithWait({ id })
     await client.close()
   }
+  if (process.argv.includes('write')) process.stderr.write('Its own line\n')
 }

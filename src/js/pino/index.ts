@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream'
+import { isMainThread } from 'node:worker_threads'
 import type { Delivery } from '../channel/delivery'
-import { connect, failure, kindOf, UnorderedChannel } from '../core'
+import { bypassStreams, connect, failure, kindOf, UnorderedChannel } from '../core'
 import type { ConnectOptions } from '../snowflake/connection'
 import type { TableDefinition } from '../tables/definition'
 import { LogStream } from './log-stream'
@@ -22,6 +23,8 @@ function transport(options: PinoOptions): Writable {
   if (kindOf(options) !== 'an object' || options.table == null) {
     throw failure('ConfigError', "snowfeed/pino needs the option table, as in { table: 'DB.PUBLIC.LOGS' }.")
   }
+  // A worker's streams pass through the main thread, which at exit only waits for this one.
+  if (!isMainThread) bypassStreams()
   const own = Object.entries(options).filter(([name]) => name !== 'table' && !ADDED_BY_PINO.includes(name))
   const connection = connect({ clientName: 'pino', ...Object.fromEntries(own) })
   try {
