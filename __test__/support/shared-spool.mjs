@@ -32,8 +32,8 @@ export async function startSharedSpool(t, spoolOptions) {
       return connection
     },
     /** Starts a connection in another process. `ask` gives it a command, and resolves once that is done. */
-    async startWorker(more) {
-      const env = { CLIENT_OPTIONS: JSON.stringify({ ...options, ...more }) }
+    async startWorker(more, variables) {
+      const env = { CLIENT_OPTIONS: JSON.stringify({ ...options, ...more }), ...variables }
       const { child, exited, nextMessage } = runScript(t, new URL('programs/spool-worker.mjs', import.meta.url), {
         env,
       })

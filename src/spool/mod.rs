@@ -2,7 +2,6 @@
 //! to write, send and settle them. The spool's store is `log`; the file channel has its own. `docs/contributing/formats.md`
 //! describes the files.
 
-mod bad_blocks;
 pub mod contents;
 mod dead_letters;
 mod descriptors;

@@ -9,7 +9,6 @@ use std::time::{Duration, UNIX_EPOCH};
 use indexmap::IndexMap;
 use uuid::Uuid;
 
-use super::bad_blocks::{is_bad_block, read_around};
 use super::contents::{Contents, Piece};
 use super::disk::Disk;
 use super::format1::{self, Database};
@@ -102,9 +101,7 @@ impl Segment {
     pub fn scan(disk: &impl Disk, name: &str, expected: Option<&str>, access: Access) -> io::Result<Scan> {
         match parse_name(name) {
             Some((_, 1)) => format1::scan(&disk.path(name), expected, access),
-            Some((_, FORMAT_VERSION)) => {
-                read_around(disk, name).map(|(bytes, has_bad_blocks)| scan(name, &bytes, has_bad_blocks))
-            }
+            Some((_, FORMAT_VERSION)) => Ok(scan(name, &disk.read(name, 0, u64::MAX)?)),
             other => Err(newer_format(other.map_or(0, |(_, version)| version.into()))),
         }
     }
@@ -115,10 +112,8 @@ impl Segment {
         if let Some(database) = &self.format1 {
             return database.read(located, wanted.end);
         }
-        let read = |offset, length| match disk.read(&self.name, offset, length) {
-            Err(cause) if is_bad_block(&cause) => Ok(Vec::new()),
-            result => result,
-        };
+        // A read that fails is never damage, because the disk may recover and the rows would have been given up.
+        let read = |offset, length| disk.read(&self.name, offset, length);
         let StoredBatch { request_id, rows: batch_rows, .. } = located.batch;
         let is_own = |record: &SegmentRecord| record.request_id == request_id;
         let piece = |record: SegmentRecord| {
@@ -141,7 +136,7 @@ impl Segment {
             let found = window.get((at - window_start) as usize..).and_then(SegmentRecord::decode);
             let Some((record, _)) = found.filter(|(record, _)| is_own(record)) else {
                 // Damage broke the chain, and only a search finds the records on its far side.
-                let (whole, _) = read_around(disk, &self.name)?;
+                let whole = read(0, u64::MAX)?;
                 let own = intact_records(&whole)
                     .filter(|(at, record, _)| (located.first..=located.last).contains(at) && is_own(record));
                 return Ok(Contents(own.filter_map(|(_, record, _)| piece(record)).collect()));
@@ -205,7 +200,7 @@ pub fn newer_format(version: i64) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, problem)
 }
 
-fn scan(name: &str, bytes: &[u8], has_bad_blocks: bool) -> Scan {
+fn scan(name: &str, bytes: &[u8]) -> Scan {
     let (header, length) = (Header::decode(bytes), bytes.len() as u64);
     // A segment gets its name only once its header is synced, so a bad header is always damage.
     let synced_length = header.map_or(u64::MAX, |header| header.length);
@@ -233,8 +228,7 @@ fn scan(name: &str, bytes: &[u8], has_bad_blocks: bool) -> Scan {
         located.batch.disk_bytes += record.length();
         *was_done |= is_done;
     }
-    // A block that cannot be read is never a torn write.
-    let is_damaged = intact_bytes < synced_length || has_bad_blocks;
+    let is_damaged = intact_bytes < synced_length;
     let lost_rows = header.map(|header| header.rows.saturating_sub(synced_rows));
     Scan {
         segment: Segment { name: name.into(), length, is_damaged, format1: None },

@@ -26,7 +26,7 @@ pub trait Store: Send + 'static {
     fn find_orphans(&mut self) -> Result<(), Error>;
     /// Reads a little at each call, so that writes can come in between.
     fn adopt(&mut self) -> Option<Result<Adoption, Error>>;
-    /// Why some rows in the directory will not be sent from here.
+    /// Why some rows in the directory cannot be sent from here, at least for now.
     fn stranded(&self) -> Option<Error>;
     /// Gives, once, something that the operator should know and that has failed nothing.
     fn take_warning(&mut self) -> Option<String> {

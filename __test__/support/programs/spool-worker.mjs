@@ -8,6 +8,10 @@ const connection = connect(JSON.parse(process.env.CLIENT_OPTIONS))
 const commands = {
   spool: (table, rows) => connection.table(table).appendRowsToSpool(rows),
   close: (options) => connection.close(options),
+  /** Ends once `health()` names a problem that matches. */
+  async awaitProblem(pattern) {
+    while (!connection.health().problems.some(({ message }) => message.match(pattern))) await delay(10)
+  },
   /** Spools until it is killed, prints the table and id of each row that is safe, and answers after the first ones. */
   async produce(name, tables) {
     let count = 0

@@ -62,6 +62,8 @@ pub struct Log<D: Disk> {
     orphans: VecDeque<String>,
     /// Files that this process cannot send, and why.
     stranded: BTreeMap<String, Error>,
+    /// Batches whose last read failed, and why. They wait for as long as that takes.
+    unreadable: BTreeMap<BatchKey, Error>,
     /// Drained segments that could not be deleted yet. Their owners stay locked.
     undeleted: Vec<Drained>,
     /// Only a client's first search, at its creation, refuses rows that it cannot send.
@@ -123,6 +125,7 @@ impl<D: Disk> Log<D> {
             candidates: BTreeMap::new(),
             orphans: VecDeque::new(),
             stranded: BTreeMap::new(),
+            unreadable: BTreeMap::new(),
             undeleted: Vec::new(),
             searches: 0,
             warning: None,
@@ -137,12 +140,14 @@ impl<D: Disk> Log<D> {
     pub fn read(&mut self, key: BatchKey, rows: &Range<u64>) -> Result<(Contents, Option<Error>), Error> {
         let Entry { segment, located, .. } = self.batches.get_mut(&key).ok_or_else(Error::closed)?;
         let segment = &mut self.segments.get_mut(segment).expect("a batch keeps its segment").segment;
+        self.unreadable.remove(&key);
         let contents = match segment.read(&self.disk, located, rows).map_err(in_file(&segment.name)) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 segment.is_damaged = true;
                 return Ok((Contents(Vec::new()), Some(deletion(&self.disk, segment))));
             }
-            read => read.map_err(|cause| explain(&self.disk, &cause))?,
+            Err(cause) => return Err(self.unreadable.entry(key).or_insert(explain(&self.disk, &cause)).clone()),
+            Ok(contents) => contents,
         };
         let has_gaps = !contents.missing(rows).is_empty();
         segment.is_damaged |= has_gaps;
@@ -293,7 +298,7 @@ impl<D: Disk> Store for Log<D> {
     }
 
     fn stranded(&self) -> Option<Error> {
-        self.stranded.values().next().cloned()
+        self.unreadable.values().chain(self.stranded.values()).next().cloned()
     }
 
     fn take_warning(&mut self) -> Option<String> {
@@ -311,6 +316,7 @@ impl<D: Disk> Store for Log<D> {
         self.candidates.clear();
         self.orphans.clear();
         self.batches.clear();
+        self.unreadable.clear();
         self.segments.clear();
         self.locks.clear();
     }
@@ -320,6 +326,7 @@ pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
     let from_system = without_file(cause).raw_os_error().is_some() || cause.kind() == io::ErrorKind::StorageFull;
     let fix = match from_system {
         true if lacks_descriptors(without_file(cause)) => " Raise the limit on open files.",
+        true if is_device_error(without_file(cause)) => " Check the disk, which may be failing.",
         true => " Check the disk's free space and the directory's permissions.",
         false => "",
     };
@@ -328,6 +335,11 @@ pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
         ErrorCode::SpoolError,
         format!("Cannot use the spool in {}: {cause}.{fix}", shown(&dir.to_string_lossy())),
     )
+}
+
+/// The code is `EIO`, or on Windows `ERROR_CRC`.
+fn is_device_error(cause: &io::Error) -> bool {
+    cause.raw_os_error() == Some(if cfg!(windows) { 23 } else { 5 })
 }
 
 fn deletion(disk: &impl Disk, segment: &Segment) -> Error {

@@ -183,7 +183,10 @@ impl<D: Disk> Log<D> {
         // A crash in the middle of a move leaves less room than appends do, and a smaller move may still fit.
         let free_bytes = self.disk.free_bytes();
         let candidates = candidates.filter(|(_, held)| held.pending_bytes + HEADER_BYTES <= free_bytes);
-        let emptiest = candidates.min_by_key(|(_, held)| held.pending_bytes * 1000 / held.segment.length);
+        // A segment that cannot be read comes last, or it would keep all others from being compacted.
+        let is_unreadable = |held: &super::Held| self.unreadable.keys().any(|key| held.pending.contains(key));
+        let emptiest =
+            candidates.min_by_key(|(_, held)| (is_unreadable(held), held.pending_bytes * 1000 / held.segment.length));
         let Some((&number, held)) = emptiest else { return false };
         let keys: Vec<_> = held.pending.iter().copied().collect();
         self.move_batches(number, &keys).is_some()

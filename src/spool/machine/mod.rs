@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::store::{BatchKey, Record, Settled, Settlement, StoredBatch, Written};
 use crate::core::budget::{Charge, Share};
 use crate::core::error::Error;
-use crate::core::fault::{AttemptId, Fault};
+use crate::core::fault::{AttemptId, Fault, Origin};
 use crate::core::retry::{Retry, RetryPolicy};
 use crate::pipeline::batch::{Batch, Job, part_id};
 use crate::pipeline::batcher::{Batcher, Fill};
@@ -92,6 +92,8 @@ pub struct Spooled {
     sender: Sender<Part>,
     /// Batches that were set aside. Their number has no limit, and their faults slow and stall no others.
     aside: Sender<Part>,
+    /// Parts that could not be read, and when each is queued again. They hold no slot, so their table goes on.
+    unreadable: Vec<(Instant, Part)>,
     endings: VecDeque<Ending>,
     settled: Watermark,
     /// Batches that a flush waits for although `settled` does not cover them.
@@ -112,6 +114,7 @@ struct Stored {
     disk: Option<Charge>,
     body: Option<Body>,
     is_settling: bool,
+    read_retry: Retry,
 }
 
 /// All of a stored batch, or after a split some of it.
@@ -199,6 +202,7 @@ impl Spooled {
             written_before: 0,
             sender: Sender::new(settings, rng.fork()),
             aside: Sender::new(Settings { max_in_flight: usize::MAX, ..settings }, rng.clone()),
+            unreadable: Vec::new(),
             endings: VecDeque::new(),
             settled: Watermark::default(),
             backlog: BTreeSet::new(),
@@ -219,8 +223,9 @@ impl Spooled {
             }
             Storage::Files => (None, None),
         };
+        let (pending_rows, read_retry) = (batch.rows, Retry::default());
         let stored =
-            Stored { pending_rows: batch.rows, batch, first_row, memory, disk, body: None, is_settling: false };
+            Stored { pending_rows, batch, first_row, memory, disk, body: None, is_settling: false, read_retry };
         self.batches.insert(stored.batch.key, stored);
     }
 
@@ -256,6 +261,11 @@ impl Machine for Spooled {
                 self.unwritten.extend(records);
             }
             Input::Reply(Reply::Written(result)) => self.on_written(now, result),
+            Input::Reply(Reply::Sent(ticket, Err(fault), _))
+                if fault.origin == Origin::Disk && matches!(self.storage, Storage::Log { .. }) =>
+            {
+                self.on_unreadable(now, ticket, &fault)
+            }
             Input::Reply(Reply::Sent(ticket, result, text_bytes)) => self.on_sent(now, ticket, result, text_bytes),
             Input::Reply(Reply::SetAside(ticket)) => self.sender.hand_over(now, ticket, &mut self.aside),
             Input::Reply(Reply::SentAside(ticket, result)) => self.on_sent_aside(now, ticket, result),
@@ -273,6 +283,7 @@ impl Machine for Spooled {
                 self.stopped = Some(error);
                 self.sender.stop();
                 self.aside.stop();
+                self.unreadable.clear();
                 self.endings.iter_mut().for_each(|ending| ending.due = ending.due.map(|_| now));
             }
         }
@@ -284,6 +295,7 @@ impl Machine for Spooled {
 
     fn poll(&mut self, now: Instant, has_socket: bool) -> Option<Action<Request>> {
         self.cut_records(now);
+        self.unreadable.extract_if(.., |(due, _)| *due <= now).for_each(|(_, part)| self.sender.push(now, part));
         if let Some(action) = self.actions.pop_front() {
             return Some(action);
         }
@@ -308,7 +320,8 @@ impl Machine for Spooled {
     fn deadline(&self, now: Instant) -> Option<Instant> {
         let others =
             [self.file_is_due_at(), self.sender.deadline(now, self.open_since()), self.aside.deadline(now, None)];
-        self.endings.iter().map(|ending| ending.due).chain(others).flatten().filter(|at| *at > now).min()
+        let reads = self.unreadable.iter().map(|(due, _)| *due);
+        self.endings.iter().map(|ending| ending.due).chain(others).flatten().chain(reads).filter(|at| *at > now).min()
     }
 
     fn progress(&self) -> Progress {

@@ -123,6 +123,15 @@ impl Spooled {
         }
     }
 
+    pub(super) fn on_unreadable(&mut self, now: Instant, ticket: Ticket, fault: &Fault) {
+        let Some((part, _)) = self.sender.withdraw(ticket) else { return };
+        let retry = &mut self.batches.get_mut(&part.key).expect("a part keeps its batch").read_retry;
+        let pause = retry.after(fault, Duration::ZERO, self.settings.retry, &mut self.rng);
+        let pause = pause.expect("the policy keeps trying");
+        self.unreadable.push((now + pause.duration, part));
+        self.actions.push_back(Action::Retrying(pause));
+    }
+
     pub(super) fn on_damaged(&mut self, now: Instant, ticket: Ticket, gaps: Vec<Range<u64>>, error: &Error) {
         let Some((part, queued_at)) = self.sender.withdraw(ticket) else { return };
         let mut intact_from = part.rows.start;

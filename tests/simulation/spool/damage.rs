@@ -4,7 +4,6 @@ use super::host::Host;
 use crate::sim::Sim;
 
 const HEADER_BYTES: usize = 32;
-const BLOCK_BYTES: usize = 4096;
 
 /// It spares what the durable header does not cover yet, because damage there cannot be told from a torn write.
 pub fn inflict(sim: &mut Sim, host: &mut Host) {
@@ -37,14 +36,14 @@ pub fn inflict(sim: &mut Sim, host: &mut Host) {
             "flipped bit"
         }
     };
-    sim.trace(format_args!("damage at {at} of {name}"));
-    if kind >= 6 && file.bad_byte.is_none() && (BLOCK_BYTES..covered / BLOCK_BYTES * BLOCK_BYTES).contains(&at) {
-        file.bad_byte = Some(at);
-        sim.note("unreadable block");
-    } else {
-        spoil(&mut file.cached);
-        sim.note(spoil(&mut file.durable));
+    // The disk recovers from this, so it excuses no loss.
+    if kind == 7 {
+        file.bad_byte = Some((at, sim.rng.u32(1..8)));
+        return sim.note("unreadable block");
     }
+    sim.trace(format_args!("damage at {at} of {name}"));
+    spoil(&mut file.cached);
+    sim.note(spoil(&mut file.durable));
     sim.note("damage");
     host.damaged_segments.insert(name);
 }

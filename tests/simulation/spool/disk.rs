@@ -118,7 +118,10 @@ impl Disk for SimDisk {
             let file = host.directory.file(name)?;
             let rest = file.cached.get(offset as usize..).unwrap_or_default();
             let bytes = rest[..rest.len().min(length as usize)].to_vec();
-            if file.bad_byte.is_some_and(|at| (offset as usize..offset as usize + bytes.len()).contains(&at)) {
+            if let Some((at, failures @ 1..)) = &mut file.bad_byte
+                && (offset as usize..offset as usize + bytes.len()).contains(at)
+            {
+                *failures -= 1;
                 return Err(io::Error::from_raw_os_error(if cfg!(windows) { 23 } else { 5 }));
             }
             if is_segment(name) {

@@ -8,8 +8,8 @@ use fastrand::Rng;
 pub struct File {
     pub cached: Vec<u8>,
     pub durable: Vec<u8>,
-    /// Every read that takes in this byte fails.
-    pub bad_byte: Option<usize>,
+    /// The offset of a byte, and how many more reads that take it in will fail.
+    pub bad_byte: Option<(usize, u32)>,
     sector_bytes: usize,
     dirty_sectors: BTreeSet<usize>,
 }
