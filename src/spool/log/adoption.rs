@@ -104,6 +104,8 @@ impl<D: Disk> Log<D> {
             .and_then(|scan| self.check(scan))
         {
             Ok(scan) => scan,
+            // Another process has sent or renamed it, which a deleted lock allows.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Adoption::default()),
             Err(cause) if cause.kind() == io::ErrorKind::Unsupported && (expected.is_none() || self.searches > 1) => {
                 self.stranded.insert(name.into(), explain(&self.disk, &cause));
                 return Ok(Adoption::default());
