@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { tableOf } from '../support/connections.mjs'
-import { rejection, until } from '../support/setup.mjs'
+import { range, rejection, until } from '../support/setup.mjs'
 import { startSharedSpool } from '../support/shared-spool.mjs'
 import { BAD_ROWS, BOUNDED } from '../support/spool.mjs'
 
@@ -29,4 +29,18 @@ test('only refused rows wait for a process that holds the dead-letter lock', { .
   assert.match((await rejection(open().close())).message, /1 row was moved/)
   const refused = readFileSync(join(dir, 'dead-letter.DB.PUBLIC.BAD.ndjson'), 'utf8')
   assert.deepEqual([refused, ids('HEALTHY')], ['{"id":0}\n', [1]])
+})
+
+test('connections that take turns at the dead-letter lock report no problem', BOUNDED, async (t) => {
+  const { emulator, dir, open } = await startSharedSpool(t)
+  emulator.fault({ ...BAD_ROWS, times: Infinity })
+  const [connections, problems] = [range(4).map(() => open()), []]
+  // Each round ends before the next begins, so that nobody waits for more than three turns.
+  for (const id of range(25)) {
+    const refusals = Promise.all(connections.map((each) => rejection(each.table('T').appendRowWithWait({ id }))))
+    const timer = setInterval(() => problems.push(...connections.flatMap((each) => each.health().problems)), 5)
+    await refusals.finally(() => clearInterval(timer))
+  }
+  assert.doesNotMatch(problems.map(({ message }) => message).join(), /dead-letter\.lock/)
+  assert.equal(readFileSync(join(dir, 'dead-letter.DB.PUBLIC.T.ndjson'), 'utf8').trim().split('\n').length, 100)
 })

@@ -27,7 +27,7 @@ use crate::spool::disk::Directory;
 use crate::spool::log::{Log, Tenancy, explain};
 use crate::spool::machine::{Attempt, Reply, Request, Spooled, Storage};
 use crate::spool::queue::Queue;
-use crate::spool::store::{Adoption, Settlement};
+use crate::spool::store::{Adoption, Settlement, Unsettled};
 use crate::telemetry::Telemetry;
 use crate::telemetry::health::Topic;
 
@@ -244,15 +244,14 @@ async fn send_from(
 async fn settle(spooling: &Spooling, telemetry: &Telemetry, settlement: Settlement) -> Reply {
     let deadline = Instant::now() + MAX_DEAD_LETTER_WAIT;
     let result = loop {
-        let may_wait =
-            settlement.refused.is_some() && !spooling.dead_letters_fail.load(Relaxed) && Instant::now() < deadline;
         let settlement = settlement.clone();
-        let attempt = spooling.queue.with(move |store| {
-            if may_wait && store.are_dead_letters_locked() { None } else { Some(store.settle(&settlement)) }
-        });
-        match attempt.await {
-            Some(result) => break result,
-            None => tokio::time::sleep(BETWEEN_LOCK_ATTEMPTS).await,
+        match spooling.queue.with(move |store| store.settle(&settlement)).await {
+            Err(Unsettled { is_busy: true, .. })
+                if !spooling.dead_letters_fail.load(Relaxed) && Instant::now() < deadline =>
+            {
+                tokio::time::sleep(BETWEEN_LOCK_ATTEMPTS).await
+            }
+            result => break result.map_err(|unsettled| unsettled.error),
         }
     };
     let Settlement { key, refused, .. } = settlement;

@@ -12,16 +12,11 @@ pub const PREFIX: &str = "dead-letter";
 pub const SUFFIX: &str = ".ndjson";
 
 /// Every process on the directory appends to the same files, so they take turns.
-const LOCK: &str = "dead-letter.lock";
+pub const LOCK: &str = "dead-letter.lock";
 
-pub fn is_locked(disk: &impl Disk) -> bool {
-    matches!(disk.try_lock(LOCK), Ok(None))
-}
-
-/// `stem` starts with `PREFIX`. Gives the name of the rows' file.
+/// The caller holds `LOCK`, and `stem` starts with `PREFIX`. Gives the name of the rows' file.
 pub fn append(disk: &impl Disk, stem: &str, rows: &[u8], error: &Error, max_bytes: u64) -> io::Result<String> {
     let (name, reasons) = (format!("{stem}{SUFFIX}"), format!("{stem}.reasons.jsonl"));
-    let _lock = disk.lock(LOCK)?;
     let (rows_length, reasons_length) = (disk.create(&name)?, disk.create(&reasons)?);
     if rows_length > 0 && rows_length + reasons_length + rows.len() as u64 > max_bytes {
         return Err(io::Error::other(format!("{name} has reached spool.maxBytes. Move it and {reasons} away")));

@@ -39,9 +39,10 @@ pub trait Disk: Send + 'static {
     fn remove(&self, name: &str) -> io::Result<()>;
     fn free_bytes(&self) -> u64;
 
-    /// Fails if someone else holds it. A store must never wait for a lock, because all tables would wait with it.
+    /// Fails with `WouldBlock` if someone else holds it. A store must never wait, because all tables would wait with it.
     fn lock(&self, name: &str) -> io::Result<Self::Lock> {
-        self.try_lock(name)?.ok_or_else(|| io::Error::other(format!("another process holds {name}")))
+        let held = || io::Error::new(io::ErrorKind::WouldBlock, format!("another process holds {name}"));
+        self.try_lock(name)?.ok_or_else(held)
     }
 
     fn lock_as_owner(&self) -> io::Result<Self::Lock> {

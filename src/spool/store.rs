@@ -17,11 +17,7 @@ pub trait Store: Send + 'static {
     /// Writes all of the records or none, and returns once they are synced. Only a crash can leave some of them.
     fn write(&mut self, records: &[Record]) -> Result<Vec<Written>, Fault>;
     /// Keeps refused rows for the operator, and removes a batch whose last rows have an outcome.
-    fn settle(&mut self, settlement: &Settlement) -> Result<Settled, Error>;
-    /// Whether another process is keeping refused rows just now, so that `settle` would fail for those of this one.
-    fn are_dead_letters_locked(&self) -> bool {
-        false
-    }
+    fn settle(&mut self, settlement: &Settlement) -> Result<Settled, Unsettled>;
     /// Takes the locks of owners that have gone, so that `adopt` finds what they left.
     fn find_orphans(&mut self) -> Result<(), Error>;
     /// Reads a little at each call, so that writes can come in between.
@@ -95,4 +91,17 @@ pub struct Settled {
     pub note: String,
     /// Their removal from the queue could not be made durable.
     pub may_be_replayed: bool,
+}
+
+#[derive(Debug)]
+pub struct Unsettled {
+    pub error: Error,
+    /// Another process is keeping refused rows just now, which is a failure only if it lasts.
+    pub is_busy: bool,
+}
+
+impl From<Error> for Unsettled {
+    fn from(error: Error) -> Self {
+        Self { error, is_busy: false }
+    }
 }

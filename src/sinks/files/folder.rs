@@ -17,7 +17,7 @@ use crate::core::fault::Fault;
 use crate::core::secret::shown;
 use crate::pipeline::compress::{Body, Compression};
 use crate::spool::disk::{Directory, Disk, MANIFEST, Unlocking, unix_millis};
-use crate::spool::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, StoredBatch, Written};
+use crate::spool::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, StoredBatch, Unsettled, Written};
 
 /// Raise it only together with a migration from every earlier version.
 const FORMAT_VERSION: u32 = 1;
@@ -116,7 +116,7 @@ impl Store for Folder {
         records.iter().map(|record| self.write_file(record)).collect()
     }
 
-    fn settle(&mut self, Settlement { key, refused, .. }: &Settlement) -> Result<Settled, Error> {
+    fn settle(&mut self, Settlement { key, refused, .. }: &Settlement) -> Result<Settled, Unsettled> {
         let file = self.files.remove(key).ok_or_else(Error::closed)?;
         // A file that stays where it is costs nothing, because the pipe ignores its name from now on.
         let mut kept = file.path.clone();

@@ -17,7 +17,7 @@ use super::descriptors::lacks_descriptors;
 use super::disk::Disk;
 use super::file_error::{in_file, without_file};
 use super::segment::{Drained, Located, Segment};
-use super::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, Written};
+use super::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, Unsettled, Written};
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::Fault;
 use crate::core::secret::shown;
@@ -245,15 +245,17 @@ impl<D: Disk> Store for Log<D> {
         if self.is_closed { Err(Fault::disk(Error::closed())) } else { self.append(records) }
     }
 
-    fn settle(&mut self, Settlement { key, refused, is_last }: &Settlement) -> Result<Settled, Error> {
+    fn settle(&mut self, Settlement { key, refused, is_last }: &Settlement) -> Result<Settled, Unsettled> {
         let mut settled = Settled::default();
         if let Some((rows, error)) = refused {
+            // A closed store must not make the lock's file.
+            self.batches.get(key).ok_or_else(Error::closed)?;
+            let _lock = self.disk.lock(dead_letters::LOCK).map_err(|cause| unsettled(&self.disk, &cause))?;
             let (contents, damage) = self.read(*key, rows)?;
             let text = as_base64(contents.text(rows));
             let stem = self.dead_letter_stem(&self.batches[key].located.destination);
             let name = dead_letters::append(&self.disk, &stem, &text, error, self.max_bytes)
-                .map_err(|cause| explain(&self.disk, &cause))
-                .map_err(|error| Error { message: format!("Refused rows wait for their file. {error}"), ..error })?;
+                .map_err(|cause| unsettled(&self.disk, &cause))?;
             let lost: u64 = contents.missing(rows).iter().map(|gap| gap.end - gap.start).sum();
             let moved = match rows.end - rows.start - lost {
                 1 => "1 row was".into(),
@@ -269,10 +271,6 @@ impl<D: Disk> Store for Log<D> {
             self.retire_if_drained(segment);
         }
         Ok(settled)
-    }
-
-    fn are_dead_letters_locked(&self) -> bool {
-        !self.is_closed && dead_letters::is_locked(&self.disk)
     }
 
     fn find_orphans(&mut self) -> Result<(), Error> {
@@ -340,6 +338,12 @@ pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
 /// The code is `EIO`, or on Windows `ERROR_CRC`.
 fn is_device_error(cause: &io::Error) -> bool {
     cause.raw_os_error() == Some(if cfg!(windows) { 23 } else { 5 })
+}
+
+fn unsettled(disk: &impl Disk, cause: &io::Error) -> Unsettled {
+    let error = explain(disk, cause);
+    let error = Error { message: format!("Refused rows wait for their file. {error}"), ..error };
+    Unsettled { error, is_busy: cause.kind() == io::ErrorKind::WouldBlock }
 }
 
 fn deletion(disk: &impl Disk, segment: &Segment) -> Error {

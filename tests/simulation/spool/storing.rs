@@ -117,7 +117,7 @@ impl Cluster<'_> {
             }
             Ok(_) => {}
         }
-        self.reply(place, Reply::Settled(settlement.key, result));
+        self.reply(place, Reply::Settled(settlement.key, result.map_err(|unsettled| unsettled.error)));
     }
 
     pub fn start_adoption_round(&mut self, pid: Pid) {
