@@ -5,7 +5,7 @@ import { connect } from 'snowfeed'
 import { startConfiguration, toml, variables } from '../support/configuration.mjs'
 import { openConnection } from '../support/connections.mjs'
 import { isSignedBy, newKey, pem } from '../support/keys.mjs'
-import { startMock } from '../support/mock.mjs'
+import { formOf, startMock } from '../support/mock.mjs'
 import { captureLogs, setEnv } from '../support/setup.mjs'
 
 const ISSUER = { other: () => ({ body: { access_token: 'issued' } }) }
@@ -29,10 +29,11 @@ test("saved OAuth secrets do not go to a generic variable's endpoint", async (t)
   setEnv(t, variables({ oauth_token_request_url: `${other.url}/token`, oauth_client_secret: 'generic' }))
   await signIn({ ...OAUTH, oauth_client_secret: 'saved' })
   await signIn({ ...OAUTH, oauth_refresh_token: 'saved' })
-  assert.deepEqual([mock.requests('other').length, other.requests()], [2, []])
+  await signIn(OAUTH, { oauth_client_secret: 'from code' })
+  assert.deepEqual([mock.requests('other').length, other.requests()], [3, []])
   assert.match(warnings(), /Ignoring the OAuth endpoint/)
 
-  await signIn(OAUTH)
+  await signIn({ authenticator: 'OAUTH' }, { oauth_client_id: 'id' })
   assert.equal(other.requests().length, 1)
 })
 
@@ -41,6 +42,27 @@ test('generic variables do not replace a saved token', async (t) => {
   setEnv(t, variables({ token: 'generic', oauth_client_id: 'id', oauth_client_secret: 'generic' }))
   assert.equal(await signIn({ token_file_path: write('token', 'saved') }), 'saved')
   assert.equal(await signIn({ authenticator: 'OAUTH', token: 'saved too' }), 'saved too')
+})
+
+test('generic variables do not change how saved credentials sign in', async (t) => {
+  const [{ mock, signIn }, key] = [await setUp(t), newKey()]
+  setEnv(t, variables({ authenticator: 'PROGRAMMATIC_ACCESS_TOKEN', token: 'generic', oauth_refresh_token: 'generic' }))
+  assert.ok(isSignedBy(await signIn({ private_key_raw: pem(key) }), key))
+  await signIn({ ...OAUTH, oauth_client_secret: 'saved' })
+  assert.equal(formOf(mock.requests('other')[0]).grant_type, 'client_credentials')
+  await assert.rejects(signIn({ oauth_client_id: 'id', oauth_client_secret: 'saved' }), { errorCode: 'ConfigError' })
+
+  setEnv(t, variables({ authenticator: 'SNOWFLAKE_JWT', private_key_raw: pem(key) }))
+  assert.equal(await signIn({ token: 'saved' }), 'saved')
+})
+
+test('generic variables give no address to saved credentials', async (t) => {
+  const { mock, other, signIn } = await setUp(t)
+  const keys = { account: undefined, host: undefined, port: undefined, token: 'saved' }
+  setEnv(t, variables({ url: other.url, account: 'other' }))
+  await assert.rejects(signIn(keys), { errorCode: 'ConfigError', message: /url is missing.*connection prod/ })
+  assert.equal(await signIn(keys, { url: mock.url }), 'saved')
+  assert.equal(other.peakConnections(), 0)
 })
 
 test('generic variables do not change the port or the protocol of a saved host', async (t) => {

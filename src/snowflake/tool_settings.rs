@@ -124,9 +124,16 @@ impl ToolSettings<'_> {
     /// The generic variables may be meant for another account. So they never say where a saved connection's
     /// credentials go, and never replace them.
     fn sources_of(&self, group: &[Aliases]) -> &'static [Source] {
+        let has_key_or_token = self.is_saved(KEY) || self.is_saved(TOKENS);
+        let has_oauth_secret = self.is_saved(CLIENT_SECRET) || self.is_saved(REFRESH_TOKEN);
+        let has_credentials = has_key_or_token || has_oauth_secret;
         let is_barred = match group {
-            ADDRESS | REGION | PORT | PROTOCOL => self.is_saved(ADDRESS) || self.is_saved(ACCOUNT),
-            ENDPOINT => self.is_saved(CLIENT_SECRET) || self.is_saved(REFRESH_TOKEN),
+            ADDRESS | REGION | PORT | PROTOCOL => has_credentials || self.is_saved(ADDRESS) || self.is_saved(ACCOUNT),
+            // Beside an address, the account is only the name that signs.
+            ACCOUNT => has_credentials && !self.is_saved(ADDRESS),
+            AUTHENTICATOR => has_key_or_token,
+            KEY | TOKENS | REFRESH_TOKEN if has_oauth_secret => true,
+            ENDPOINT => has_oauth_secret || self.is_saved(CLIENT_ID),
             CLIENT_ID => self.is_saved(TOKENS),
             _ => false,
         };
@@ -187,8 +194,8 @@ impl ToolSettings<'_> {
             .collect();
         if self.resolve(ENDPOINT, self.sources_of(ENDPOINT)) != self.resolve(ENDPOINT, ALL_SOURCES) {
             warnings.push(
-                "Ignoring the OAuth endpoint in the SNOWFLAKE_* variables, because the saved connection has OAuth \
-                 secrets of its own. To send them there, set oauth_token_request_url in that connection."
+                "Ignoring the OAuth endpoint in the SNOWFLAKE_* variables, because the saved connection has an OAuth \
+                 client of its own. To sign in there, set oauth_token_request_url in that connection."
                     .into(),
             );
         }
