@@ -94,6 +94,26 @@ test('properties that change the account and keep the address get a warning', as
   assert.match(warnings(), /another account.*the host from the connection prod/)
 })
 
+test('properties that lose to an inherited url get a warning', async (t) => {
+  const { mock, other, signIn, warnings } = await setUp(t)
+  const keys = { url: mock.url, account: undefined, token: 'saved' }
+  await signIn(keys, { host: mock.url })
+  assert.equal(warnings(), '')
+  await signIn(keys, { host: other.url })
+  assert.match(warnings(), /another host.*the url from the connection prod/)
+  await signIn(keys, { account: 'staging' })
+  assert.match(warnings(), /another account.*the url from the connection prod/)
+})
+
+test("a host's own port beats an inherited one, and loses to one that overrides it", async (t) => {
+  const { mock, other, signIn } = await setUp(t)
+  await signIn({ token: 'saved' }, { host: other.url })
+  await signIn({ token: 'saved', host: mock.url }, { port: other.port })
+  setEnv(t, variables({ host: other.url }, OWN))
+  await signIn({ token: 'saved' })
+  assert.deepEqual([mock.requests(), other.requests('token').length], [[], 3])
+})
+
 test('a key in the file gets a warning only if it is surely a mistake', async (t) => {
   const { signIn, warnings } = await setUp(t)
   await signIn({ token: 'saved', warehouse: 'SMALL', application: 'Another tool' })

@@ -192,6 +192,14 @@ pub fn host_url(scheme: &str, host: &str, port: Option<u16>) -> Result<Url, Erro
     Ok(url)
 }
 
+/// It reads the text, because a parsed URL forgets a port that is its scheme's default.
+pub fn has_own_port(host: &str) -> bool {
+    let address = host.trim().split_once("://").map_or(host.trim(), |(_, rest)| rest);
+    let address = address.split('/').next().unwrap_or_default();
+    address.parse::<Ipv6Addr>().is_err()
+        && address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+}
+
 fn origin(text: &str, default_scheme: &str) -> Option<Url> {
     let absolute = if text.contains("://") { text.to_owned() } else { format!("{default_scheme}://{text}") };
     let url = Url::parse(&absolute.replace('_', "-")).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::address::{account_url, host_url, not_an_account, read_account};
+use super::address::{account_url, has_own_port, host_url, not_an_account, read_account};
 use super::discovery::{Discovery, Found};
 use super::tool_settings::tool_key;
 use crate::core::error::Error;
@@ -114,11 +114,9 @@ impl ProfileSource {
             }
             None => profile.origin = "`properties`".into(),
         }
-        let inherited_account = profile.account_name();
+        let inherited_account = profile.get("account").map(str::to_owned);
         profile.overlay(&self.properties)?;
-        if inherited_account.is_some() && inherited_account != profile.account_name() {
-            profile.warnings.extend(self.inherited_address_warning(&profile));
-        }
+        profile.warnings.extend(self.inherited_address_warning(&profile, inherited_account.as_deref()));
         for (_, path) in profile.values.iter_mut().filter(|(key, _)| PATH_KEYS.contains(&key.as_str())) {
             *path = self.expand_home(Path::new(path.trim())).to_string_lossy().into_owned();
         }
@@ -129,15 +127,25 @@ impl ProfileSource {
         Ok(profile)
     }
 
-    fn inherited_address_warning(&self, profile: &Profile) -> Option<String> {
-        let key = ["url", "host"].into_iter().find(|key| profile.get(key).is_some())?;
-        self.properties.get(key).is_none_or(Value::is_null).then(|| {
-            format!(
-                "`properties` names another account, but the credentials still go to the {key} from {}. Give url in \
-                 `properties` too.",
-                profile.origin
-            )
-        })
+    fn inherited_address_warning(&self, profile: &Profile, inherited_account: Option<&str>) -> Option<String> {
+        let given = |key| self.properties.get(key).filter(|value| !value.is_null()).and(profile.get(key));
+        let key =
+            ["url", "host"].into_iter().find(|key| profile.get(key).is_some()).filter(|key| given(key).is_none())?;
+        let url = profile.url().ok()?;
+        let host_of = |account: &str| read_account(account).map_or(account.to_lowercase(), |(host, _)| host);
+        let is_elsewhere = |host: String| {
+            Some(&*host.replace('_', "-")) != url.host_str() && Some(host) != inherited_account.map(host_of)
+        };
+        let overridden = if given("host").is_some_and(|host| profile.host_url(host).ok().as_ref() != Some(&url)) {
+            "host"
+        } else {
+            given("account").map(host_of).is_some_and(is_elsewhere).then_some("account")?
+        };
+        Some(format!(
+            "`properties` names another {overridden}, but the credentials still go to the {key} from {}. Give url in \
+             `properties` too.",
+            profile.origin
+        ))
     }
 
     /// Expands a leading `~`, unless the file exists only in a folder that really has that name.
@@ -153,6 +161,10 @@ impl Profile {
         // A key file given later must not lose to an inline key given earlier.
         if properties.get("private_key_file").and_then(Value::as_str).is_some_and(|file| !file.is_empty()) {
             self.values.remove("private_key");
+        }
+        // Nor must a host's own port lose to one that was meant for an earlier host.
+        if properties.get("host").and_then(Value::as_str).is_some_and(has_own_port) {
+            self.values.remove("port");
         }
         for (key, value) in properties {
             let text = match value {
@@ -203,21 +215,19 @@ impl Profile {
         shown_path(path, &self.secrets())
     }
 
-    fn account_name(&self) -> Option<String> {
-        Some(read_account(self.get("account")?).ok()?.1)
-    }
-
     /// As in Snowflake's SDK, `url` comes before `host`, whichever source gave each.
     pub fn url(&self) -> Result<Url, Error> {
         match ["url", "host", "account"].map(|key| self.get(key)) {
-            [None, Some(host), _] => {
-                let scheme = if host.contains("://") { "https" } else { self.scheme()? };
-                host_url(scheme, host, self.port()?)
-            }
+            [None, Some(host), _] => self.host_url(host),
             [None, None, Some(account)] if is_secret(account) => Err(not_an_account()),
             [None, None, Some(account)] => account_url(&read_account(account)?.0).map_err(|_| not_an_account()),
             _ => account_url(self.require("url")?),
         }
+    }
+
+    fn host_url(&self, host: &str) -> Result<Url, Error> {
+        let scheme = if host.contains("://") { "https" } else { self.scheme()? };
+        host_url(scheme, host, self.port()?)
     }
 
     fn scheme(&self) -> Result<&'static str, Error> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml::{Table, Value};
 
-use super::address::host_in_region;
+use super::address::{has_own_port, host_in_region};
 use super::profile::{TOKEN, TOKEN_FILE};
 use crate::core::error::Error;
 
@@ -144,6 +144,12 @@ impl ToolSettings<'_> {
     pub fn properties(&self, has_own_method: bool) -> Result<BTreeMap<String, String>, Error> {
         let mut found: BTreeMap<_, _> =
             GROUPS.iter().filter_map(|group| self.resolve(group, self.sources_of(group))).collect();
+        // A port that a later source gives is meant for another host.
+        let port_source = ALL_SOURCES.iter().position(|source| self.resolve(PORT, &[*source]).is_some());
+        let earlier_address = self.resolve(ADDRESS, &ALL_SOURCES[..port_source.unwrap_or(0)]);
+        if earlier_address.is_some_and(|(_, address)| has_own_port(&address)) {
+            found.remove("port");
+        }
         if let Some(passphrase) = self.variable("PRIVATE_KEY_PASSPHRASE") {
             found.insert("private_key_passphrase".into(), passphrase);
         }
