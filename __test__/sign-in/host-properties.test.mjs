@@ -70,11 +70,15 @@ test('a bad scheme, host, port or account is refused before any request', async 
   assert.equal(mock.peakConnections(), 0)
 })
 
-test('an account that is given as its URL signs with its name', async (t) => {
+test('beside a url, an account signs with its name, whatever surrounds that', async (t) => {
   const [{ mock, lastSignIn }, key] = [await startConfiguration(t), newKey()]
-  const account = 'https://myorg-acct.snowflakecomputing.com/'
-  await openConnection(t, { properties: { url: mock.url, account, user: 'loader', private_key: pem(key) } }).ready()
-  assert.equal(verifiedClaims(lastSignIn().bearer, key).sub, 'MYORG-ACCT.LOADER')
+  for (const [account, name] of [
+    ['https://myorg-acct.snowflakecomputing.com/', 'MYORG-ACCT'],
+    ...['/', '.', '.aws:443'].map((end) => [`xy12345.us-east-1${end}`, 'XY12345']),
+  ]) {
+    await openConnection(t, { properties: { url: mock.url, account, user: 'loader', private_key: pem(key) } }).ready()
+    assert.equal(verifiedClaims(lastSignIn().bearer, key).sub, `${name}.LOADER`)
+  }
 })
 
 test('spcs_service_token_path names the second token, unless its variable does', async (t) => {

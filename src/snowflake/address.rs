@@ -140,6 +140,12 @@ pub fn read_account(account: &str) -> Result<(String, String), Error> {
     Ok(([&[&*name], &parts[..], &[domain(is_in_china)]].concat().join("."), name.to_uppercase()))
 }
 
+/// Only the name signs, so what follows it need not make a host.
+pub fn signing_name(account: &str) -> Result<String, Error> {
+    let name = account.split('.').next().unwrap_or_default();
+    read_account(account).or_else(|_| read_account(name)).map(|(_, name)| name)
+}
+
 /// The host of an account whose region is given apart from its name.
 pub fn host_in_region(account: &str, region: &str) -> Result<String, Error> {
     let region = region.trim().to_lowercase();

@@ -11,7 +11,7 @@ use serde_json::json;
 use url::Url;
 use url::form_urlencoded::Serializer;
 
-use super::address::{is_secure, read_account};
+use super::address::{is_secure, signing_name};
 use super::key::PrivateKey;
 use super::profile::{Profile, TOKEN, TOKEN_FILE};
 use super::token_file::TokenFile;
@@ -183,7 +183,7 @@ impl Credentials {
             ("PAT", Some(token)) if profile.get("personal_access_token").is_none() => Method::Pat(token),
             ("PAT", _) => Method::Pat(TokenSource::Given(profile.require("personal_access_token")?.into())),
             _ => Method::KeyPair {
-                account: read_account(profile.require("account")?)?.1,
+                account: signing_name(profile.require("account")?)?,
                 user: profile.require("user")?.to_uppercase(),
                 key: load_key(profile)?,
             },
