@@ -23,6 +23,19 @@ describe('an ingest host that gives no answer', { concurrency: true }, () => {
     assert.deepEqual([moved.requests('append').length, account.requests('hostname').length], [1, 2])
   })
 
+  test('is replaced after one timeout if it hangs', async (t) => {
+    const [old, moved] = [await startMock(t), await startMock(t)]
+    let current = old
+    const account = await startMock(t, { hostname: () => ({ body: `127.0.0.1:${current.port}` }) })
+    const connection = openConnection(t, { ...SCHEMA, properties: account.properties, requestTimeoutMs: 1500 })
+    await connection.table('EVENTS').appendRowWithWait({ id: 0 })
+
+    old.script.append = old.script.status = () => new Promise(() => {})
+    current = moved
+    await connection.table('EVENTS').appendRowWithWait({ id: 1 })
+    assert.deepEqual([old.requests('append').length, moved.requests('append').length], [2, 1])
+  })
+
   test('is looked up once for all tables, and a lookup that fails leaves the token in use', async (t) => {
     const [emulator, logs] = [await emulate(t), captureLogs(t)]
     const connection = openConnection(t, { ...SCHEMA, properties: emulator.properties })

@@ -11,19 +11,22 @@ const GAP_MEMORY: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
 pub struct HostLookups {
+    answered_at: Option<Instant>,
     failing_since: Option<Instant>,
     /// The last lookup, and the gap after it. An answer does not reset this, or a flapping link would defeat the backoff.
     last: Option<(Instant, Duration)>,
 }
 
 impl HostLookups {
-    pub fn on_answer(&mut self) {
-        self.failing_since = None;
+    pub fn on_answer(&mut self, now: Instant) {
+        (self.answered_at, self.failing_since) = (Some(now), None);
     }
 
-    /// Says whether to look the host up now.
-    pub fn on_fault(&mut self, now: Instant) -> bool {
-        if now - *self.failing_since.get_or_insert(now) < SHORTEST_RUN {
+    /// Says whether to look the host up now. A request that hung has been failing since it began, or since the host
+    /// last answered another.
+    pub fn on_fault(&mut self, began: Instant, now: Instant) -> bool {
+        let silent_since = self.answered_at.map_or(began, |at| at.max(began));
+        if now - *self.failing_since.get_or_insert(silent_since) < SHORTEST_RUN {
             return false;
         }
         let gap = match self.last {
@@ -44,11 +47,11 @@ mod tests {
     fn lookups(seconds: u64, fails: impl Fn(u64) -> bool) -> Vec<u64> {
         let (mut lookups, start, mut times) = (HostLookups::default(), Instant::now(), Vec::new());
         for second in 0..seconds {
+            let now = start + Duration::from_secs(second);
             if fails(second) {
-                let now = start + Duration::from_secs(second);
-                times.extend((0..100).filter(|_| lookups.on_fault(now)).map(|_| second));
+                times.extend((0..100).filter(|_| lookups.on_fault(now, now)).map(|_| second));
             } else {
-                lookups.on_answer();
+                lookups.on_answer(now);
             }
         }
         times

@@ -275,8 +275,12 @@ impl Pipe {
     ) -> Result<(Arc<Token>, Result<Success, Fault>), Fault> {
         let token = self.session.token(Audience::Ingest, id).await?;
         let request = complete(token.bearer.request(method, &token.host, &with_id(path, id)));
+        let began = Instant::now();
         let result = self.session.http.exchange_from(front, request, DNS_HINT).await;
-        let mut answer = result.inspect_err(|_| self.session.ingest_host_failed())?;
+        if result.is_err() {
+            self.session.ingest_host_failed(began).await;
+        }
+        let mut answer = result?;
         self.session.ingest_host_answered();
         if endpoint == Endpoint::Drop && matches!(answer.status, 200 | 204) && answer.body.is_empty() {
             return Ok((token, Ok(Success { json: Value::Null, route: None })));

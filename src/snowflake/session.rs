@@ -31,6 +31,8 @@ const FORCED_REFRESH_GAP: Duration = Duration::from_secs(5);
 /// With no request to prompt it, a failed sign-in is tried again, so that `health()` recovers. The wait is a quarter
 /// of the time that sign-ins have been failing, within these limits.
 const UNPROMPTED_RETRY: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(600)];
+/// A failed request waits at most this long for a sign-in that would help its retry.
+const LONGEST_WAIT_FOR_SIGN_IN: Duration = Duration::from_secs(2);
 
 type SignIn = Shared<oneshot::Receiver<Result<Arc<Token>, Fault>>>;
 
@@ -56,6 +58,8 @@ struct State {
 struct Cache {
     token: Option<Arc<Token>>,
     sign_in: Option<SignIn>,
+    /// That sign-in only asks whether the ingest host has moved.
+    is_lookup: bool,
     not_before: Option<Instant>,
     /// The end of the pause that the last sign-in's Retry-After asked for, with that sign-in's fault.
     retry_after: Option<(Instant, Fault)>,
@@ -133,17 +137,25 @@ impl Session {
     }
 
     pub fn ingest_host_answered(&self) {
-        self.state.lock().host_lookups.on_answer();
+        self.state.lock().host_lookups.on_answer(Instant::now());
     }
 
     /// A host that has gone cannot answer 410, so a run of network faults starts a sign-in that asks for the host again.
     /// The token stays in use meanwhile.
-    pub fn ingest_host_failed(self: &Arc<Self>) {
-        let state = &mut *self.state.lock();
-        let cache = &mut state.caches[Audience::Ingest as usize];
-        if cache.sign_in.is_none() && state.host_lookups.on_fault(Instant::now()) {
-            state.ingest_host = None;
-            drop(self.sign_in(cache, Audience::Ingest, AttemptId::first()));
+    pub async fn ingest_host_failed(self: &Arc<Self>, began: Instant) {
+        let lookup = {
+            let state = &mut *self.state.lock();
+            let cache = &mut state.caches[Audience::Ingest as usize];
+            if cache.sign_in.is_none() && state.host_lookups.on_fault(began, Instant::now()) {
+                state.ingest_host = None;
+                cache.is_lookup = true;
+                drop(self.sign_in(cache, Audience::Ingest, AttemptId::first()));
+            }
+            cache.sign_in.clone().filter(|_| cache.is_lookup)
+        };
+        if let Some(lookup) = lookup {
+            // A retry to the old host would hang as long again, so a shorter wait for the new one is worth it.
+            let _ = tokio::time::timeout((began.elapsed() / 2).min(LONGEST_WAIT_FOR_SIGN_IN), lookup).await;
         }
     }
 
@@ -187,7 +199,7 @@ impl Session {
         };
         if let Some(refresh) = refresh {
             // The retry should have the new token, but not at the price of waiting for a sign-in that hangs.
-            let _ = tokio::time::timeout(Duration::from_secs(2), refresh).await;
+            let _ = tokio::time::timeout(LONGEST_WAIT_FOR_SIGN_IN, refresh).await;
         }
         fault
     }
@@ -237,6 +249,7 @@ impl Session {
     fn record(self: &Arc<Self>, audience: Audience, result: &Result<Arc<Token>, Fault>, since: SystemTime) {
         let cache = &mut self.state.lock().caches[audience as usize];
         cache.sign_in = None;
+        cache.is_lookup = false;
         let Err(fault) = result else {
             (cache.failed_sign_ins, cache.failing_since) = (0, None);
             return self.telemetry.health.clear(Topic::SignIn, None);
