@@ -36,6 +36,19 @@ describe('an ingest host that gives no answer', { concurrency: true }, () => {
     assert.deepEqual([old.requests('append').length, moved.requests('append').length], [2, 1])
   })
 
+  test('leaves the connection healthy if the lookup is refused and the host comes back', async (t) => {
+    const emulator = await emulate(t)
+    const connection = openConnection(t, { ...SCHEMA, properties: emulator.properties })
+    await connection.table('EVENTS').appendRowWithWait({ id: 0 })
+    emulator.fault({ on: 'hostname', status: 401, times: Infinity })
+    const end = emulator.fault({ reset: true, times: Infinity })
+    const append = connection.table('EVENTS').appendRowWithWait({ id: 1 })
+    await until(() => emulator.requests.filter(({ kind }) => kind === 'hostname').length > 1, 10_000)
+    end()
+    await append
+    assert.deepEqual(connection.health().problems, [])
+  })
+
   test('is looked up once for all tables, and a lookup that fails leaves the token in use', async (t) => {
     const [emulator, logs] = [await emulate(t), captureLogs(t)]
     const connection = openConnection(t, { ...SCHEMA, properties: emulator.properties })

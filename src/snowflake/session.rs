@@ -249,7 +249,7 @@ impl Session {
     fn record(self: &Arc<Self>, audience: Audience, result: &Result<Arc<Token>, Fault>, since: SystemTime) {
         let cache = &mut self.state.lock().caches[audience as usize];
         cache.sign_in = None;
-        cache.is_lookup = false;
+        let is_lookup = std::mem::take(&mut cache.is_lookup);
         let Err(fault) = result else {
             (cache.failed_sign_ins, cache.failing_since) = (0, None);
             return self.telemetry.health.clear(Topic::SignIn, None);
@@ -259,6 +259,14 @@ impl Session {
         // The token is not due for renewal, so an outage of this sign-in needs no warning and no retry.
         let is_fresh = cache.token.as_ref().is_some_and(|token| SystemTime::now() < token.refresh_at);
         if fault.is_outage() && is_fresh && pause.is_none() && cache.failed_sign_ins == 0 {
+            return;
+        }
+        // Rows need no lookup while the known host works, and their own faults show in `health()` when it does not.
+        if is_lookup && is_fresh && !fault.is_outage() {
+            cache.back_off(cache.failed_sign_ins + EXTRA_BACKOFF_STEPS);
+            if self.telemetry.should_log(fault.error.message.clone()) {
+                tracing::warn!("Cannot ask whether the ingest host has moved. {}", fault.error);
+            }
             return;
         }
         if !fault.is_outage() || cache.valid_token().is_none() {
