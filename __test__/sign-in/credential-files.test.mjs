@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
-import { mkdirSync, rmdirSync } from 'node:fs'
+import { mkdirSync, renameSync, rmdirSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
@@ -86,6 +86,24 @@ describe('a token in a pipe', { ...POSIX, concurrency: true }, () => {
     await writeFile(fifo, 'late')
     await stuck.table('EVENTS').appendRowWithWait({ id: 0 })
     assert.equal(bearers(mock).at(-1), 'late')
+  })
+
+  test('is not lost to a connection that has closed, nor to a pipe that was replaced', async (t) => {
+    const [mock, fifo] = [await startMock(t), newFifo(t)]
+    const properties = spcs(t, mock, fifo)
+    async function giveUp() {
+      const closed = openConnection(t, { properties, connectTimeoutMs: 100 })
+      await assert.rejects(closed.ready())
+      await closed.close()
+    }
+    await giveUp()
+    await writeFile(fifo, 'first')
+    await openConnection(t, { properties, connectTimeoutMs: 10_000 }).ready()
+
+    await giveUp()
+    renameSync(newFifo(t), fifo)
+    await Promise.all([openConnection(t, { properties, connectTimeoutMs: 10_000 }).ready(), writeFile(fifo, 'second')])
+    assert.deepEqual(bearers(mock), ['first', 'second'])
   })
 
   test('stays in use until the pipe gives another', async (t) => {
