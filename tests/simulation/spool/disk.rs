@@ -189,7 +189,10 @@ impl Disk for SimDisk {
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         self.atomic(("failed rename", from), |host| {
-            host.notes.extend((is_segment(from) && is_segment(to)).then_some("segment renamed by its adopter"));
+            if is_segment(from) && is_segment(to) {
+                host.notes.push("segment renamed by its adopter");
+                host.renames.push((from.into(), to.into()));
+            }
             if host.damaged_segments.contains(from) && is_segment(to) {
                 host.damaged_segments.insert(to.into());
             }

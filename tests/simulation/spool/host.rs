@@ -42,6 +42,8 @@ pub struct Host {
     pub deletes_locks: bool,
     has_deleted_locks: bool,
     pub damaged_segments: BTreeSet<String>,
+    /// The old and the new name of each segment that an adopter renamed, in order.
+    pub renames: Vec<(String, String)>,
     /// It strikes after this many more calls.
     pub fuse: Option<(u32, Mishap)>,
     /// These wait for `Sim::note`, because a disk cannot borrow the simulation.
@@ -66,6 +68,7 @@ impl Host {
             deletes_locks: false,
             has_deleted_locks: false,
             damaged_segments: BTreeSet::new(),
+            renames: Vec::new(),
             fuse: None,
             notes: Vec::new(),
             is_traced,

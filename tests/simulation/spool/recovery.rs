@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::channel::Channel;
 use super::cluster::Cluster;
+use super::host::Host;
 use super::ledger::Writing;
 use super::process::table_named;
 use super::setup::ROOMY;
@@ -25,7 +26,7 @@ impl Cluster<'_> {
 
     /// An operator takes the dead letters and the damaged files, and gets only what was synced.
     pub fn clear_away_files(&mut self) {
-        let directory = &mut self.host.lock().directory;
+        let Host { directory, renames, .. } = &mut *self.host.lock();
         let is_kept = |name: &&String| name.starts_with("damaged-") || name.contains("json");
         let names: Vec<_> = directory.files().map(|(name, _)| name).filter(is_kept).cloned().collect();
         for name in names {
@@ -36,6 +37,12 @@ impl Cluster<'_> {
             if name.starts_with("damaged-") {
                 self.sim.occurred.insert("damaged file kept");
                 self.ledger.damaged_files.push(name.clone());
+                // A power loss can undo a rename, and the file is then kept under an earlier name than its error gave.
+                for (from, to) in renames.iter() {
+                    if self.ledger.damaged_files.contains(&format!("damaged-{from}")) {
+                        self.ledger.damaged_files.push(format!("damaged-{to}"));
+                    }
+                }
             }
             directory.remove_for_good(&name);
         }
