@@ -140,6 +140,12 @@ pub fn read_account(account: &str) -> Result<(String, String), Error> {
     Ok(([&[&*name], &parts[..], &[domain(is_in_china)]].concat().join("."), name.to_uppercase()))
 }
 
+/// Only the name signs, so what follows it need not make a host.
+pub fn signing_name(account: &str) -> Result<String, Error> {
+    let name = account.split('.').next().unwrap_or_default();
+    read_account(account).or_else(|_| read_account(name)).map(|(_, name)| name)
+}
+
 /// The host of an account whose region is given apart from its name.
 pub fn host_in_region(account: &str, region: &str) -> Result<String, Error> {
     let region = region.trim().to_lowercase();
@@ -190,6 +196,14 @@ pub fn host_url(scheme: &str, host: &str, port: Option<u16>) -> Result<Url, Erro
         return Err(Error::config("The property host must use https. Plain http is for loopback addresses only."));
     }
     Ok(url)
+}
+
+/// It reads the text, because a parsed URL forgets a port that is its scheme's default.
+pub fn has_own_port(host: &str) -> bool {
+    let address = host.trim().split_once("://").map_or(host.trim(), |(_, rest)| rest);
+    let address = address.split('/').next().unwrap_or_default();
+    address.parse::<Ipv6Addr>().is_err()
+        && address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
 }
 
 fn origin(text: &str, default_scheme: &str) -> Option<Url> {

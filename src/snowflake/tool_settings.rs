@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml::{Table, Value};
 
-use super::address::host_in_region;
+use super::address::{has_own_port, host_in_region};
 use super::profile::{TOKEN, TOKEN_FILE};
 use crate::core::error::Error;
 
@@ -124,9 +124,16 @@ impl ToolSettings<'_> {
     /// The generic variables may be meant for another account. So they never say where a saved connection's
     /// credentials go, and never replace them.
     fn sources_of(&self, group: &[Aliases]) -> &'static [Source] {
+        let has_key_or_token = self.is_saved(KEY) || self.is_saved(TOKENS);
+        let has_oauth_secret = self.is_saved(CLIENT_SECRET) || self.is_saved(REFRESH_TOKEN);
+        let has_credentials = has_key_or_token || has_oauth_secret;
         let is_barred = match group {
-            ADDRESS | REGION | PORT | PROTOCOL => self.is_saved(ADDRESS) || self.is_saved(ACCOUNT),
-            ENDPOINT => self.is_saved(CLIENT_SECRET) || self.is_saved(REFRESH_TOKEN),
+            ADDRESS | REGION | PORT | PROTOCOL => has_credentials || self.is_saved(ADDRESS) || self.is_saved(ACCOUNT),
+            // Beside an address, the account is only the name that signs.
+            ACCOUNT => has_credentials && !self.is_saved(ADDRESS),
+            AUTHENTICATOR => has_key_or_token,
+            KEY | TOKENS | REFRESH_TOKEN if has_oauth_secret => true,
+            ENDPOINT => has_oauth_secret || self.is_saved(CLIENT_ID),
             CLIENT_ID => self.is_saved(TOKENS),
             _ => false,
         };
@@ -137,6 +144,12 @@ impl ToolSettings<'_> {
     pub fn properties(&self, has_own_method: bool) -> Result<BTreeMap<String, String>, Error> {
         let mut found: BTreeMap<_, _> =
             GROUPS.iter().filter_map(|group| self.resolve(group, self.sources_of(group))).collect();
+        // A port that a later source gives is meant for another host.
+        let port_source = ALL_SOURCES.iter().position(|source| self.resolve(PORT, &[*source]).is_some());
+        let earlier_address = self.resolve(ADDRESS, &ALL_SOURCES[..port_source.unwrap_or(0)]);
+        if earlier_address.is_some_and(|(_, address)| has_own_port(&address)) {
+            found.remove("port");
+        }
         if let Some(passphrase) = self.variable("PRIVATE_KEY_PASSPHRASE") {
             found.insert("private_key_passphrase".into(), passphrase);
         }
@@ -187,8 +200,8 @@ impl ToolSettings<'_> {
             .collect();
         if self.resolve(ENDPOINT, self.sources_of(ENDPOINT)) != self.resolve(ENDPOINT, ALL_SOURCES) {
             warnings.push(
-                "Ignoring the OAuth endpoint in the SNOWFLAKE_* variables, because the saved connection has OAuth \
-                 secrets of its own. To send them there, set oauth_token_request_url in that connection."
+                "Ignoring the OAuth endpoint in the SNOWFLAKE_* variables, because the saved connection has an OAuth \
+                 client of its own. To sign in there, set oauth_token_request_url in that connection."
                     .into(),
             );
         }

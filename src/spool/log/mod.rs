@@ -17,7 +17,7 @@ use super::descriptors::lacks_descriptors;
 use super::disk::Disk;
 use super::file_error::{in_file, without_file};
 use super::segment::{Drained, Located, Segment};
-use super::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, Written};
+use super::store::{Adoption, BatchKey, Record, Settled, Settlement, Store, Unsettled, Written};
 use crate::core::error::{Error, ErrorCode};
 use crate::core::fault::Fault;
 use crate::core::secret::shown;
@@ -62,6 +62,8 @@ pub struct Log<D: Disk> {
     orphans: VecDeque<String>,
     /// Files that this process cannot send, and why.
     stranded: BTreeMap<String, Error>,
+    /// Batches whose last read failed, and why. They wait for as long as that takes.
+    unreadable: BTreeMap<BatchKey, Error>,
     /// Drained segments that could not be deleted yet. Their owners stay locked.
     undeleted: Vec<Drained>,
     /// Only a client's first search, at its creation, refuses rows that it cannot send.
@@ -123,6 +125,7 @@ impl<D: Disk> Log<D> {
             candidates: BTreeMap::new(),
             orphans: VecDeque::new(),
             stranded: BTreeMap::new(),
+            unreadable: BTreeMap::new(),
             undeleted: Vec::new(),
             searches: 0,
             warning: None,
@@ -137,12 +140,14 @@ impl<D: Disk> Log<D> {
     pub fn read(&mut self, key: BatchKey, rows: &Range<u64>) -> Result<(Contents, Option<Error>), Error> {
         let Entry { segment, located, .. } = self.batches.get_mut(&key).ok_or_else(Error::closed)?;
         let segment = &mut self.segments.get_mut(segment).expect("a batch keeps its segment").segment;
+        self.unreadable.remove(&key);
         let contents = match segment.read(&self.disk, located, rows).map_err(in_file(&segment.name)) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 segment.is_damaged = true;
                 return Ok((Contents(Vec::new()), Some(deletion(&self.disk, segment))));
             }
-            read => read.map_err(|cause| explain(&self.disk, &cause))?,
+            Err(cause) => return Err(self.unreadable.entry(key).or_insert(explain(&self.disk, &cause)).clone()),
+            Ok(contents) => contents,
         };
         let has_gaps = !contents.missing(rows).is_empty();
         segment.is_damaged |= has_gaps;
@@ -240,15 +245,17 @@ impl<D: Disk> Store for Log<D> {
         if self.is_closed { Err(Fault::disk(Error::closed())) } else { self.append(records) }
     }
 
-    fn settle(&mut self, Settlement { key, refused, is_last }: &Settlement) -> Result<Settled, Error> {
+    fn settle(&mut self, Settlement { key, refused, is_last }: &Settlement) -> Result<Settled, Unsettled> {
         let mut settled = Settled::default();
         if let Some((rows, error)) = refused {
+            // A closed store must not make the lock's file.
+            self.batches.get(key).ok_or_else(Error::closed)?;
+            let _lock = self.disk.lock(dead_letters::LOCK).map_err(|cause| unsettled(&self.disk, &cause))?;
             let (contents, damage) = self.read(*key, rows)?;
             let text = as_base64(contents.text(rows));
             let stem = self.dead_letter_stem(&self.batches[key].located.destination);
             let name = dead_letters::append(&self.disk, &stem, &text, error, self.max_bytes)
-                .map_err(|cause| explain(&self.disk, &cause))
-                .map_err(|error| Error { message: format!("Refused rows wait for their file. {error}"), ..error })?;
+                .map_err(|cause| unsettled(&self.disk, &cause))?;
             let lost: u64 = contents.missing(rows).iter().map(|gap| gap.end - gap.start).sum();
             let moved = match rows.end - rows.start - lost {
                 1 => "1 row was".into(),
@@ -264,10 +271,6 @@ impl<D: Disk> Store for Log<D> {
             self.retire_if_drained(segment);
         }
         Ok(settled)
-    }
-
-    fn are_dead_letters_locked(&self) -> bool {
-        !self.is_closed && dead_letters::is_locked(&self.disk)
     }
 
     fn find_orphans(&mut self) -> Result<(), Error> {
@@ -293,7 +296,7 @@ impl<D: Disk> Store for Log<D> {
     }
 
     fn stranded(&self) -> Option<Error> {
-        self.stranded.values().next().cloned()
+        self.unreadable.values().chain(self.stranded.values()).next().cloned()
     }
 
     fn take_warning(&mut self) -> Option<String> {
@@ -311,6 +314,7 @@ impl<D: Disk> Store for Log<D> {
         self.candidates.clear();
         self.orphans.clear();
         self.batches.clear();
+        self.unreadable.clear();
         self.segments.clear();
         self.locks.clear();
     }
@@ -320,6 +324,7 @@ pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
     let from_system = without_file(cause).raw_os_error().is_some() || cause.kind() == io::ErrorKind::StorageFull;
     let fix = match from_system {
         true if lacks_descriptors(without_file(cause)) => " Raise the limit on open files.",
+        true if is_device_error(without_file(cause)) => " Check the disk, which may be failing.",
         true => " Check the disk's free space and the directory's permissions.",
         false => "",
     };
@@ -328,6 +333,17 @@ pub fn explain(disk: &impl Disk, cause: &io::Error) -> Error {
         ErrorCode::SpoolError,
         format!("Cannot use the spool in {}: {cause}.{fix}", shown(&dir.to_string_lossy())),
     )
+}
+
+/// The code is `EIO`, or on Windows `ERROR_CRC`.
+fn is_device_error(cause: &io::Error) -> bool {
+    cause.raw_os_error() == Some(if cfg!(windows) { 23 } else { 5 })
+}
+
+fn unsettled(disk: &impl Disk, cause: &io::Error) -> Unsettled {
+    let error = explain(disk, cause);
+    let error = Error { message: format!("Refused rows wait for their file. {error}"), ..error };
+    Unsettled { error, is_busy: cause.kind() == io::ErrorKind::WouldBlock }
 }
 
 fn deletion(disk: &impl Disk, segment: &Segment) -> Error {

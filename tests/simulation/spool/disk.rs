@@ -118,7 +118,10 @@ impl Disk for SimDisk {
             let file = host.directory.file(name)?;
             let rest = file.cached.get(offset as usize..).unwrap_or_default();
             let bytes = rest[..rest.len().min(length as usize)].to_vec();
-            if file.bad_byte.is_some_and(|at| (offset as usize..offset as usize + bytes.len()).contains(&at)) {
+            if let Some((at, failures @ 1..)) = &mut file.bad_byte
+                && (offset as usize..offset as usize + bytes.len()).contains(at)
+            {
+                *failures -= 1;
                 return Err(io::Error::from_raw_os_error(if cfg!(windows) { 23 } else { 5 }));
             }
             if is_segment(name) {
@@ -186,7 +189,10 @@ impl Disk for SimDisk {
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         self.atomic(("failed rename", from), |host| {
-            host.notes.extend((is_segment(from) && is_segment(to)).then_some("segment renamed by its adopter"));
+            if is_segment(from) && is_segment(to) {
+                host.notes.push("segment renamed by its adopter");
+                host.renames.push((from.into(), to.into()));
+            }
             if host.damaged_segments.contains(from) && is_segment(to) {
                 host.damaged_segments.insert(to.into());
             }
