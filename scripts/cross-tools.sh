@@ -31,7 +31,7 @@ foreign_node() { from_npm --force "$@"; }
 
 # Neither Debian nor conda-forge has a Node for musl. This one needs musl 1.2.4, so the loader is from Debian 13.
 musl_node() (
-  python3 -m pip install --quiet --disable-pip-version-check --root-user-action ignore --target "$prefix" --only-binary :all: \
+  .peers/zig/bin/python -m pip install --quiet --disable-pip-version-check --target "$prefix" --only-binary :all: \
     --platform musllinux_1_2_x86_64 "$1"
   mkdir -p "$prefix/apt/partial" && cd "$prefix/apt"
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)

@@ -5,7 +5,7 @@ import { copyFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { basename, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { connect } from 'snowfeed'
+import { connect, defineTable } from 'snowfeed'
 import { startEmulator } from 'snowfeed/emulator'
 
 const emulator = await startEmulator()
@@ -47,6 +47,7 @@ Object.assign(globalThis, {
   emulator,
   snowflake,
   channel: snowflake.table('CLICKS'),
+  Orders: defineTable('SHOP.PUBLIC.ORDERS', { ORDER_ID: 'VARCHAR NOT NULL' }),
   orders: [{ ORDER_ID: 'a1' }, { ORDER_ID: 'a2' }],
   consumer: cluster.consumer(),
   connection: { execute },

@@ -28,6 +28,7 @@ declare const channel: import('snowfeed').StreamingIngestElasticChannel
 declare const emulator: import('snowfeed/emulator').Emulator
 declare const connection: import('snowfeed/files').SqlConnection
 declare const orders: object[]
+declare const Orders: import('snowfeed').TableDefinition
 `
 
 function projectUsingSnowfeed(t) {

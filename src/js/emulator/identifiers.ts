@@ -64,6 +64,7 @@ export function splitName(dottedName: string, fold?: (unquoted: string) => strin
 
 /** Turns `TABLE`, `SCHEMA.TABLE` or `DB.SCHEMA.TABLE` into a test in which a missing part matches anything. */
 export function nameMatcher(dottedName: string): (object: ObjectName) => boolean {
+  if (typeof dottedName !== 'string') throw new TypeError("Give a table's name as a string, such as Orders.name.")
   const parts = splitName(dottedName)?.reverse() ?? []
   if (parts.length === 0 || parts.length > 3) {
     throw new TypeError(`${dottedName} is not a table name. Use TABLE or DB.SCHEMA.TABLE.`)
