@@ -2,7 +2,7 @@
 // With --full, tests use their full sizes and real clocks. With --live, they may reach a real account.
 import { readdirSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
-import { join } from 'node:path'
+import { join, relative } from 'node:path'
 import { run } from 'node:test'
 import { spec } from 'node:test/reporters'
 import { parseArgs } from 'node:util'
@@ -10,9 +10,6 @@ import { parseArgs } from 'node:util'
 const ROOT = '__test__'
 /** These need other programs, a packed tarball or other addons, so each has a script of its own. */
 const RUN_APART = ['peers', 'package', 'platforms']
-/** These wait for half a minute or more, so they start first. */
-const SLOW =
-  /(silence|slow-link|many-tables|refusals|token-refresh|wait-priority|health|exactly-once|teardown|lifecycle|watch)\.test/
 
 const options = { live: { type: 'boolean' }, full: { type: 'boolean' } }
 const { values, positionals } = parseArgs({ options, allowPositionals: true })
@@ -27,16 +24,16 @@ else if (!process.env.SNOWFLAKE_PROFILE) {
 const areas = readdirSync(ROOT, { withFileTypes: true })
   .filter((entry) => entry.isDirectory() && !RUN_APART.includes(entry.name))
   .map((entry) => join(ROOT, entry.name))
-const isMainSuite = positionals.length === 0
-const files = (isMainSuite ? [ROOT, ...areas] : positionals)
+const folders = positionals.length > 0 ? positionals.map((folder) => relative('.', folder)) : [ROOT, ...areas]
+const isMainSuite = !values.live && folders.every((folder) => [ROOT, ...areas].includes(folder))
+const files = folders
   .flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)))
   .filter((path) => path.endsWith('.test.mjs'))
-  .sort((a, b) => SLOW.test(b) - SLOW.test(a))
 
 // Node parses this file at each of the suite's many starts, and nothing in the suite needs it.
 if (isMainSuite) delete process.env.NODE_EXTRA_CA_CERTS
-// Most files of the main suite spend their time waiting, so more of them run at once than there are cores.
-const concurrency = isMainSuite ? availableParallelism() * 4 : true
+// Many files of the main suite wait more than they compute, so more of them run at once than there are cores.
+const concurrency = isMainSuite ? availableParallelism() * 3 : true
 
 run({ files, concurrency, timeout: 600_000 })
   .on('test:fail', () => {

@@ -53,14 +53,16 @@ describe('200 tables on one connection', { timeout: 300_000 }, () => {
   async function rideOutOutage(t, records, spool) {
     const { connection, mock, service, ids } = await startMockedConnection(t, { spool, clientName: t.name })
     await Promise.all(appendToAll(connection, 0))
+    // Each table's first status is asked for in the background, and is no part of the outage.
+    await until(() => mock.requests('status').length >= NAMES.length)
     const [recordsBefore, requestsBefore] = [records.length, mock.requests().length]
 
     service.answer = () => UNAVAILABLE
-    const appends = []
-    // The delays are the outage, and the rows that keep coming during it.
+    const [appends, startMs] = [[], performance.now()]
+    // The delays are the outage, and the rows that keep coming during it. A busy machine must not lengthen it.
     for (let id = 1; id <= 10; id++) {
       appends.push(...appendToAll(connection, id))
-      await delay(1000)
+      await delay(Math.max(0, startMs + id * 1000 - performance.now()))
     }
     const requests = mock.requests().length - requestsBefore
     service.answer = undefined

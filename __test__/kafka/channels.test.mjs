@@ -31,6 +31,8 @@ describe('side by side', { concurrency: true }, () => {
     const target = (connection) => fanOut({ table: connection.table(TABLE), nested: fanOut({ inner, flaky }) })
     await startMember(t, emulator, cluster.consumer(), { target })
     await until(() => cluster.groupOffsets[0] === 20)
+    // Retries keep no order.
+    stored.flaky.sort((a, b) => a - b)
     assert.deepEqual([emulator.rows(TABLE).length, stored], [20, { inner: range(20), flaky: range(20) }])
   })
 
