@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import { test } from 'node:test'
 import { assertExit } from '../emulator/kit.mjs'
 import { emulatedProject, projectWith, runCli } from '../support/cli.mjs'
-import { startConnection } from '../support/connections.mjs'
+import { startConnection, tableNames } from '../support/connections.mjs'
 import { startMock } from '../support/mock.mjs'
 import { temporaryDirectory } from '../support/setup.mjs'
 
@@ -56,6 +56,22 @@ test("another producer's rows in one table do not hide those that a slower table
   const dir = await spoolOf(t, [{ id: 1 }], undefined, ['BUSY', 'SLOW'])
   const { stdout } = assertExit(await projectWith(t, mock.properties).run(['spool', 'drain', dir, '--json']), 1)
   assert.equal(JSON.parse(stdout).rejectedRows, 1)
+})
+
+test("one table's refused row does not hide another's rejected one", async (t) => {
+  const { emulator, run } = await emulatedProject(t, REJECTS_BAD_ROWS)
+  emulator.fault({ status: 400, body: { code: 'ERR_ROW_IS_INVALID' }, when: ({ path }) => path.includes('REFUSES') })
+  const dir = await spoolOf(t, [{ bad: 'a' }], undefined, ['REFUSES', 'REJECTS'])
+  const { failedRows, rejectedRows } = JSON.parse((await run(['spool', 'drain', dir, '--json'])).stdout)
+  assert.deepEqual({ failedRows, rejectedRows }, { failedRows: 1, rejectedRows: 1 })
+})
+
+test('statuses that hang do not keep the rows of many tables from leaving', async (t) => {
+  const mock = await startMock(t, { status: () => new Promise(() => {}) })
+  const dir = await spoolOf(t, [{ id: 1 }], undefined, tableNames(40))
+  const { stdout } = await projectWith(t, mock.properties).run(['spool', 'drain', dir, '--json', '--timeout', '5'])
+  const { sentRows, isCountFinal } = JSON.parse(stdout)
+  assert.deepEqual({ sentRows, isCountFinal }, { sentRows: 40, isCountFinal: false })
 })
 
 test('drain sends the rows of a table whose name ends like that of a pipe', async (t) => {

@@ -103,6 +103,7 @@ macro_rules! requests {
 requests! {
     queries {
         GetStats: stats() -> Stats;
+        GetAcknowledgedRows: acknowledged_rows(table: String) -> f64;
         GetHealth: health() -> Vec<Problem>;
         ExplainRefusal: explain_refusal(channel: u32, bytes: usize) -> Error;
         CancelCall: cancel_call(call: u32) -> ();

@@ -184,6 +184,10 @@ impl Connection {
         Ok(())
     }
 
+    pub(super) fn acknowledged_rows(&self, table: String) -> Result<f64, Error> {
+        Ok(self.telemetry.metrics.of_table(&table).acknowledged.rows.get() as f64)
+    }
+
     pub(super) fn binary_format(&self, table: u32) -> Result<Option<BinaryFormat>, Error> {
         Ok(self.table(table).ok().and_then(|table| table.pipe.known_binary_format()))
     }

@@ -59,6 +59,7 @@ export interface Calls {
 }
 export interface Queries {
   GetStats: { request: Record<symbol, never>, answer: Stats }
+  GetAcknowledgedRows: { request: { table: string, }, answer: number }
   GetHealth: { request: Record<symbol, never>, answer: Array<Problem> }
   ExplainRefusal: { request: { channel: number, bytes: number, }, answer: ErrorData }
   CancelCall: { request: { call: number, }, answer: null }

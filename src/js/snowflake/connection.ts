@@ -135,6 +135,11 @@ export class Connection extends ChannelOwner {
     await within(this.#core.bridge.call('SignIn', { isOptional: false }), options, timedOut)
   }
 
+  /** @internal `table` is spelt as in the label of a metric. */
+  static acknowledgedRows(connection: Connection, table: string): number {
+    return connection.#core.bridge.query('GetAcknowledgedRows', { table })
+  }
+
   #entryFor(table: string | TableDefinition, pipeName: string | undefined): Entry {
     if (typeof table !== 'object' || table === null) return this.#entryNamed(table, pipeName)
     const schema = schemaOf(table)

@@ -31,7 +31,7 @@ async function routeOf({ profile, fromHost }: Flags): Promise<Route> {
 /** One connection both sends and counts, because some credentials are good for only one sign-in. */
 async function sendAndCount(dir: string, backlogs: Backlog[], route: Route, timeoutSeconds: number) {
   const { profilePath, formerHost, hosts } = route
-  const sendable = (all: Backlog[]) => all.filter(({ host }) => hosts.has(host))
+  const sendable = backlogs.filter(({ host }) => hosts.has(host))
   const connection = new Connection({ profilePath, spool: { dir } }, { formerHost })
   let hasFailed = false
   const fail = (error: unknown) => {
@@ -39,14 +39,16 @@ async function sendAndCount(dir: string, backlogs: Backlog[], route: Route, time
     printError(error)
   }
   try {
-    const countRejections = await startCounting(connection, sendable(backlogs), timeoutSeconds)
+    const countRejections = await startCounting(connection, sendable, timeoutSeconds)
     await connection.waitForFlush({ timeoutMs: timeoutSeconds * 1000 }).catch(fail)
-    const counted = await countRejections(sendable(summarise(dir).destinations), connection.getStats().rowsFailed)
+    const counted = await countRejections()
     await connection.close({ waitForFlush: false }).catch(fail)
     const { rowsAcknowledged: sentRows, rowsFailed: failedRows, rowsRejected } = connection.getStats()
     // The connection may have seen rejections in a table whose first count could not be read.
     const rejectedRows = rowsRejected > (counted.rejectedRows ?? 0) ? rowsRejected : counted.rejectedRows
-    return { hasFailed, sentRows, failedRows, rejectedRows, isCountFinal: counted.isCountFinal }
+    // It goes on sending while it counts, as when a producer ends meanwhile.
+    const isCountFinal = counted.isCountFinal && counted.checkedRows === sentRows
+    return { hasFailed, sentRows, failedRows, rejectedRows, isCountFinal }
   } finally {
     await connection.close({ waitForFlush: false })
   }
