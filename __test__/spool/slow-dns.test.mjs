@@ -1,26 +1,23 @@
 import assert from 'node:assert/strict'
-import { execFileSync, spawnSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { fileURLToPath } from 'node:url'
 import { runProgram } from '../support/child.mjs'
 import { ascending, mockClickHouse } from '../support/clickhouse.mjs'
 import { idsIn, startMock } from '../support/mock.mjs'
+import { canPreload, compilePreload } from '../support/preload.mjs'
 import { range, temporaryDirectory, until, watch } from '../support/setup.mjs'
 import { BOUNDED } from '../support/spool.mjs'
 
-const SOURCE = fileURLToPath(new URL('../support/programs/slow-dns.c', import.meta.url))
-const skip = (process.platform !== 'linux' || spawnSync('gcc', ['--version']).status !== 0) && 'needs Linux and gcc'
+const skip = !canPreload() && 'needs Linux and gcc'
 
 test('neither the disk nor compression waits for DNS', { ...BOUNDED, skip }, async (t) => {
   const dir = temporaryDirectory(t)
   const env = {
-    LD_PRELOAD: join(dir, 'slow-dns.so'),
+    LD_PRELOAD: compilePreload('slow-dns', dir),
     DNS_STARTED: join(dir, 'started'),
     DNS_RELEASED: join(dir, 'released'),
   }
-  execFileSync('gcc', ['-shared', '-fPIC', '-o', env.LD_PRELOAD, SOURCE, '-ldl'])
   const [snowflake, server] = [await startMock(t), await mockClickHouse(t)]
   const clickhouse = { ...server.options, database: 'db', table: 'events' }
   const options = { dir, clickhouse, properties: snowflake.properties, compression: 'none' }

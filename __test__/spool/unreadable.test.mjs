@@ -1,23 +1,20 @@
 // A disk that fails some reads, and then recovers.
 import assert from 'node:assert/strict'
-import { execFileSync, spawnSync } from 'node:child_process'
 import { readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
-import { fileURLToPath } from 'node:url'
+import { canPreload, compilePreload } from '../support/preload.mjs'
 import { outage, range, temporaryDirectory, until } from '../support/setup.mjs'
 import { startSharedSpool } from '../support/shared-spool.mjs'
 import { BOUNDED, bulky } from '../support/spool.mjs'
 
-const SOURCE = fileURLToPath(new URL('../support/programs/bad-blocks.c', import.meta.url))
-const skip = (process.platform !== 'linux' || spawnSync('gcc', ['--version']).status !== 0) && 'needs Linux and gcc'
+const skip = !canPreload() && 'needs Linux and gcc'
 const PROBLEM = /\.spool2: .*may be failing/.source
 const rows = range(20).map((id) => bulky(id))
 
 function badDisk(t) {
   const dir = temporaryDirectory(t)
-  const env = { LD_PRELOAD: join(dir, 'bad-blocks.so'), BAD_BLOCKS: join(dir, 'bad') }
-  execFileSync('gcc', ['-shared', '-fPIC', '-o', env.LD_PRELOAD, SOURCE, '-ldl'])
+  const env = { LD_PRELOAD: compilePreload('bad-blocks', dir), BAD_BLOCKS: join(dir, 'bad') }
   writeFileSync(env.BAD_BLOCKS, '')
   return { env, recover: () => rmSync(env.BAD_BLOCKS) }
 }

@@ -32,7 +32,7 @@ test("another program's port is not taken while that restarts", async (t) => {
   await once(owner.close(), 'close')
   // Only time can show that nothing happens. A thread tries again after one second.
   await delay(1500)
-  await once(owner.listen(port, '127.0.0.1'), 'listening')
+  await assert.doesNotReject(once(owner.listen(port, '127.0.0.1'), 'listening'))
 })
 
 test('another thread takes over the endpoint when the worker that served it ends', async (t) => {
